@@ -1,0 +1,17 @@
+"""What runs inside one process. The public name is `load`."""
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from workers.translation.translator import Translator
+
+__all__ = ["load"]
+
+
+def load(folder: str | PathLike[str], device: str = "auto") -> "Translator":
+    """Opens a model folder. The result has `.translate` and `.score`."""
+    # Imported late, so that reading a job file does not wait for PyTorch.
+    from workers.translation.translator import Translator
+
+    return Translator.from_folder(folder, device)

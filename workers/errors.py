@@ -1,0 +1,9 @@
+"""The two kinds of failure that users are told about in words, without a traceback."""
+
+
+class BadInput(ValueError):
+    """The user can mend this. The message names the file, line or key, and the remedy. Exit status 2."""
+
+
+class WorkFailed(RuntimeError):
+    """The input was acceptable, but the work could not be done. Exit status 1."""
