@@ -1,0 +1,105 @@
+"""Multi-head scaled dot-product attention (§3.2)."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from model.config import Architecture
+from model.packing import Layout
+
+
+def projection(inputs: int, *outputs: int) -> nn.Linear:
+    """Several projections of one input as one layer, each Glorot-initialised as if it stood alone."""
+    layer = nn.Linear(inputs, sum(outputs))
+    for block in layer.weight.data.split(outputs):
+        nn.init.xavier_uniform_(block)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """[batch, length, heads * size] -> [batch, heads, length, size] (§3.2.2)."""
+    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What queries attend to."""
+
+    keys: Tensor  # [batch, heads, length, d_k]
+    values: Tensor  # [batch, heads, length, d_v]
+    mask: Tensor | None = None  # [batch, 1, 1, length]
+
+    def select(self, rows: Tensor) -> "Memory":
+        mask = None if self.mask is None else self.mask.index_select(0, rows)
+        return Memory(self.keys.index_select(0, rows), self.values.index_select(0, rows), mask)
+
+
+class KeyValueCache:
+    """One decoder layer's self-attention keys and values for the positions decoded so far."""
+
+    def __init__(self) -> None:
+        self.past: Memory | None = None
+
+    def extend(self, new: Memory) -> Memory:
+        if self.past is not None:
+            new = Memory(torch.cat([self.past.keys, new.keys], 2), torch.cat([self.past.values, new.values], 2))
+        self.past = new
+        return new
+
+    def reorder(self, rows: Tensor) -> None:
+        if self.past is not None:
+            self.past = self.past.select(rows)
+
+
+class Attention(nn.Module):
+    def __init__(self, config: Architecture) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.key_width = config.heads * config.key_size
+        self.value_width = config.heads * config.value_size
+        self.dropout = config.attention_dropout
+        self.output = projection(self.value_width, config.d_model)
+
+    def attend(self, queries: Tensor, memory: Memory, layout: Layout, causal: bool = False) -> Tensor:
+        """softmax(Q K^T / sqrt(d_k)) V, then W^O. [batch, heads, length, d_k] -> [tokens, d_model]."""
+        attended = F.scaled_dot_product_attention(
+            queries,
+            memory.keys,
+            memory.values,
+            attn_mask=memory.mask,
+            dropout_p=self.dropout if self.training else 0.0,
+            is_causal=causal,
+        )
+        return self.output(layout.unpad(attended.transpose(1, 2)))
+
+
+class SelfAttention(Attention):
+    def __init__(self, config: Architecture, causal: bool) -> None:
+        super().__init__(config)
+        self.causal = causal
+        self.query_key_value = projection(config.d_model, self.key_width, self.key_width, self.value_width)
+
+    def forward(self, x: Tensor, layout: Layout, cache: KeyValueCache | None = None) -> Tensor:
+        parts = layout.pad(self.query_key_value(x)).split([self.key_width, self.key_width, self.value_width], -1)
+        queries, keys, values = (split_heads(part, self.heads) for part in parts)
+        if cache is not None:
+            return self.attend(queries, cache.extend(Memory(keys, values)), layout)
+        # Padding comes after the real tokens, so a causal mask hides it already.
+        return self.attend(queries, Memory(keys, values, None if self.causal else layout.mask), layout, self.causal)
+
+
+class CrossAttention(Attention):
+    def __init__(self, config: Architecture) -> None:
+        super().__init__(config)
+        self.query = projection(config.d_model, self.key_width)
+        self.key_value = projection(config.d_model, self.key_width, self.value_width)
+
+    def remember(self, encoded: Tensor, layout: Layout) -> Memory:
+        keys, values = layout.pad(self.key_value(encoded)).split([self.key_width, self.value_width], -1)
+        return Memory(split_heads(keys, self.heads), split_heads(values, self.heads), layout.mask)
+
+    def forward(self, x: Tensor, layout: Layout, memory: Memory) -> Tensor:
+        return self.attend(split_heads(layout.pad(self.query(x)), self.heads), memory, layout)

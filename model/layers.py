@@ -1,0 +1,69 @@
+"""Encoder and decoder layers (§3.1, §3.3). Each maps [tokens, d_model] to the same."""
+
+from typing import Any, cast
+
+from torch import Tensor, nn
+
+from model.attention import CrossAttention, KeyValueCache, Memory, SelfAttention, projection
+from model.config import Architecture
+from model.dropout import dropout
+from model.packing import Layout
+
+
+def layer_norm(config: Architecture) -> nn.LayerNorm:
+    # The paper gives no epsilon; this is the authors' own code's.
+    return nn.LayerNorm(config.d_model, eps=1e-6)
+
+
+class FeedForward(nn.Module):
+    def __init__(self, config: Architecture) -> None:
+        super().__init__()
+        self.expand = projection(config.d_model, config.d_ff)
+        self.contract = projection(config.d_ff, config.d_model)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.contract(self.expand(x).relu())
+
+
+class Residual(nn.Module):
+    """LayerNorm(x + Dropout(Sublayer(x))), or with pre-norm x + Dropout(Sublayer(LayerNorm(x)))."""
+
+    def __init__(self, config: Architecture, sublayer: nn.Module) -> None:
+        super().__init__()
+        self.sublayer = sublayer
+        self.norm = layer_norm(config)
+        self.pre_norm = config.norm == "pre"
+        self.dropout = config.dropout
+
+    def forward(self, x: Tensor, *context: Any) -> Tensor:
+        if self.pre_norm:
+            return x + dropout(self.sublayer(self.norm(x), *context), self.dropout, self.training)
+        return self.norm(x + dropout(self.sublayer(x, *context), self.dropout, self.training))
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, config: Architecture) -> None:
+        super().__init__()
+        self.self_attention = Residual(config, SelfAttention(config, causal=False))
+        self.feed_forward = Residual(config, FeedForward(config))
+
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        return self.feed_forward(self.self_attention(x, layout))
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, config: Architecture) -> None:
+        super().__init__()
+        self.self_attention = Residual(config, SelfAttention(config, causal=True))
+        self.cross_attention = Residual(config, CrossAttention(config))
+        self.feed_forward = Residual(config, FeedForward(config))
+
+    def remember(self, encoded: Tensor, layout: Layout) -> Memory:
+        return cast(CrossAttention, self.cross_attention.sublayer).remember(encoded, layout)
+
+    def forward(self, x: Tensor, layout: Layout, source: Memory, cache: KeyValueCache | None = None) -> Tensor:
+        # With a cache, `layout` puts a sentence's hypotheses side by side, so that they share one copy of the
+        # source's keys. In self-attention each stands alone.
+        own_layout = layout if cache is None else Layout(len(x), 1, layout.positions)
+        x = self.self_attention(x, own_layout, cache)
+        return self.feed_forward(self.cross_attention(x, layout, source))

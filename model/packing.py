@@ -1,0 +1,74 @@
+"""Sentences are kept end to end, so that only attention ever sees padding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each of a batch's tokens sits in the padded [batch, length] grid."""
+
+    batch: int
+    length: int
+    positions: Tensor  # [tokens] place within the sentence
+    # The rest are None when all sentences are equally long.
+    mask: Tensor | None = None  # [batch, 1, 1, length]
+    cell_of_token: Tensor | None = None  # [tokens]
+    token_of_cell: Tensor | None = None  # [batch * length]
+
+    @staticmethod
+    def of(lengths: Tensor, device: torch.device) -> "Layout":
+        """`lengths` stays on the host, so that building a layout never waits for the device."""
+        batch, length = len(lengths), int(lengths.max())
+        real = torch.arange(length) < lengths[:, None]
+        cell_of_token = real.flatten().nonzero().squeeze(1)
+        positions = (cell_of_token % length).to(device)
+        if len(cell_of_token) == batch * length:
+            return Layout(batch, length, positions)
+        token_of_cell = real.flatten().cumsum(0) - 1
+        mask = real[:, None, None, :]
+        return Layout(batch, length, positions, mask.to(device), cell_of_token.to(device), token_of_cell.to(device))
+
+    def pad(self, x: Tensor) -> Tensor:
+        """[tokens, width] -> [batch, length, width]. Padding repeats a real token, and must be masked or unused."""
+        if self.mask is not None:
+            x = _Pad.apply(x, self.token_of_cell, self.cell_of_token)
+        return x.view(self.batch, self.length, -1)
+
+    def unpad(self, x: Tensor) -> Tensor:
+        """[batch, length, ...] -> [tokens, width]."""
+        x = x.reshape(self.batch * self.length, -1)
+        return x if self.cell_of_token is None else x.index_select(0, self.cell_of_token)
+
+
+class _Pad(torch.autograd.Function):
+    """Padding gets no gradient, so the backward pass is a gather too, and not a scatter-add."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, token_of_cell: Tensor, cell_of_token: Tensor) -> Tensor:
+        ctx.cell_of_token = cell_of_token
+        return x.index_select(0, token_of_cell)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.index_select(0, ctx.cell_of_token), None, None
+
+
+@dataclass(frozen=True)
+class Packed:
+    ids: Tensor  # [tokens]
+    layout: Layout
+
+    @staticmethod
+    def of(sentences: Sequence[Sequence[int]], device: torch.device) -> "Packed":
+        ids = torch.tensor(list(chain.from_iterable(sentences)), dtype=torch.long, device=device)
+        return Packed(ids, Layout.of(torch.tensor([len(sentence) for sentence in sentences]), device))
+
+    def shifted(self, start_id: int) -> "Packed":
+        """The decoder's input for these targets: each sentence moved right by one position (§3.1)."""
+        return Packed(self.ids.roll(1).masked_fill(self.layout.positions == 0, start_id), self.layout)

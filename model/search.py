@@ -1,0 +1,123 @@
+"""Batched beam search (§6.1). Sentences share tensors and nothing else: each has its own limit and its own stop."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from model.config import SearchConfig
+
+# Stands in for log 0 when a hypothesis must end at its limit, so that every sentence gets a result.
+FORCED_END_FLOOR = -1e4
+
+
+class Decoder(Protocol):
+    def advance(self, ids: Tensor) -> Tensor:
+        """[sentences, hypotheses] newest ids -> [sentences, hypotheses, vocabulary] log-probabilities."""
+
+    def keep(self, hypotheses: Tensor, sentences: Tensor | None) -> None:
+        """Goes on with these rows of the flattened hypotheses, and these sentences (None for all)."""
+
+
+@dataclass(frozen=True)
+class Symbols:
+    start: int
+    end: int
+    banned: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    ids: list[int]  # without the end symbol
+    log_probability: float  # with the end symbol
+    score: float
+    hit_limit: bool
+
+
+def length_penalty(length: int, alpha: float) -> float:
+    """`length` counts the end symbol."""
+    return float(((5 + length) / 6) ** alpha)
+
+
+class _Finished:
+    """One sentence's best complete hypotheses."""
+
+    def __init__(self, limit: int, alpha: float, n_best: int) -> None:
+        self.limit, self.alpha, self.n_best = limit, alpha, n_best
+        self.best: list[Hypothesis] = []
+
+    def add(self, ids: list[int], log_probability: float) -> None:
+        score = log_probability / length_penalty(len(ids) + 1, self.alpha)
+        self.best.append(Hypothesis(ids, log_probability, score, hit_limit=len(ids) == self.limit))
+        self.best.sort(key=lambda hypothesis: -hypothesis.score)
+        del self.best[self.n_best :]
+
+    def could_take(self, live_log_probability: float) -> bool:
+        """A live hypothesis does best by losing no more probability and running to the limit."""
+        to_beat = self.best[-1].score if len(self.best) == self.n_best else -math.inf
+        return live_log_probability / length_penalty(self.limit + 1, self.alpha) > to_beat
+
+
+def _constrain(log_probs: Tensor, symbols: Symbols, length: int, at_limit: list[int]) -> None:
+    log_probs[:, :, list(symbols.banned)] = -math.inf
+    if length == 0:
+        # An empty output would pass for a blank line.
+        log_probs[:, :, symbols.end] = -math.inf
+    if at_limit:
+        ending = log_probs[at_limit, :, symbols.end].clamp(min=FORCED_END_FLOOR)
+        log_probs[at_limit] = -math.inf
+        log_probs[at_limit, :, symbols.end] = ending
+
+
+def _best_extensions(log_probs: Tensor, totals: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The best one-token extensions per sentence: total, parent and token, each [sentences, count]."""
+    best, tokens = log_probs.topk(min(count, log_probs.size(-1)), dim=-1)
+    extended = (best + totals[:, :, None]).flatten(1)
+    totals, picks = extended.topk(min(count, extended.size(1)), dim=-1)
+    return totals, picks // best.size(-1), tokens.flatten(1).gather(1, picks)
+
+
+@torch.no_grad()
+def beam_search(
+    decoder: Decoder,
+    limits: Sequence[int],
+    symbols: Symbols,
+    config: SearchConfig,
+    n_best: int = 1,
+    device: torch.device | None = None,
+) -> list[list[Hypothesis]]:
+    """Each sentence's `n_best` hypotheses, best first, of 1 to `limits[sentence]` tokens before the end symbol."""
+    finished = [_Finished(limit, config.alpha, n_best) for limit in limits]
+    active = finished
+    # Twice the beam leaves a full beam alive even if every hypothesis can end. A beam of one is greedy search.
+    candidates = 2 * config.beam if config.beam > 1 else 1
+    prefixes = torch.full((len(limits), 1, 1), symbols.start, device=device)  # [sentences, hypotheses, 1 + length]
+    totals = torch.zeros(len(limits), 1, device=device)
+    while active:
+        length = prefixes.size(2) - 1
+        log_probs = decoder.advance(prefixes[:, :, -1])
+        _constrain(log_probs, symbols, length, [row for row, done in enumerate(active) if done.limit == length])
+        totals, parents, tokens = _best_extensions(log_probs, totals, candidates)
+        parents += torch.arange(len(active), device=device)[:, None] * prefixes.size(1)
+        prefixes = prefixes.flatten(0, 1)
+
+        ends = tokens == symbols.end
+        rows, columns = (ends & (totals > -math.inf)).nonzero(as_tuple=True)
+        ended_ids = prefixes[parents[rows, columns], 1:].tolist()
+        for row, ids, total in zip(rows.tolist(), ended_ids, totals[rows, columns].tolist(), strict=True):
+            active[row].add(ids, total)
+
+        totals, live = totals.masked_fill(ends, -math.inf).topk(min(config.beam, totals.size(1)), dim=-1)
+        parents, tokens = parents.gather(1, live), tokens.gather(1, live)
+        going_on = [row for row, best in enumerate(totals[:, 0].tolist()) if active[row].could_take(best)]
+        sentences = None
+        if len(going_on) < len(active):
+            active = [active[row] for row in going_on]
+            sentences = torch.tensor(going_on, dtype=torch.long, device=device)
+            totals, parents, tokens = totals[sentences], parents[sentences], tokens[sentences]
+        prefixes = torch.cat([prefixes[parents], tokens[:, :, None]], dim=2)
+        decoder.keep(parents.flatten(), sentences)
+    return [done.best for done in finished]
