@@ -1,0 +1,1 @@
+"""Parallel text: finding it, reading it, and saying what is wrong with it."""

@@ -1,0 +1,1 @@
+"""One reader per file format. `workers.corpora.reading` chooses among them."""

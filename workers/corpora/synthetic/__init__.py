@@ -1,0 +1,1 @@
+"""A synthetic English-German corpus, generated from a small model-written grammar."""
