@@ -40,15 +40,18 @@ def fits(wanted: str, tag: str) -> bool:
     return bool(matching(wanted, [parse_tag(tag)]))
 
 
-def is_reversed(found: tuple[str | None, str | None], source: str, target: str, where: str) -> bool:
-    """Whether a file that names its two languages runs from `target` to `source`. It may leave either unnamed."""
+def is_reversed(found: tuple[str | None, str | None], source: str, target: str) -> bool | None:
+    """Whether text tagged `found` runs from `target` to `source`; None if it is in other languages."""
     for reverse, wanted in ((False, (source, target)), (True, (target, source))):
         if all(not tag or fits(language, tag) for language, tag in zip(wanted, found, strict=True)):
             return reverse
-    first, second = (listed([tag]) if tag else "an unnamed language" for tag in found)
-    raise BadInput(
-        f"{where} translates {first} into {second}, not '{source}' into '{target}'. "
-        f"Check {option('source')} and {option('target')}."
+    return None
+
+
+def missing_languages(name: str, wanted: tuple[str, str], found: list[str]) -> BadInput:
+    return BadInput(
+        f"{name} has no pairs of '{wanted[0]}' and '{wanted[1]}'; it names {listed(found) or 'no language'}. "
+        f"Check {option('source')} and {option('target')}, or name the tags with {option('columns', 'SOURCE,TARGET')}."
     )
 
 
@@ -59,10 +62,25 @@ def ambiguous_variety(where: str, side: str, wanted: str, names: list[str]) -> B
     )
 
 
+class VarietyGuard:
+    """Refuses a file in which one side is now `pt-PT` and now `pt-BR`, unless the user has chosen."""
+
+    def __init__(self, source: str, target: str) -> None:
+        self._wanted = {"source": source, "target": target}
+        self._first: dict[str, str] = {}
+
+    def check(self, side: str, tag: str | None, where: str) -> None:
+        if tag and len(parse_tag(tag)) > len(parse_tag(self._wanted[side])):
+            first = self._first.setdefault(side, tag)
+            if parse_tag(first) != parse_tag(tag):
+                raise ambiguous_variety(where, side, self._wanted[side], [first, tag])
+
+
 def words_of(label: str) -> list[str]:
     return re.findall(r"[^\s_\-.,:/()\[\]\ufeff]+", unicodedata.normalize("NFC", label).casefold())
 
 
+@lru_cache(maxsize=4096)
 def language_of_label(label: str, source: str, target: str) -> Tag | None:
     """The language in a column name such as `de`, `en-US`, `text_de`, `German` or `Deutsch`."""
     if len(label) > 40 or label.rstrip().endswith("."):

@@ -1,11 +1,12 @@
 """Finding the source and the target among named columns or keys."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from workers.corpora.config import option
 from workers.corpora.formats.request import Request
-from workers.corpora.languages import ambiguous_variety, language_of_label, matching, words_of
-from workers.corpora.pair import listed
+from workers.corpora.languages import ambiguous_variety, is_reversed, language_of_label, matching, words_of
+from workers.corpora.pair import Pair, listed
 from workers.errors import BadInput
 
 _ROLE_NAMES = {
@@ -53,6 +54,30 @@ def required_columns(names: Sequence[str], request: Request, where: str) -> tupl
     if positions[0] == positions[1]:
         raise BadInput(f"{where}: source and target are the same column. {CHOOSE_COLUMNS}.")
     return positions[0], positions[1]
+
+
+def language_columns(names: Sequence[str], sides: tuple[int, int]) -> tuple[int, int] | None:
+    """The positions of `source_lang` and `target_lang`, in a table whose rows each name their direction."""
+    if not all(_role(names[side]) for side in sides):
+        return None
+    spelled = ["".join(words_of(name.rpartition(".")[2])) for name in names]
+    source, target = (
+        [index for index, name in enumerate(spelled) if re.fullmatch(f"({side})(lang|language|locale)", name)]
+        for side in ("source|src", "target|tgt|trg")
+    )
+    return (source[0], target[0]) if source and target else None
+
+
+def oriented(pair: Pair, languages: tuple[str, str], request: Request) -> Iterator[Pair]:
+    """The pair, turned round if its row runs the other way; nothing if its row is in other languages."""
+    wanted = (request.source, request.target)
+    tags = [language_of_label(label, *wanted) for label in languages]
+    source, target = ("-".join(tag) if tag else label.strip() for tag, label in zip(tags, languages, strict=True))
+    reverse = is_reversed((source, target), *wanted)
+    if reverse is None:
+        request.skipped["other_language"] += 1
+    else:
+        yield Pair(pair.target, pair.source, pair.line) if reverse else pair
 
 
 def is_label(name: str, request: Request) -> bool:

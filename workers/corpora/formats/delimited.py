@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 
 from workers.corpora.config import option
@@ -63,25 +62,28 @@ def _find_delimiter(sample: list[str], file: Input, request: Request) -> str:
     regularity = {}
     for delimiter in "\t,;":
         rows: list[Row] = []
-        with suppress(BadInput):
-            rows.extend(_plain_rows(sample, delimiter) if delimiter == "\t" else _quoted_rows(sample, delimiter, ""))
+        unparsed = 0
+        is_plain = delimiter == "\t" or request.options.quoting is False
+        try:
+            rows.extend(_plain_rows(sample, delimiter) if is_plain else _quoted_rows(sample, delimiter, file.name))
+        except BadInput:
+            unparsed = len(sample) - (rows[-1].line if rows else 0)
         rows = [row for row in rows if "".join(row.cells).strip()]
         if find_header(rows, file.name, request) is not None:
             return delimiter
         widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-        regularity[delimiter] = max(widths.values(), default=0) / max(len(rows), 1) if len(rows) > 1 else len(widths)
-        if widths and rows[-1].line * 2 < len(filled) and len(rows) < 3:
-            regularity[delimiter] /= 2
+        regularity[delimiter] = max(widths.values(), default=0) / max(len(rows) + unparsed, 1)
     best = [delimiter for delimiter, share in regularity.items() if share == max(regularity.values())]
     # Commas are common in sentences, so a file not called CSV has to be perfectly regular.
-    is_regular = regularity[best[0]] >= 0.5 if kind == "csv" else regularity[best[0]] == 1 and len(filled) >= 5
+    is_regular = regularity[best[0]] > 0.5 if kind == "csv" else regularity[best[0]] == 1 and len(filled) >= 5
     if is_regular and (len(best) == 1 or best[0] == "\t"):
         return best[0]
     if is_regular:
         raise BadInput(
             f"{file.name}: the fields could be separated by ',' or ';'. Say which with {option('delimiter')}."
         )
-    if kind == "csv" and '"' in "".join(sample):
+    if kind == "csv" and request.options.quoting is not False:
+        # If broken quoting is the cause, this says where.
         list(_quoted_rows(sample, max(",;", key="".join(sample).count), file.name))
     raise BadInput(
         f"{file.name} does not hold two columns separated by tabs, commas or semicolons. Give two aligned files, "

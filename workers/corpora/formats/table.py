@@ -1,13 +1,20 @@
 """Rows of cells to pairs: the title, the header and the two columns. Shared by delimited text and workbooks."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
+from statistics import mode
 from typing import NamedTuple
 
 from workers.corpora.config import option
-from workers.corpora.formats.columns import CHOOSE_COLUMNS, is_label, named_columns, required_columns
+from workers.corpora.formats.columns import (
+    CHOOSE_COLUMNS,
+    is_label,
+    language_columns,
+    named_columns,
+    oriented,
+    required_columns,
+)
 from workers.corpora.formats.request import Request
 from workers.corpora.pair import Pair, listed
 from workers.errors import BadInput
@@ -29,28 +36,23 @@ def table_pairs(rows: Iterable[Row], name: str, request: Request) -> Iterator[Pa
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         return
-    header = find_header(sample, name, request)
-    start = _first_full_row(sample) if header is None else header
-    if header is None and _starts_with_header(sample[start], name, request):
-        header = start
+    start, has_header = _find_start(sample, name, request)
     if start:
         request.skipped["title_row"] += start
-    body = sample[start if header is None else start + 1 :]
-    where = f"{name}, line {sample[start].line}"
-    chosen = request.options.columns
-    if header is None:
-        width = Counter(len(row.cells) for row in body if len(row.cells) > 1).most_common(1) or [(1, 0)]
-        names = [
-            str(position + 1) for position in range(max(len(row.cells) for row in body) if chosen else width[0][0])
-        ]
+    body = sample[start + has_header :]
+    names = sample[start].cells if has_header else _numbered_names(body, request)
+    where = f"{name}, line {sample[start].line}" if has_header else f"{name}, read without a header,"
+    if request.options.columns or (has_header and sum(is_label(cell, request) for cell in names) > 1):
+        source, target = required_columns(names, request, where)
     else:
-        names = sample[header].cells
-    columns = None if chosen or header is None else named_columns(names, request, where)
-    if chosen or (header is not None and not columns and sum(is_label(cell, request) for cell in names) > 1):
-        columns = required_columns(names, request, where if header is not None else f"{name}, read without a header,")
-    source, target = columns or _prose_columns(body, len(names), name)
-    may_be_ragged = chosen is not None and header is None
+        source, target = named_columns(names, request, where) or _prose_columns(body, len(names), name)
+    languages = language_columns(names, (source, target))
+    may_be_ragged = request.options.columns is not None and not has_header
     for line, cells in chain(body, rows):
+        if has_header and cells == names:
+            # Files joined with `cat` keep their headers.
+            request.skipped["repeated_header"] += 1
+            continue
         if len(cells) != len(names):
             if not may_be_ragged and "".join(cells[len(names) :]).strip():
                 raise BadInput(
@@ -59,24 +61,44 @@ def table_pairs(rows: Iterable[Row], name: str, request: Request) -> Iterator[Pa
                     f"header, give positions: {option('columns', '1,2')}."
                 )
             cells = cells + [""] * (len(names) - len(cells))
-        yield Pair(cells[source], cells[target], line)
+        pair = Pair(cells[source], cells[target], line)
+        if languages:
+            yield from oriented(pair, (cells[languages[0]], cells[languages[1]]), request)
+        else:
+            yield pair
 
 
 def find_header(sample: list[Row], name: str, request: Request) -> int | None:
     """The position of the row that names both sides."""
-    if request.options.header is False:
+    if request.options.header is False or _has_codes_on_every_row(sample, request):
         return None
-    for position, row in enumerate(sample[: MAX_TITLE_ROWS + 1]):
-        if named_columns(row.cells, request, f"{name}, line {row.line}") is None:
-            continue
-        below = sample[position + 1].cells if position + 1 < len(sample) else []
-        # Some tables carry language codes on every row.
-        if sum(cell == other and is_label(cell, request) for cell, other in zip(row.cells, below, strict=False)) > 1:
-            return None
-        # A row of group names may stand above the real one.
-        if named_columns(below, request, f"{name}, line {row.line + 1}") is None:
+    found = (named_columns(row.cells, request, f"{name}, line {row.line}") for row in sample[: MAX_TITLE_ROWS + 2])
+    for position, (columns, below) in enumerate(pairwise(chain(found, [None]))):
+        # A row of group names may stand above the real header.
+        if columns and (not below or language_columns(sample[position].cells, columns)):
             return position
     return None
+
+
+def _has_codes_on_every_row(sample: list[Row], request: Request) -> bool:
+    """As in `eng, deu, Hello, Hallo`, where the first row only looks like a header."""
+    columns = zip(*(row.cells for row in sample), strict=False)
+    return len(sample) > 1 and sum(len(set(cells)) == 1 and is_label(cells[0], request) for cells in columns) > 1
+
+
+def _find_start(sample: list[Row], name: str, request: Request) -> tuple[int, bool]:
+    """The position of the table's first row, and whether that is a header."""
+    if (header := find_header(sample, name, request)) is not None:
+        return header, True
+    # A title has text in its first cell only.
+    full = (position for position, row in enumerate(sample[: MAX_TITLE_ROWS + 1]) if "".join(row.cells[1:]).strip())
+    start = next(full, 0)
+    return start, _starts_with_header(sample[start:], name, request)
+
+
+def _numbered_names(body: list[Row], request: Request) -> list[str]:
+    widths = [len(row.cells) for row in body if len(row.cells) > 1] or [1]
+    return [str(position + 1) for position in range(max(widths) if request.options.columns else mode(widths))]
 
 
 def _filled(rows: Iterable[Row], request: Request) -> Iterator[Row]:
@@ -87,17 +109,13 @@ def _filled(rows: Iterable[Row], request: Request) -> Iterator[Row]:
             request.skipped["empty_row"] += 1
 
 
-def _first_full_row(sample: list[Row]) -> int:
-    """Skips a title: leading rows with text in their first cell only."""
-    full = (position for position, row in enumerate(sample[: MAX_TITLE_ROWS + 1]) if "".join(row.cells[1:]).strip())
-    return next(full, 0)
-
-
-def _starts_with_header(row: Row, name: str, request: Request) -> bool:
+def _starts_with_header(sample: list[Row], name: str, request: Request) -> bool:
     """Decides on a first row that does not name both sides."""
     if request.options.header is not None:
         return request.options.header
-    chosen = request.options.columns or ()
+    if _has_codes_on_every_row(sample, request):
+        return False
+    row, chosen = sample[0], request.options.columns or ()
     cells = [cell.strip() for cell in row.cells if cell.strip()]
     if any(isinstance(column, str) for column in chosen):
         return True

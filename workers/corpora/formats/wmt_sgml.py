@@ -7,7 +7,7 @@ from typing import NamedTuple
 from workers.corpora.config import option
 from workers.corpora.decoding import decode
 from workers.corpora.formats.request import Request
-from workers.corpora.languages import is_reversed
+from workers.corpora.languages import is_reversed, missing_languages
 from workers.corpora.limits import MAX_RECORD_CHARACTERS
 from workers.corpora.pair import Pair, listed
 from workers.corpora.streams import Input
@@ -33,7 +33,10 @@ class Side(NamedTuple):
 def read(first: Input, second: Input, request: Request) -> Iterator[Pair]:
     """Matches segments by id, since the two files may list their documents in different orders."""
     sources, targets = read_side(first, request), read_side(second, request)
-    if is_reversed((sources.language, targets.language), *request.tags, f"{first.name} with {second.name}"):
+    languages = (sources.language, targets.language)
+    if (reverse := is_reversed(languages, *request.tags)) is None:
+        raise missing_languages(f"{first.name} with {second.name}", request.tags, [tag for tag in languages if tag])
+    if reverse:
         raise BadInput(
             f"{first.name} and {second.name} are the wrong way round. Give the '{request.source}' file first."
         )

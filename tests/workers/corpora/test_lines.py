@@ -1,0 +1,126 @@
+import bz2
+import gzip
+import io
+import lzma
+import os
+import threading
+
+import pytest
+
+from workers.corpora.limits import MAX_LINE_CHARACTERS
+from workers.corpora.lines import read_lines, stream_lines
+from workers.corpora.streams import zstd
+from workers.errors import BadInput
+
+COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, zstd.compress]
+
+
+class Trickle(io.BytesIO):
+    """A pipe that delivers one byte at a time."""
+
+    def read1(self, size=-1):
+        return self.read(1)
+
+
+def lines(content, encoding=None):
+    return list(stream_lines(io.BytesIO(content), "input", encoding))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"", []),
+        (b"\xef\xbb\xbf", []),
+        (b"\n", [""]),
+        (b"a\n\n b \n\n", ["a", "", " b ", ""]),
+        (b"a\nb", ["a", "b"]),
+        (b"a\r\nb\r\r\nc\n", ["a", "b", "c"]),
+        (b"a\r\rb\r", ["a", "", "b"]),
+        (b"a\rb\nc\n", ["a\rb", "c"]),
+        (b"ca\0t\nab\0\ncd\0\n", ["ca\0t", "ab\0", "cd\0"]),
+        ("a\u2028b\u2029c\x85d\fe\n".encode(), ["a\u2028b\u2029c\x85d\fe"]),
+        ("\ufeffa\n\ufeffb\n".encode(), ["a", "b"]),
+        (b"BZh9 is no archive\n", ["BZh9 is no archive"]),
+    ],
+)
+def test_lines_end_only_where_the_file_ends_them(content, expected):
+    assert lines(content) == expected
+    assert list(stream_lines(Trickle(content), "input")) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_names_the_encoding(encoding):
+    content = "\ufeffGrüße 🐈\r\n猫\r\n".encode(encoding)
+    assert list(stream_lines(Trickle(content), "input")) == ["Grüße 🐈", "猫"]
+    assert lines(content, "cp1252") == ["Grüße 🐈", "猫"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["Hello there", "Привет, добрый вечер"])
+def test_utf16_without_a_mark_is_not_taken_for_utf8(encoding, text):
+    assert lines(f"{text}\n{text}\n".encode(encoding)) == [text, text]
+
+
+def test_a_legacy_encoding_is_refused_with_its_line_until_it_is_named():
+    content = b"plain\n" * 20_000 + "Grüße\n".encode("cp1252")
+    with pytest.raises(BadInput, match=r"input, line 20001: .*--encoding cp1252 \(data.encoding"):
+        lines(content)
+    assert lines(content, "cp1252")[-1] == "Grüße"
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "rot13", "hex"])
+def test_an_unknown_encoding_is_refused(encoding):
+    with pytest.raises(BadInput, match="not a known encoding"):
+        lines(b"a\n", encoding)
+
+
+@pytest.mark.parametrize("compress", COMPRESSORS)
+def test_compression_is_recognised_by_content_and_all_members_are_read(compress):
+    assert list(stream_lines(Trickle(compress(b"a\n") + compress(b"b\n")), "input")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("compress", COMPRESSORS)
+def test_a_truncated_archive_is_refused(compress, write):
+    packed = compress(b"".join(b"line %d\n" % number for number in range(5000)))
+    with pytest.raises(BadInput, match=r"cut\.txt.*cut short"):
+        list(read_lines(write("cut.txt", packed[:-10])))
+
+
+def test_a_missing_file_and_a_folder_are_refused(tmp_path):
+    with pytest.raises(BadInput, match="absent: no such file"):
+        list(read_lines(tmp_path / "absent"))
+    with pytest.raises(BadInput, match="is a folder"):
+        list(read_lines(tmp_path))
+
+
+@pytest.mark.timeout(10)
+def test_a_pipe_is_answered_line_by_line():
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb") as stream, os.fdopen(writing, "wb", buffering=0) as sink:
+        arriving = stream_lines(stream, "standard input")
+        for line in ("", "B", "Grüße"):
+            sink.write(f"{line}\n".encode())
+            assert next(arriving) == line
+
+
+def test_a_named_pipe_is_read(tmp_path):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    threading.Thread(target=fifo.write_bytes, args=[gzip.compress(b"a\nb\n")], daemon=True).start()
+    assert list(read_lines(fifo)) == ["a", "b"]
+
+
+@pytest.mark.timeout(10)
+def test_an_endless_line_is_refused_at_the_limit():
+    class Endless(io.BytesIO):
+        def read1(self, size=-1):
+            return self.read(size) or b"x" * size
+
+    with pytest.raises(BadInput, match="line 2 is over the limit of 1,000,000"):
+        list(stream_lines(Endless(b"short\n"), "input"))
+
+
+def test_a_file_with_returns_only_may_be_longer_than_the_line_limit():
+    line, count = b"x" * 999, MAX_LINE_CHARACTERS // 500
+    assert lines((line + b"\r") * count) == [line.decode()] * count
+    with pytest.raises(BadInput, match="one kind of line end"):
+        lines((line + b"\r") * count + b"a\nb\n")

@@ -1,0 +1,77 @@
+"""Parquet, with flat columns or Hugging Face's `translation` struct."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from workers.corpora.formats.columns import CHOOSE_COLUMNS, language_columns, oriented, required_columns
+from workers.corpora.formats.records import record_pairs
+from workers.corpora.formats.request import Request
+from workers.corpora.limits import MAX_UNPACKED_BYTES
+from workers.corpora.pair import Pair, excerpt
+from workers.corpora.streams import Input
+from workers.errors import BadInput
+
+BATCH_ROWS = 1024
+
+
+def read(file: Input, request: Request) -> Iterator[Pair]:
+    row = 0
+    with file.seekable() as stream:
+        try:
+            for pair in _pairs(pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False), file.name, request):
+                row = pair.line
+                yield pair
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise BadInput(
+                f"{file.name}, row {row + 1}: not readable as Parquet ({excerpt(str(error).strip())}). "
+                "If the file is cut short or damaged, copy or download it again."
+            ) from error
+
+
+def _pairs(table: pq.ParquetFile, name: str, request: Request) -> Iterator[Pair]:
+    if any(pa.types.is_map(field.type) for field in table.schema_arrow):
+        # A map's keys are data, so only the rows show which languages there are.
+        rows = (row for batch in table.iter_batches(BATCH_ROWS) for row in batch.to_pylist(maps_as_pydicts="lossy"))
+        yield from record_pairs(enumerate(rows, 1), name, request)
+        return
+    names = _flat(table.schema_arrow.empty_table()).column_names
+    sides = required_columns(names, request, name)
+    needed = [names[position] for position in (*sides, *(language_columns(names, sides) or ()))]
+    _refuse_huge_values(table, needed, name)
+    batches = table.iter_batches(BATCH_ROWS, columns=needed, use_threads=False)
+    parts = (_flat(pa.Table.from_batches([batch])) for batch in batches)
+    values = (row for part in parts for row in zip(*(_texts(part, column, name) for column in needed), strict=True))
+    for number, (source, target, *languages) in enumerate(values, 1):
+        if languages:
+            yield from oriented(Pair(source, target, number), (languages[0], languages[1]), request)
+        else:
+            yield Pair(source, target, number)
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
+
+
+def _texts(table: pa.Table, column: str, name: str) -> list[str]:
+    values = table[column]
+    if pa.types.is_nested(values.type):
+        raise BadInput(
+            f"{name}: '{excerpt(column)}' should be text, not {excerpt(str(values.type))}. {CHOOSE_COLUMNS}."
+        )
+    return values.cast(pa.large_string()).fill_null("").to_pylist()
+
+
+def _refuse_huge_values(table: pq.ParquetFile, needed: list[str], name: str) -> None:
+    """A batch is unpacked whole, so its size is judged from the file's index first."""
+    for group in map(table.metadata.row_group, range(table.num_row_groups)):
+        for column in map(group.column, range(group.num_columns)):
+            batch_bytes = column.total_uncompressed_size * min(1, BATCH_ROWS / max(group.num_rows, 1))
+            if column.path_in_schema in needed and batch_bytes > MAX_UNPACKED_BYTES:
+                raise BadInput(
+                    f"{name}: {BATCH_ROWS:,} rows unpack to over the limit of {MAX_UNPACKED_BYTES:,} bytes. "
+                    "Put one sentence in each row."
+                )

@@ -1,0 +1,40 @@
+"""Translation memories (TMX 1.1 to 1.4)."""
+
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element
+
+from workers.corpora.formats.request import Request
+from workers.corpora.formats.xml_stream import Unit, inline_text, line_of
+from workers.corpora.languages import VarietyGuard, matching, missing_languages, parse_tag
+from workers.corpora.pair import Pair
+
+_TEXT_TAGS = {"hi", "g", "mrk"}
+
+
+def read(units: Iterable[Unit], name: str, request: Request) -> Iterator[Pair]:
+    seen_tags: set[str] = set()
+    has_pairs = False
+    varieties = VarietyGuard(*request.tags)
+    for unit, _ in units:
+        variants = [(tuv.get("xml:lang") or tuv.get("lang", ""), tuv.find("seg")) for tuv in unit.findall("tuv")]
+        segments = [(tag, segment) for tag, segment in variants if segment is not None]
+        if not has_pairs and len(seen_tags) < 100:
+            seen_tags.update(tag for tag, _ in segments)
+        sources, targets = (_in_language(segments, language) for language in request.tags)
+        if not sources or not targets or sources == targets:
+            request.skipped["untranslated"] += 1
+            continue
+        has_pairs = True
+        for side, fitting in (("source", sources), ("target", targets)):
+            for tag, _ in fitting:
+                varieties.check(side, tag, f"{name}, line {line_of(unit)}")
+        if alternatives := len(sources) + len(targets) - 2:
+            request.skipped["alternative"] += alternatives
+        source, target = inline_text(sources[0][1], _TEXT_TAGS), inline_text(targets[0][1], _TEXT_TAGS)
+        yield Pair(source, target, line_of(unit))
+    if not has_pairs:
+        raise missing_languages(name, request.tags, sorted(seen_tags))
+
+
+def _in_language(segments: list[tuple[str, Element]], language: str) -> list[tuple[str, Element]]:
+    return [segments[index] for index in matching(language, [parse_tag(tag) for tag, _ in segments])]
