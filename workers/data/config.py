@@ -1,0 +1,86 @@
+"""The `data` section of a job."""
+
+import difflib
+from typing import Annotated, Any, Self
+
+from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
+
+from workers.corpora.catalogue import CATALOGUE
+from workers.corpora.config import CleaningRules, ReadOptions
+
+TOKENIZER_KINDS = ("bpe", "unigram")
+# 256 entries are bytes and 3 are special symbols, which leaves little below this.
+MIN_VOCAB_SIZE = 300
+
+
+def _form(value: Any) -> str | None:
+    if isinstance(value, str):
+        return "<path>"
+    if not isinstance(value, list | tuple) or not value:
+        return None
+    if all(isinstance(item, str) for item in value):
+        return "<paths>" if len(value) <= 2 else None
+    return "<mix>" if all(isinstance(item, dict | Corpus) for item in value) else None
+
+
+def _by_form(message: str) -> Discriminator:
+    return Discriminator(_form, custom_error_type="files", custom_error_message=message)
+
+
+Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
+OnePath = Annotated[str, Tag("<path>")]
+Paths = Annotated[tuple[str, ...], Tag("<paths>")]
+Files = Annotated[OnePath | Paths, _by_form("should be a path or a [source, target] pair of paths")]
+
+
+class Corpus(ReadOptions):
+    """One entry of a mix. Its reading options override the section's."""
+
+    files: Files
+    weight: float | None = Field(None, gt=0)
+
+
+TrainingFiles = Annotated[
+    OnePath | Paths | Annotated[tuple[Corpus, ...], Tag("<mix>")],
+    _by_form("should be a path, a [source, target] pair of paths, or a list of {files, weight}"),
+]
+
+
+class DataConfig(ReadOptions):
+    name: str | None = None
+    source: Language
+    target: Language
+    train: TrainingFiles | None = None
+    dev: Files | None = None
+    test: Files | None = None
+    vocab_size: int = Field(37_000, ge=MIN_VOCAB_SIZE, le=1_000_000)
+    tokenizer: str = "bpe"  # a kind to learn, or the path of a SentencePiece model
+    max_length: int = Field(256, ge=1)
+    clean: CleaningRules = CleaningRules()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.train is not None:
+            if len({corpus.weight is None for corpus in self.training_corpora}) > 1:
+                raise ValueError("train needs a weight for every corpus or for none")
+        elif self.name is not None and self.name not in CATALOGUE:
+            near = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(self.name, CATALOGUE, 1))
+            raise ValueError(f"name {self.name!r} is not in the catalogue ({', '.join(CATALOGUE)}).{near}")
+        return self
+
+    @property
+    def training_corpora(self) -> list[Corpus]:
+        given = self.train or f"{self.name}:train"
+        if isinstance(given, str):
+            return [Corpus(files=given)]
+        mix = [entry for entry in given if isinstance(entry, Corpus)]
+        return mix or [Corpus(files=tuple(map(str, given)))]
+
+    @property
+    def weights(self) -> list[float] | None:
+        return [corpus.weight for corpus in self.training_corpora if corpus.weight is not None] or None
+
+    def held_out_files(self, split: str) -> str | tuple[str, ...] | None:
+        """The catalogue's dev and test sets go with its training set, and not with the user's."""
+        given = self.dev if split == "dev" else self.test
+        return given or (None if self.train else f"{self.name}:{split}")

@@ -1,0 +1,85 @@
+"""Finds the files that a `data` section names."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from workers.corpora.catalogue import CATALOGUE, resolve_data
+from workers.corpora.config import ReadOptions
+from workers.corpora.reading import Pair, read_pairs
+from workers.data.config import Corpus, DataConfig
+from workers.errors import BadInput
+from workers.files import sha256_of
+
+# Files up to this size are read to the end before a job is submitted; larger ones would keep the user waiting.
+CHECK_WHOLE_BYTES = 8_000_000
+CHECK_FIRST_PAIRS = 1000
+
+
+@dataclass(frozen=True)
+class Source:
+    key: str
+    files: tuple[Path, ...]
+    languages: tuple[str, str]
+    options: ReadOptions
+
+    def pairs(self, skipped: Counter[str] | None = None) -> Iterator[Pair]:
+        return read_pairs(self.files, *self.languages, self.options, skipped)
+
+    def content(self) -> dict[str, Any]:
+        """Everything that decides which pairs are read. A file's ending picks its format."""
+        files = [[sha256_of(path), path.suffixes] for path in self.files]
+        return {"files": files, "options": self.options.model_dump(mode="json", exclude_defaults=True)}
+
+    def check(self) -> None:
+        pairs = self.pairs()
+        if next(pairs, None) is None:
+            raise BadInput(f"{self.key}: {self} holds no sentence pairs.")
+        small = sum(path.stat().st_size for path in self.files) <= CHECK_WHOLE_BYTES
+        deque(pairs if small else islice(pairs, CHECK_FIRST_PAIRS), maxlen=0)
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.files))
+
+
+@dataclass(frozen=True)
+class Sources:
+    train: list[Source]
+    dev: Source | None
+    test: Source | None
+
+    def check(self) -> None:
+        for source in [*self.train, self.dev, self.test]:
+            if source is not None:
+                source.check()
+
+
+def locate(config: DataConfig) -> Sources:
+    """Downloads catalogue entries that are not at hand."""
+    if config.train is None and config.name is None:
+        raise BadInput(
+            f"The job has no corpus. Set data.train to your files, or data.name to {' or '.join(CATALOGUE)}."
+        )
+
+    def source(key: str, corpus: Corpus) -> Source:
+        names = [corpus.files] if isinstance(corpus.files, str) else corpus.files
+        try:
+            files = resolve_data(names, config.source, config.target)
+        except BadInput as error:
+            raise BadInput(f"{key}: {error}") from error
+        for path in files:
+            if path.exists() and not path.is_file():
+                raise BadInput(f"{key}: {path} is not a regular file. A corpus is read more than once.")
+        fields = set(ReadOptions.model_fields)
+        options = config.model_dump(include=fields) | corpus.model_dump(include=fields, exclude_defaults=True)
+        return Source(key, files, (config.source, config.target), ReadOptions(**options))
+
+    def held_out(split: str) -> Source | None:
+        files = config.held_out_files(split)
+        return source(f"data.{split}", Corpus(files=files)) if files else None
+
+    train = [source("data.train" if config.train else "data.name", corpus) for corpus in config.training_corpora]
+    return Sources(train, held_out("dev"), held_out("test"))

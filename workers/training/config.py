@@ -1,0 +1,58 @@
+"""The `train` section of a job. Defaults are the paper's base recipe (§5)."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from model.schedule import inverse_sqrt_rate, linear_rate, paper_peak_rate
+from workers.section import Section
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+
+class TrainConfig(Section):
+    steps: int | None = Field(100_000, ge=1)
+    minutes: float | None = Field(None, gt=0)
+    batch_tokens: int = Field(25_000, ge=1)
+    micro_batch_tokens: int = Field(4096, ge=1)
+    schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
+    learning_rate: float | None = Field(None, gt=0)  # the peak; the paper's formula gives it by default
+    warmup: int = Field(4000, ge=0)
+    adam_betas: tuple[Fraction, Fraction] = (0.9, 0.98)
+    adam_epsilon: float = Field(1e-9, gt=0)
+    clip_norm: float | None = Field(None, gt=0)
+    label_smoothing: Fraction = 0.1
+    seed: int = Field(1, ge=0, lt=2**32)
+    init_from: str | None = None
+
+    workers: int = Field(1, ge=1)
+    cpus_per_worker: int | None = Field(None, ge=1)
+    gpus_per_worker: int | None = Field(None, ge=0, le=1)
+    zero_stage: int = Field(1, ge=0, le=3)
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    max_restarts: int = Field(2, ge=0)
+
+    log_every: int = Field(10, ge=1)
+    validate_every: int = Field(1500, ge=1)
+    checkpoint_every: int = Field(1500, ge=1)
+    average_last: int = Field(1, ge=1)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.steps is None and self.minutes is None:
+            raise ValueError("steps and train.minutes are both null, so training would never end")
+        if self.warmup == 0 and self.schedule == "inverse_sqrt":
+            raise ValueError("warmup must be at least 1 for the inverse_sqrt schedule; the linear one allows 0")
+        if self.warmup == 0 and self.learning_rate is None:
+            raise ValueError("learning_rate is needed when train.warmup is 0")
+        return self
+
+    def progress(self, step: int, seconds: float) -> float:
+        """The share of the run that is done. Whichever limit comes first ends it."""
+        return max(step / self.steps if self.steps else 0, seconds / (60 * self.minutes) if self.minutes else 0)
+
+    def rate(self, step: int, seconds: float, d_model: int) -> float:
+        peak = self.learning_rate or paper_peak_rate(d_model, self.warmup)
+        if self.schedule == "linear":
+            return linear_rate(step, peak, max(1, self.warmup), self.progress(step - 1, seconds))
+        return inverse_sqrt_rate(step, peak, self.warmup)

@@ -1,0 +1,135 @@
+"""The only module that knows DeepSpeed: one update from micro-batches, and whole state out of and into shards."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import deepspeed
+import torch
+import torch.distributed as dist
+from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state, safe_set_full_optimizer_state
+from torch import Tensor
+
+from model.loss import Objective
+from model.packing import Packed
+from workers.networks import Weights
+from workers.training.config import TrainConfig
+
+MOMENTS = ("exp_avg", "exp_avg_sq")
+# DeepSpeed's default of 5e8 elements is allocated afresh in every step, which slows small models by a third.
+CPU_BUCKET_ELEMENTS = 5_000_000
+GPU_BUCKET_ELEMENTS = 50_000_000
+
+
+@dataclass(frozen=True)
+class MicroBatch:
+    source: Packed
+    target: Packed
+    weight: float = 1.0
+
+    @staticmethod
+    def weightless(device: torch.device) -> "MicroBatch":
+        """Keeps a rank with nothing to do in step with the others."""
+        token = Packed.of([[0]], device)
+        return MicroBatch(token, token, weight=0.0)
+
+
+def uses_bf16(config: TrainConfig, device: torch.device) -> bool:
+    if config.precision == "auto":
+        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return config.precision == "bf16"
+
+
+def _deepspeed_config(config: TrainConfig, device: torch.device) -> dict[str, Any]:
+    bucket = CPU_BUCKET_ELEMENTS if device.type == "cpu" else GPU_BUCKET_ELEMENTS
+    return {
+        # A step ends when we say so. The batch size is a required key that then means nothing.
+        "managed_gradient_accumulation": False,
+        "train_micro_batch_size_per_gpu": 1,
+        # Left out, this would be 1.0.
+        "gradient_clipping": config.clip_norm or 0.0,
+        # Autocast keeps weights and moments in fp32, so a checkpoint is the same at every precision.
+        "torch_autocast": {
+            "enabled": uses_bf16(config, device),
+            "dtype": "bfloat16",
+            "lower_precision_safe_modules": [],
+        },
+        "zero_optimization": {
+            "stage": config.zero_stage,
+            "reduce_bucket_size": bucket,
+            "allgather_bucket_size": bucket,
+            "overlap_comm": False,
+        },
+        "steps_per_print": 2**62,
+    }
+
+
+class ShardedEngine:
+    """Every rank must make the same calls in the same order. The process group must exist already."""
+
+    def __init__(self, objective: Objective, config: TrainConfig, device: torch.device) -> None:
+        # On a CPU, DeepSpeed would compile this inference-only operation at start-up.
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        os.environ.setdefault("LOCAL_RANK", str(device.index or 0))
+        self._device = device
+        self._sharded = config.zero_stage > 0
+        self._parameters = dict(objective.network.named_parameters())
+        # PyTorch's Adam, because DeepSpeed's own needs a compiler.
+        self._adam = torch.optim.Adam(
+            objective.to(device).parameters(), lr=0.0, betas=config.adam_betas, eps=config.adam_epsilon, fused=True
+        )
+        self._engine, *_ = deepspeed.initialize(
+            model=objective.train(), optimizer=self._adam, config=_deepspeed_config(config, device)
+        )
+
+    def accumulate(self, micro_batches: Sequence[MicroBatch], global_tokens: int) -> Tensor:
+        """Adds this rank's part of the gradient of the mean loss per token, and returns its part of that loss."""
+        total = torch.zeros((), device=self._device)
+        for batch in micro_batches:
+            loss = self._engine(batch.source, batch.target) * (batch.weight / global_tokens)
+            # DeepSpeed averages gradients over ranks, and these parts must be summed.
+            self._engine.backward(loss * dist.get_world_size(), scale_wrt_gas=False)
+            total += loss.detach()
+        return total
+
+    def update(self, learning_rate: float) -> None:
+        for group in self._adam.param_groups:
+            group["lr"] = learning_rate
+        self._engine.step()
+
+    def weights(self) -> Weights:
+        return {
+            name: _host_copy(safe_get_full_fp32_param(parameter) if self._sharded else parameter)
+            for name, parameter in self._parameters.items()
+        }
+
+    def moments(self) -> Weights:
+        """Adam's whole state on rank 0. The other ranks help to gather it, and get nothing."""
+        moments = {}
+        for name, parameter in self._parameters.items():
+            for key in MOMENTS:
+                whole = (
+                    safe_get_full_optimizer_state(parameter, key) if self._sharded else self._adam.state[parameter][key]
+                )
+                if dist.get_rank() == 0:
+                    moments[f"{name}/{key}"] = _host_copy(whole)
+        return moments
+
+    def restore_moments(self, moments: Weights, step: int) -> None:
+        # Adam allocates its state in its first step, so it takes one that changes nothing.
+        self.accumulate([MicroBatch.weightless(self._device)], 1)
+        self.update(0.0)
+        for name, parameter in self._parameters.items():
+            for key in MOMENTS:
+                whole = moments[f"{name}/{key}"].to(self._device)
+                if self._sharded:
+                    safe_set_full_optimizer_state(parameter, whole, key)
+                else:
+                    self._adam.state[parameter][key].copy_(whole)
+        for state in self._adam.state.values():
+            state["step"].fill_(step)
+
+
+def _host_copy(tensor: Tensor) -> Tensor:
+    return tensor.detach().to("cpu", copy=True)

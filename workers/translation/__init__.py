@@ -1,0 +1,1 @@
+"""Model folders, and translating with them."""
