@@ -1,0 +1,21 @@
+"""What coordinates processes. The public name is `submit`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orchestrator.submission import Submitted
+
+__all__ = ["submit"]
+
+
+def submit(job: Mapping[str, Any], *, address: str | None = None, register: str | None = None) -> "Submitted":
+    """Submits a training job, given as the keys of a job file. The result has `job_id`, `status()` and `wait()`."""
+    # Imported late, so that reading a job file does not wait for MLflow.
+    from pathlib import Path
+
+    from orchestrator.job import job_from
+    from orchestrator.paths import with_absolute_paths
+    from orchestrator.submission import submit_job
+
+    return submit_job(job_from(with_absolute_paths(job, Path.cwd())), address, register)

@@ -1,0 +1,167 @@
+"""A Ray cluster, through its Jobs, State and Serve REST APIs.
+
+Ray's own client is not used: it lets environment variables override the address it is given, keeps one token per
+process, and leaves out files that a .gitignore names.
+"""
+
+import os
+import shlex
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from orchestrator.code import code_archive, code_hash
+from orchestrator.resources import Node
+from orchestrator.stack.embedded import EmbeddedStack
+from orchestrator.tracking.location import tracking_uri
+from workers.errors import BadInput, WorkFailed
+from workers.home import transduce_home
+
+EMBEDDED = "embedded"
+STOP_SECONDS = 60
+
+JOB_SETTINGS = {
+    # Each report from a worker waits for the next health check, 2 s away by default.
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    # Keeps freed tensors' memory in the process: taking it from the kernel again slows a CPU step.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": "4000000000",
+    "MALLOC_ARENA_MAX": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One Ray job."""
+
+    submission_id: str
+    status: str
+    message: str
+    metadata: dict[str, str]
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in ("PENDING", "RUNNING")
+
+    @staticmethod
+    def of(job: Mapping[str, Any]) -> "Attempt":
+        return Attempt(job["submission_id"], job["status"], job["message"] or "", job["metadata"] or {})
+
+
+class Cluster:
+    def __init__(self, url: str, token: str | None, embedded: bool) -> None:
+        self.url, self.embedded = url, embedded
+        self.name = EMBEDDED if embedded else url
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=not embedded)
+
+    def nodes(self) -> list[Node]:
+        nodes = self._request("GET", "/api/v0/nodes?limit=10000").json()["data"]["result"]["result"]
+        return [node["resources_total"] for node in nodes if node["state"] == "ALIVE"]
+
+    def serve_port(self) -> int | None:
+        """Where Ray Serve listens, if it is running."""
+        options = self._request("GET", "/api/serve/applications/").json().get("http_options")
+        return int(options["port"]) if options else None
+
+    def submit(
+        self, submission_id: str, program: str, arguments: Sequence[str], metadata: Mapping[str, str] | None = None
+    ) -> None:
+        """Runs a module of `orchestrator.entrypoints` on the code of this very process."""
+        package = f"_ray_pkg_{code_hash()}.zip"
+        if self._request("GET", f"/api/packages/gcs/{package}", missing_ok=True).is_error:
+            self._request("PUT", f"/api/packages/gcs/{package}", content=code_archive())
+        python = sys.executable if self.embedded else "python"
+        job = {
+            "submission_id": submission_id,
+            "entrypoint": shlex.join([python, "-m", f"orchestrator.entrypoints.{program}", *arguments]),
+            "runtime_env": {"working_dir": f"gcs://{package}", "env_vars": self._job_environment()},
+            "metadata": dict(metadata or {}),
+        }
+        self._request("POST", "/api/jobs/", json=job)
+
+    def attempt(self, submission_id: str) -> Attempt | None:
+        reply = self._request("GET", f"/api/jobs/{submission_id}", missing_ok=True)
+        return Attempt.of(reply.json()) if reply.is_success else None
+
+    def attempts(self) -> list[Attempt]:
+        return [Attempt.of(job) for job in self._request("GET", "/api/jobs/").json() if job["submission_id"]]
+
+    def logs(self, submission_id: str) -> str | None:
+        reply = self._request("GET", f"/api/jobs/{submission_id}/logs", missing_ok=True)
+        return str(reply.json()["logs"]) if reply.is_success else None
+
+    def stop(self, submission_id: str) -> None:
+        self._request("POST", f"/api/jobs/{submission_id}/stop", missing_ok=True)
+        self.wait(submission_id, STOP_SECONDS)
+
+    def wait(self, submission_id: str, seconds: float) -> Attempt | None:
+        deadline = time.monotonic() + seconds
+        while (attempt := self.attempt(submission_id)) and attempt.is_live:
+            if time.monotonic() > deadline:
+                raise WorkFailed(f"Ray job {submission_id} has not ended after {seconds:.0f} s. See {self.url}.")
+            time.sleep(0.25)
+        return attempt
+
+    def _job_environment(self) -> dict[str, str]:
+        passed_on = {name: value for name, value in os.environ.items() if name.startswith("MLFLOW_")}
+        passed_on |= {"TRANSDUCE_HOME": str(transduce_home()), "MLFLOW_TRACKING_URI": tracking_uri()}
+        mirror = os.environ.get("TRANSDUCE_DATA_MIRROR")
+        passed_on["TRANSDUCE_DATA_MIRROR"] = str(Path(mirror).expanduser().resolve()) if mirror else ""
+        if self.embedded:  # whose own HOME is private
+            passed_on["HOME"] = str(Path.home())
+        return JOB_SETTINGS | passed_on
+
+    def _request(self, method: str, path: str, missing_ok: bool = False, **content: Any) -> httpx.Response:
+        try:
+            reply = self._http.request(method, path, **content)
+        except httpx.HTTPError as error:
+            raise WorkFailed(f"Ray does not answer at {self.url}: {error}") from error
+        if reply.status_code in (401, 403):
+            raise BadInput(f"Ray at {self.url} wants its token. Set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH.")
+        if reply.is_error and not (missing_ok and reply.status_code == 404):
+            raise WorkFailed(f"Ray at {self.url} refused {method} {path}: {reply.text.strip()[-500:]}")
+        return reply
+
+
+def running_cluster(address: str | None = None) -> Cluster | None:
+    """The user's cluster if they name one, and otherwise the embedded one if it is up."""
+    if address := address or os.environ.get("RAY_ADDRESS"):
+        if not address.startswith(("http://", "https://")):
+            raise BadInput(
+                f"The Ray address {address!r} (--address or RAY_ADDRESS) must be its dashboard's, "
+                "such as http://head:8265. Unset it to use the embedded stack."
+            )
+        return Cluster(address.rstrip("/"), _users_token(), embedded=False)
+    return embedded_cluster()
+
+
+def embedded_cluster() -> Cluster | None:
+    stack = EmbeddedStack()
+    url = stack.url("ray")
+    return Cluster(url, stack.token_file.read_text(), embedded=True) if url else None
+
+
+def started_cluster(
+    address: str | None, dashboard_command: Sequence[str] | None = None, say: Callable[[str], None] = lambda text: None
+) -> Cluster:
+    """Starts whatever the user does not bring."""
+    cluster = running_cluster(address)
+    if cluster and not cluster.embedded:
+        cluster.nodes()  # a wrong address should fail before anything is started
+    EmbeddedStack().up(cluster is None or cluster.embedded, dashboard_command, say)
+    cluster = running_cluster(address)
+    if cluster is None:
+        raise WorkFailed("The embedded Ray stopped right after it had started.")
+    return cluster
+
+
+def _users_token() -> str | None:
+    path = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or "~/.ray/auth_token").expanduser()
+    return os.environ.get("RAY_AUTH_TOKEN") or (path.read_text().strip() if path.is_file() else None)

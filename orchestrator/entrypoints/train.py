@@ -1,0 +1,26 @@
+"""Usage: train RUN_ID"""
+
+import sys
+
+import ray
+
+from orchestrator.job import Job
+from orchestrator.tracking.records import Records
+from orchestrator.tracking.registry import Registry
+from orchestrator.training import closing_run, run_training
+from orchestrator.validation import validated
+
+
+def main(run_id: str) -> None:
+    records = Records()
+    with closing_run(records, run_id):
+        job = validated(Job, records.config(run_id))
+        ray.init()
+        # The catalogue's test sets are left for `evaluate`, so that nobody tunes on them by accident.
+        run_training(records, run_id, job, score_test=job.data.test is not None)
+        if name := records.get(run_id).tags.get("register"):
+            Registry(records).promote(run_id, name)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,85 @@
+"""A training job: everything that decides a model."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from model.config import Architecture, SearchConfig, TransformerConfig
+from orchestrator.validation import Origins, flattened, overridden, validated
+from workers.data.config import DataConfig
+from workers.errors import BadInput
+from workers.home import transduce_home
+from workers.section import Section
+from workers.training.config import TrainConfig
+
+# Keys of `model` that leave the weights' shapes and meaning alone, and so may differ from a parent's.
+REGULARISATION_KEYS = ("dropout", "attention_dropout")
+PRESET_ORIGIN = "preset "
+
+
+class Job(Section):
+    name: str = Field("job", min_length=1, max_length=200)
+    task: Literal["translation"] = "translation"
+    storage: str | None = None
+    data: DataConfig
+    model: Architecture = Architecture()
+    train: TrainConfig = TrainConfig()
+    decode: SearchConfig = SearchConfig()
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.storage and "://" in self.storage:
+            raise ValueError("storage must be a folder that every node can reach, not a URI")
+        limit = self.model.position_limit
+        if limit is not None and self.data.max_length >= limit:
+            raise ValueError(f"model.max_positions ({limit}) must be above data.max_length ({self.data.max_length})")
+        return self
+
+    @property
+    def storage_folder(self) -> Path:
+        return Path(self.storage) if self.storage else transduce_home()
+
+    def run_folder(self, run_id: str) -> Path:
+        return self.storage_folder / "runs" / run_id
+
+    def network_config(self, vocab_size: int | None = None) -> TransformerConfig:
+        return TransformerConfig(vocab_size=vocab_size or self.data.vocab_size, **asdict(self.model))
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+def job_from(raw: Mapping[str, Any], origins: Origins | None = None) -> Job:
+    job = validated(Job, raw, origins)
+    if job.train.init_from is None:
+        return job
+    return validated(Job, overridden(raw, _inherited(job.train.init_from, raw, origins or {})), origins)
+
+
+def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict[str, Any]:
+    """A fine-tuned model has its parent's shape and vocabulary. A preset gives way to them; the user is told no."""
+    from orchestrator.models import locate_model  # may open MLflow, which other jobs need not wait for
+
+    try:
+        parent = locate_model(reference)
+    except BadInput as error:
+        raise BadInput(f"train.init_from: {error}") from error
+    config = parent.description.model
+    shape = {f"model.{key}": value for key, value in asdict(config).items() if key != "vocab_size"}
+    free = {f"model.{key}": shape.pop(f"model.{key}") for key in REGULARISATION_KEYS}
+    fixed = shape | {"data.vocab_size": config.vocab_size, "data.tokenizer": str(parent.folder)}
+    equivalent = {"model.d_k": config.key_size, "model.d_v": config.value_size}
+    given = flattened(raw)
+    for key, value in fixed.items():
+        chosen = given.get(key)
+        if chosen not in (None, value, equivalent.get(key)) and not origins.get(key, "").startswith(PRESET_ORIGIN):
+            where = f"{origins[key]}: " if key in origins else ""
+            raise BadInput(
+                f"{where}{key} is {chosen}, but the model in train.init_from has {equivalent.get(key, value)}. "
+                "Fine-tuning keeps the parent's shape and vocabulary, so remove this key."
+            )
+    unset = {key: value for key, value in free.items() if key not in given}
+    return fixed | unset | {"train.init_from": parent.pinned}

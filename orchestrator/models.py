@@ -1,0 +1,35 @@
+"""Turns a MODEL argument into a verified folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.errors import BadInput
+from workers.translation.folder import DESCRIPTION_FILE, ModelDescription, read_description
+
+
+@dataclass(frozen=True)
+class LocatedModel:
+    name: str
+    version: str | None  # in the registry
+    pinned: str  # a MODEL argument that means this model whatever aliases do later
+    folder: Path
+    description: ModelDescription
+
+
+def locate_model(reference: str) -> LocatedModel:
+    """A model folder is tried first, then a run id, then the registry."""
+    path = Path(reference).expanduser() if reference.startswith("~/") else Path(reference)
+    if (path / DESCRIPTION_FILE).is_file() or reference.startswith(("/", ".", "~")):
+        folder = path.resolve()
+        return LocatedModel(folder.name, None, str(folder), folder, read_description(folder))
+
+    # Imported late, so that a folder needs no MLflow.
+    from orchestrator.tracking.registry import Registry
+
+    try:
+        name, version, pinned, folder = Registry.open().fetch(reference)
+    except BadInput as error:
+        if path.exists():
+            raise BadInput(f"{path} is not a model folder: it has no {DESCRIPTION_FILE}.") from error
+        raise
+    return LocatedModel(name, version, pinned, folder, read_description(folder))

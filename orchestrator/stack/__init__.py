@@ -1,0 +1,1 @@
+"""The embedded Ray, MLflow and dashboard."""

@@ -1,0 +1,130 @@
+"""Brings the embedded stack up and down, and remembers which processes are its own."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import httpx
+from filelock import FileLock
+
+from orchestrator.stack import processes
+from orchestrator.stack.processes import Started
+from orchestrator.stack.services import Service, dashboard_service, mlflow_service, ray_service
+from orchestrator.tracking.location import embedded_artifacts, embedded_database, users_tracking_uri
+from workers.errors import BadInput, WorkFailed
+from workers.files import read_versioned_json, write_json
+from workers.home import transduce_home
+
+FORMAT_VERSION = 1
+START_SECONDS = 180
+# Ray puts sockets about 65 characters deep in its temporary folder, and a socket's path may have 107.
+MAX_TEMPORARY_PARENT = 16
+
+
+class EmbeddedStack:
+    def __init__(self) -> None:
+        self.folder = transduce_home() / "stack"
+        self.token_file = self.folder / "ray-token"
+        self._state_file = self.folder / "stack.json"
+        self._logs = self.folder / "logs"
+        self._load()
+
+    def _load(self) -> None:
+        state = read_versioned_json(self._state_file, FORMAT_VERSION) if self._state_file.exists() else {}
+        self._services = {name: Started(**service) for name, service in state.get("services", {}).items()}
+        self._ray_temporary = Path(state["ray_temporary"]) if state.get("ray_temporary") else None
+
+    def _save(self) -> None:
+        services = {name: asdict(service) for name, service in self._services.items()}
+        temporary = self._ray_temporary and str(self._ray_temporary)
+        write_json(
+            self._state_file, {"format_version": FORMAT_VERSION, "services": services, "ray_temporary": temporary}
+        )
+
+    def _lock(self) -> FileLock:
+        try:
+            self._logs.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"Cannot write to {self.folder}: {error.strerror}. Set TRANSDUCE_HOME.") from error
+        return FileLock(self.folder / "stack.lock")
+
+    def url(self, name: str) -> str | None:
+        """Of "ray", "mlflow" or "dashboard", if it is running."""
+        service = self._services.get(name)
+        return service.url if service and service.process() else None
+
+    def up(self, with_ray: bool, dashboard_command: Sequence[str] | None, say: Callable[[str], None]) -> None:
+        """Starts whichever services are missing, and returns once they answer."""
+        wanted = {"ray": with_ray, "mlflow": not users_tracking_uri(), "dashboard": dashboard_command is not None}
+        with self._lock():
+            self._load()
+            missing = [name for name, needed in wanted.items() if needed and not self.url(name)]
+            if not missing:
+                return
+            say(f"Starting the embedded stack ({', '.join(missing)})...")
+            self._end(missing)  # what a crash left behind
+            try:
+                starting = {}
+                for name in missing:
+                    service = starting[name] = self._describe(name, dashboard_command or ())
+                    log = self._logs / f"{name}.log"
+                    self._services[name] = processes.start(
+                        service.command, service.url, self.folder, log, service.environment()
+                    )
+                    self._save()
+                for name, service in starting.items():
+                    self._wait_until_ready(name, service)
+            except BaseException:
+                self._end(missing)
+                raise
+
+    def down(self) -> bool:
+        """Returns whether anything was running."""
+        if not self._state_file.exists():
+            return False
+        with self._lock():
+            self._load()
+            was_running = any(map(self.url, self._services))
+            self._end(list(self._services))
+        return was_running
+
+    def past_job_log(self, submission_id: str) -> str | None:
+        path = self._logs / f"job-driver-{submission_id}.log"
+        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
+
+    def _describe(self, name: str, dashboard_command: Sequence[str]) -> Service:
+        if name == "ray":
+            parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= MAX_TEMPORARY_PARENT else "/tmp"
+            self._ray_temporary = Path(tempfile.mkdtemp(prefix="transduce-", dir=parent)).resolve()
+            return ray_service(self.folder, self.token_file, self._ray_temporary)
+        if name == "mlflow":
+            return mlflow_service(embedded_database(), embedded_artifacts())
+        return dashboard_service(dashboard_command)
+
+    def _wait_until_ready(self, name: str, service: Service) -> None:
+        headers = {"Authorization": f"Bearer {self.token_file.read_text()}"} if name == "ray" else {}
+        deadline = time.monotonic() + START_SECONDS
+        with httpx.Client(headers=headers, timeout=5, trust_env=False) as client:
+            while self.url(name) and time.monotonic() < deadline:
+                with suppress(httpx.HTTPError):
+                    if client.get(service.url + service.ready_path).is_success:
+                        return
+                time.sleep(0.25)
+        log = self._logs / f"{name}.log"
+        tail = "\n".join(log.read_text(errors="replace").splitlines()[-10:])
+        raise WorkFailed(f"The embedded {name} did not start. The end of {log}:\n{tail}")
+
+    def _end(self, names: list[str]) -> None:
+        folders = [self.folder, *([self._ray_temporary] if self._ray_temporary else [])]
+        processes.end([self._services[name] for name in names if name in self._services], folders)
+        if "ray" in names and self._ray_temporary:
+            for log in self._ray_temporary.glob("session_latest/logs/job-driver-*.log"):
+                shutil.copyfile(log, self._logs / log.name)
+            shutil.rmtree(self._ray_temporary, ignore_errors=True)
+            self._ray_temporary = None
+        self._services = {name: service for name, service in self._services.items() if name not in names}
+        self._save()

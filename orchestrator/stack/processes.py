@@ -1,0 +1,107 @@
+"""Starts background processes, and ends them by the ids recorded at their start."""
+
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+LOOPBACK = "127.0.0.1"
+GRACE_SECONDS = 8
+
+
+@dataclass(frozen=True)
+class Started:
+    pid: int
+    # Ids are reused, so the start time is what makes this one ours. It counts from boot, as clocks get set.
+    uptime: float
+    url: str
+
+    def process(self) -> psutil.Process | None:
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            if abs(_uptime_at_start(process) - self.uptime) < 2 and _is_alive(process):
+                return process
+        return None
+
+
+def _uptime_at_start(process: psutil.Process) -> float:
+    return process.create_time() - psutil.boot_time()
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def start(command: Sequence[str], url: str, folder: Path, log: Path, environment: Mapping[str, str]) -> Started:
+    """In a session of its own, out of reach of the terminal's Ctrl-C."""
+    with log.open("wb") as output:
+        child = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    return Started(child.pid, _uptime_at_start(psutil.Process(child.pid)), url)
+
+
+def end(services: Iterable[Started], folders: Sequence[Path]) -> None:
+    """Ends services and all they started. An orphan counts if it is in their session and works in `folders`."""
+    services = list(services)
+    leaders = [process for service in services if (process := service.process())]
+    doomed = _family(leaders, services, folders)
+    for process in leaders or doomed:
+        with suppress(psutil.Error):
+            process.terminate()
+    _wait(leaders or doomed, GRACE_SECONDS)
+    # Looked up again, since a dying Ray may still start workers.
+    while doomed := _family(list(filter(_is_alive, doomed)), services, folders):
+        for process in doomed:
+            with suppress(psutil.Error):
+                process.kill()
+        if not _wait(doomed, GRACE_SECONDS):
+            break
+
+
+def _family(known: list[psutil.Process], services: list[Started], folders: Sequence[Path]) -> list[psutil.Process]:
+    sessions = {service.pid for service in services}
+    members = set(known)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) in sessions and any(map(Path(process.cwd()).is_relative_to, folders)):
+                members.add(process)
+    for process in list(members):
+        with suppress(psutil.Error):
+            members.update(process.children(recursive=True))
+    return list(filter(_is_alive, members))
+
+
+def _wait(processes: list[psutil.Process], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while any(map(_is_alive, processes)):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.1)
+    return True
+
+
+def free_port(preferred: int = 0) -> int:
+    """`preferred` if nothing listens there, and otherwise one that the system picks."""
+    with socket.socket() as probe:
+        # As servers do, so that connections left over from the last run do not count.
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((LOOPBACK, preferred))
+        except OSError:
+            probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,103 @@
+"""The command lines and settings that keep the embedded services private."""
+
+import os
+import secrets
+import site
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.stack.processes import LOOPBACK, free_port
+from orchestrator.tracking import QUIET_MLFLOW
+from workers.home import transduce_home
+
+# -P keeps the working directory off the import path.
+PYTHON = (sys.executable, "-P")
+LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
+
+
+@dataclass(frozen=True)
+class Service:
+    command: Sequence[str]
+    port: int
+    ready_path: str
+    settings: dict[str, str] = field(default_factory=dict)
+    # These are about the user's own servers.
+    withheld: tuple[str, ...] = ("RAY_ADDRESS", "RAY_AUTH_TOKEN", "MLFLOW_TRACKING_URI")
+
+    @property
+    def url(self) -> str:
+        return f"http://{LOOPBACK}:{self.port}"
+
+    def environment(self) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if name not in self.withheld}
+        inherited["TRANSDUCE_HOME"] = str(transduce_home())
+        no_proxy = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
+        return inherited | QUIET_MLFLOW | {"no_proxy": no_proxy, "NO_PROXY": no_proxy} | self.settings
+
+
+def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
+    # Ray asks the cloud metadata addresses where it runs unless this file is in its HOME. No setting turns that off.
+    private_home = folder / "ray-home"
+    private_home.mkdir(exist_ok=True)
+    (private_home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    if not token_file.exists():
+        token_file.touch(mode=0o600)
+    if not token_file.read_text():
+        token_file.write_text(secrets.token_hex(32))
+    port = free_port(8265)
+    options = {
+        "node-ip-address": LOOPBACK,
+        "dashboard-host": LOOPBACK,
+        "dashboard-port": port,
+        "temp-dir": temporary,
+        # Ray's defaults for these are fixed numbers, which another Ray on this machine may hold.
+        "port": free_port(),
+        "ray-client-server-port": free_port(),
+        "dashboard-agent-listen-port": free_port(),
+        "min-worker-port": 0,
+        "max-worker-port": 0,
+    }
+    command = [*PYTHON, "-m", "ray.scripts.scripts", "start", "--head", "--block", "--disable-usage-stats"]
+    settings = {
+        "HOME": str(private_home),
+        "PYTHONUSERBASE": site.getuserbase(),  # which would otherwise move with HOME
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN_PATH": str(token_file),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # One report is posted even with statistics off. This is not a URL, so it fails before a socket opens.
+        "RAY_USAGE_STATS_REPORT_URL": "disabled",
+        # On Linux too: without it, Ray swaps the loopback address for a routable one.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "GLOO_SOCKET_IFNAME": LOOPBACK_INTERFACE,
+        # Ray Train frees a stopped run's CPUs through this API, and could otherwise find a dead cluster's.
+        "RAY_API_SERVER_ADDRESS": f"http://{LOOPBACK}:{port}",
+        "RAY_TMPDIR": str(temporary),
+        "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
+        # A process for each run, to watch for nodes being drained. This one never is.
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+        "DASHBOARD_METRIC_PORT": str(free_port()),
+        "AUTOSCALER_METRIC_PORT": str(free_port()),
+    }
+    return Service([*command, *(f"--{name}={value}" for name, value in options.items())], port, "/api/jobs/", settings)
+
+
+def mlflow_service(database_uri: str, artifacts: Path) -> Service:
+    port = free_port(5001)
+    options = {
+        "backend-store-uri": database_uri,
+        "default-artifact-root": artifacts.as_uri(),
+        "host": LOOPBACK,
+        "port": port,
+        # With job execution off too, this is 2 processes and 0.4 GB where the defaults are 16 and 2.6 GB.
+        "workers": 1,
+    }
+    command = [*PYTHON, "-m", "mlflow", "server", "--no-serve-artifacts"]
+    command += [f"--{name}={value}" for name, value in options.items()]
+    return Service(command, port, "/health", {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+
+
+def dashboard_service(command: Sequence[str]) -> Service:
+    port = free_port(8300)
+    return Service([*command, f"--port={port}"], port, "/health", withheld=())

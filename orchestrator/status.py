@@ -1,0 +1,75 @@
+"""How a job stands: MLflow's record, corrected by Ray where the job died without a last word."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from orchestrator.cluster import EMBEDDED, Cluster, embedded_cluster, running_cluster
+from orchestrator.tracking.location import anything_recorded
+from orchestrator.tracking.records import Record, Records
+from workers.errors import WorkFailed
+
+# Between a run's creation and Ray's acceptance of its job.
+SUBMISSION_SECONDS = 120
+LIVE_METRICS = ("loss", "learning_rate", "tokens_per_second", "dev_bleu", "dev_chrf", "dev_perplexity")
+
+
+def cluster_of(record: Record) -> Cluster | None:
+    name = record.tags.get("cluster", EMBEDDED)
+    return embedded_cluster() if name == EMBEDDED else running_cluster(name)
+
+
+def checked(records: Records, record: Record, cluster: Cluster | None = None) -> Record:
+    """A run that MLflow calls running, with nothing running it, is `interrupted`. Nothing is written."""
+    if record.status != "running":
+        return record
+    if submission_id := record.tags.get("attempt"):
+        cluster = cluster or cluster_of(record)
+        try:
+            attempt = cluster.attempt(submission_id) if cluster else None
+        except WorkFailed:  # a cluster that does not answer may still be running it
+            return record
+        if attempt and attempt.is_live:
+            return record
+        reason = f"Its Ray job ended. {attempt.message[-600:]}" if attempt else "The cluster that ran it has stopped."
+    elif time.time() - float(record.tags.get("submitted", record.started)) < SUBMISSION_SECONDS:
+        return record
+    else:
+        reason = "It never reached Ray."
+    # It may have ended properly, or been resumed, since it was read.
+    latest = records.get(record.run_id)
+    if latest.status != "running" or latest.tags.get("attempt") != submission_id:
+        return latest
+    return replace(latest, status="interrupted", tags=latest.tags | {"error": reason, "phase": ""})
+
+
+def describe(record: Record) -> dict[str, Any]:
+    """The JSON form of a job."""
+    running = record.status == "running"
+    live = {key: record.metrics.get(key) for key in LIVE_METRICS}
+    return {
+        "job_id": record.run_id,
+        "run_id": record.run_id,
+        "name": record.name,
+        "kind": record.tags["kind"],
+        "status": record.status,
+        "phase": record.tags.get("phase") or None,
+        "step": int(record.metrics.get("step", 0)),
+        "progress": record.metrics.get("progress", 0.0),
+        "seconds_left": record.metrics.get("seconds_left") if running else None,
+        "started": record.started,
+        "ended": record.ended,
+        "model": record.tags.get("model_folder") if record.status == "succeeded" else None,
+        "registered": record.tags.get("registered"),
+        "metrics": live | record.result,
+        "signature": record.tags.get("signature"),
+        "notices": record.tags.get("notices", "").splitlines(),
+        "error": record.tags.get("error") or None,
+    }
+
+
+def recent_jobs(limit: int) -> list[dict[str, Any]]:
+    if not anything_recorded():
+        return []
+    records = Records()
+    return [describe(checked(records, record)) for record in records.jobs(limit)]

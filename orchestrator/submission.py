@@ -1,0 +1,130 @@
+"""Submits, stops and resumes jobs. Each attempt is a Ray job; the job itself is its MLflow run."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from orchestrator.cluster import EMBEDDED, Cluster, started_cluster
+from orchestrator.code import code_versions
+from orchestrator.job import Job
+from orchestrator.preflight import check_inputs
+from orchestrator.resources import worker_shape
+from orchestrator.stack.embedded import EmbeddedStack
+from orchestrator.status import checked, cluster_of, describe
+from orchestrator.tracking.location import anything_recorded
+from orchestrator.tracking.names import check_model_name
+from orchestrator.tracking.records import Record, Records
+from workers.errors import BadInput
+
+POLL_SECONDS = 1.5
+
+# Gives the cluster for an address, starting what is missing.
+Connect = Callable[[str | None], Cluster]
+
+
+class Submitted:
+    """A handle on a job. Dropping it leaves the job running."""
+
+    def __init__(self, records: Records, job_id: str) -> None:
+        self._records = records
+        record = records.get(job_id)
+        self._cluster = cluster_of(record)
+        self.job_id = record.run_id
+
+    def record(self) -> Record:
+        record = self._records.get(self.job_id)
+        if self._cluster and self._cluster.embedded and EmbeddedStack().url("ray") != self._cluster.url:
+            self._cluster = None
+        return checked(self._records, record, self._cluster)
+
+    def status(self) -> dict[str, Any]:
+        """What `transduce jobs status --json` prints."""
+        return describe(self.record())
+
+    def wait(self, timeout: float | None = None) -> dict[str, Any]:
+        """The status once the job has ended, however it ended. Raises TimeoutError after `timeout` seconds."""
+        started = time.monotonic()
+        while (status := self.status())["status"] == "running":
+            if timeout is not None and time.monotonic() - started > timeout:
+                raise TimeoutError(f"Job {self.job_id} is still running after {timeout} s.")
+            time.sleep(POLL_SECONDS)
+        return status
+
+    def stop(self) -> None:
+        """Ends the job. Its checkpoints stay, so it can be resumed."""
+        record = self._records.get(self.job_id)
+        if record.tags["kind"] == "trial":
+            raise BadInput(f"{self.job_id} is a trial. Stop its sweep, {record.tags['sweep']}.")
+        if record.status == "running" and self._cluster and record.tags.get("attempt"):
+            self._cluster.stop(record.tags["attempt"])
+        _close_if_running(self._records, self.job_id, "Stopped by request.")
+
+    def logs(self) -> str:
+        """Of all attempts, oldest first."""
+        record = self._records.get(self.job_id)
+        record = self._records.get(record.tags.get("sweep", record.run_id))
+        texts = []
+        for number in range(1, int(record.tags.get("attempts", 0)) + 1):
+            submission_id = f"{record.run_id}-{number}"
+            text = (self._cluster and self._cluster.logs(submission_id)) or EmbeddedStack().past_job_log(submission_id)
+            texts.append(f"--- attempt {number} ---\n{text or 'No log is available.'}")
+        return "\n".join(texts)
+
+
+def submit_job(job: Job, address: str | None, register: str | None, connect: Connect = started_cluster) -> Submitted:
+    if register is not None:
+        check_model_name(register)
+    check_inputs(job)
+    records, cluster = open_site([job], address, connect)
+    run_id = records.create(job.name, "train", job.as_json())
+    records.tag(run_id, register=register or "")
+    return launch(records, cluster, run_id)
+
+
+def open_site(jobs: Sequence[Job], address: str | None, connect: Connect) -> tuple[Records, Cluster]:
+    """MLflow and a cluster that these jobs fit."""
+    # The user's MLflow is tried before anything starts; the embedded one is created while Ray starts.
+    records = Records() if anything_recorded() else None
+    cluster = connect(address)
+    nodes = cluster.nodes()
+    for job in jobs:
+        worker_shape(job.train, nodes)
+    return records or Records(), cluster
+
+
+def launch(records: Records, cluster: Cluster, run_id: str, config: Mapping[str, Any] | None = None) -> Submitted:
+    """Starts a run's next attempt, under `config` if it has changed."""
+    record = records.get(run_id)
+    number = int(record.tags.get("attempts", 0)) + 1
+    submission_id = f"{run_id}-{number}"
+    if config is not None:
+        records.save_config(run_id, config)
+    records.tag(run_id, attempts=number, cluster=cluster.name, submitted=time.time(), **code_versions())
+    records.reopen(run_id)
+    try:
+        cluster.submit(submission_id, record.tags["kind"], [run_id], {"transduce_job": run_id})
+    except Exception as error:
+        records.close(run_id, "failed", str(error))
+        raise
+    records.tag(run_id, attempt=submission_id)
+    return Submitted(records, run_id)
+
+
+def stop_stack() -> tuple[bool, list[str]]:
+    """Returns whether it was running, and the jobs that it was running."""
+    stack = EmbeddedStack()
+    if not stack.down():
+        return False, []
+    if not anything_recorded():
+        return True, []
+    records = Records()
+    running = [job.run_id for job in records.jobs() if job.status == "running" and job.tags.get("cluster") == EMBEDDED]
+    for run_id in running:
+        _close_if_running(records, run_id, "The embedded stack was taken down.")
+    return True, running
+
+
+def _close_if_running(records: Records, run_id: str, reason: str) -> None:
+    for record in [*records.children(run_id), records.get(run_id)]:
+        if record.status == "running":
+            records.close(record.run_id, "stopped", reason)

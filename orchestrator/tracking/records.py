@@ -1,0 +1,162 @@
+"""Jobs as MLflow runs. The run holds the configuration from submission on, and outlives every Ray attempt."""
+
+import json
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+
+from orchestrator.tracking.location import EXPERIMENT, tracking_uri, without_credentials
+from orchestrator.validation import flattened
+from workers.errors import BadInput, WorkFailed
+
+FORMAT_VERSION = 1
+TAG_PREFIX = "transduce."
+MAX_VALUE_LENGTH = 5000  # within MLflow's limits for tags and parameters
+STATUS_OF_RUN = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "stopped"}
+RUN_STATUS = {status: name for name, status in STATUS_OF_RUN.items()}
+JOB_ID = re.compile(r"[0-9a-f]{6,32}")
+
+
+@dataclass(frozen=True)
+class Record:
+    run_id: str
+    experiment_id: str
+    name: str
+    status: str
+    started: float
+    ended: float | None
+    artifact_uri: str
+    tags: dict[str, str]  # ours, without the prefix
+    metrics: dict[str, float]  # the latest of each
+
+    @staticmethod
+    def of(run: Any) -> "Record":
+        tags = {key.removeprefix(TAG_PREFIX): v for key, v in run.data.tags.items() if key.startswith(TAG_PREFIX)}
+        info = run.info
+        status = STATUS_OF_RUN.get(info.status, "running")
+        ended = info.end_time / 1000 if info.end_time and status != "running" else None
+        return Record(
+            run_id=info.run_id,
+            experiment_id=info.experiment_id,
+            name=info.run_name,
+            status=status,
+            started=info.start_time / 1000,
+            ended=ended,
+            artifact_uri=info.artifact_uri,
+            tags=tags,
+            metrics=run.data.metrics,
+        )
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """The delivered model's metrics, once there is one."""
+        return dict(json.loads(self.tags.get("result") or "{}"))
+
+
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Leaves the block quietly if MLflow has no such run, model, version or alias."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+
+
+class Records:
+    def __init__(self, uri: str | None = None) -> None:
+        self.uri = uri or tracking_uri()
+        try:
+            self.client = MlflowClient(self.uri, registry_uri=self.uri)
+            experiment = self.client.get_experiment_by_name(EXPERIMENT)
+        except MlflowException as error:
+            shown = without_credentials(f"MLflow at {self.uri} cannot be used: {error.message[:300]}")
+            raise WorkFailed(f"{shown}\nCheck MLFLOW_TRACKING_URI.") from error
+        self._experiment_id: str | None = experiment and experiment.experiment_id
+
+    def create(self, name: str, kind: str, config: Mapping[str, Any], parent_id: str | None = None) -> str:
+        self._experiment_id = self._experiment_id or self.client.create_experiment(EXPERIMENT)
+        tags = {f"{TAG_PREFIX}format_version": str(FORMAT_VERSION), f"{TAG_PREFIX}kind": kind}
+        if parent_id:
+            tags["mlflow.parentRunId"] = parent_id
+        run_id = str(self.client.create_run(self._experiment_id, tags=tags, run_name=name).info.run_id)
+        values = {key: v if isinstance(v, str) else json.dumps(v) for key, v in flattened(config).items()}
+        self.client.log_batch(run_id, params=[Param(key, value[:MAX_VALUE_LENGTH]) for key, value in values.items()])
+        self.save_config(run_id, config)
+        return run_id
+
+    def save_config(self, run_id: str, config: Mapping[str, Any]) -> None:
+        """Parameters cannot be changed, so this file is what says how a resumed run is configured."""
+        self.save_json(run_id, "config.json", config)
+
+    def config(self, run_id: str) -> dict[str, Any]:
+        return dict(self.load_json(run_id, "config.json"))
+
+    def save_json(self, run_id: str, path: str, content: Any) -> None:
+        self.client.log_text(run_id, json.dumps(content, indent=2, ensure_ascii=False), path)
+
+    def load_json(self, run_id: str, path: str) -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            return json.loads(Path(self.client.download_artifacts(run_id, path, folder)).read_bytes())
+
+    def tag(self, run_id: str, **tags: object) -> None:
+        entries = [RunTag(TAG_PREFIX + key, str(value)[:MAX_VALUE_LENGTH]) for key, value in tags.items()]
+        self.client.log_batch(run_id, tags=entries)
+
+    def log(self, run_id: str, step: int, metrics: Mapping[str, float]) -> None:
+        now = int(time.time() * 1000)
+        self.client.log_batch(run_id, metrics=[Metric(key, value, now, step) for key, value in metrics.items()])
+
+    def add_notice(self, run_id: str, notice: str) -> None:
+        """Something that whoever follows the job should read. The oldest give way when the tag is full."""
+        notices = self.get(run_id).tags.get("notices", "").splitlines()
+        notice = " ".join(notice.splitlines())
+        if notice not in notices:
+            self.tag(run_id, notices="\n".join([*notices, notice])[-MAX_VALUE_LENGTH:])
+
+    def history(self, run_id: str, key: str) -> list[tuple[int, float]]:
+        return sorted((point.step, point.value) for point in self.client.get_metric_history(run_id, key))
+
+    def reopen(self, run_id: str) -> None:
+        self.tag(run_id, phase="queued", error="", bad_input="", result="", attempt="")
+        self.client.update_run(run_id, status="RUNNING")
+
+    def close(self, run_id: str, status: str, reason: str = "", bad_input: bool = False) -> None:
+        self.tag(run_id, error=reason, bad_input="yes" if bad_input else "", phase="")
+        self.client.set_terminated(run_id, RUN_STATUS[status])
+
+    def get(self, job_id: str) -> Record:
+        """By its id, or by a unique beginning of at least six characters."""
+        matches = []
+        if len(job_id) == 32 and JOB_ID.fullmatch(job_id):
+            with unless_missing():
+                matches = [Record.of(self.client.get_run(job_id))]
+        elif JOB_ID.fullmatch(job_id):
+            matches = [record for record in self.search() if record.run_id.startswith(job_id)]
+        if len(matches) != 1 or "kind" not in matches[0].tags:
+            problem = "More than one job's id starts with" if len(matches) > 1 else "No job has the id"
+            raise BadInput(f"{problem} {job_id!r}. `transduce jobs list` shows the jobs.")
+        if int(matches[0].tags["format_version"]) > FORMAT_VERSION:
+            raise BadInput(f"Job {job_id} was recorded by a later release. Upgrade Transduce.")
+        return matches[0]
+
+    def jobs(self, limit: int = 50_000) -> list[Record]:
+        """What people submitted, newest first."""
+        return self.search(f"tags.`{TAG_PREFIX}kind` != 'trial'", limit)
+
+    def search(self, condition: str = f"tags.`{TAG_PREFIX}kind` != ''", limit: int = 50_000) -> list[Record]:
+        if self._experiment_id is None:
+            return []
+        return [Record.of(run) for run in self.client.search_runs([self._experiment_id], condition, max_results=limit)]
+
+    def children(self, run_id: str) -> list[Record]:
+        return self.search(f"tags.`mlflow.parentRunId` = '{run_id}'")

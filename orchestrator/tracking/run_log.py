@@ -1,0 +1,73 @@
+"""Sends a run's progress to MLflow from a thread, so that a training step never waits for it."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING
+
+from orchestrator.tracking.records import Records
+from workers.training.plan import Observer
+
+if TYPE_CHECKING:
+    from workers.evaluation import Evaluation
+
+FLUSH_SECONDS = 2
+SAMPLE_SENTENCES = 8
+
+logger = logging.getLogger(__name__)
+
+
+class RunLog(Observer):
+    """Rank 0's observer. Steps that a resume repeats are not logged again."""
+
+    def __init__(self, records: Records, run_id: str) -> None:
+        self._records, self._run_id = records, run_id
+        self._logged_step = records.get(run_id).metrics.get("step", 0)
+        self._validated_steps = {step for step, _ in records.history(run_id, "dev_bleu")}
+        self._writes: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._unsent: Callable[[], None] | None = None
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._keep_flushing, daemon=True)
+        self._thread.start()
+        self._phase = ""
+
+    def progressed(self, step: int, metrics: dict[str, float]) -> None:
+        phase = "finishing" if metrics["progress"] >= 1 else "training"
+        if step > self._logged_step:
+            self._writes.put(partial(self._records.log, self._run_id, step, metrics))
+        if phase != self._phase:
+            self._phase = phase
+            self._writes.put(partial(self._records.tag, self._run_id, phase=phase))
+
+    def validated(self, step: int, evaluation: "Evaluation") -> None:
+        if step in self._validated_steps:
+            return
+        samples = [asdict(sentence) for sentence in evaluation.sentences[:SAMPLE_SENTENCES]]
+        self._writes.put(partial(self._records.save_json, self._run_id, f"samples/step-{step:09d}.json", samples))
+        self._writes.put(partial(self._records.tag, self._run_id, signature=evaluation.scores.signature))
+        self._writes.put(partial(self._records.log, self._run_id, step, evaluation.metrics("dev")))
+
+    def notice(self, message: str) -> None:
+        print(message, flush=True)
+        self._writes.put(partial(self._records.add_notice, self._run_id, message))
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+        self._flush()
+
+    def _keep_flushing(self) -> None:
+        while not self._closing.wait(FLUSH_SECONDS):
+            try:
+                self._flush()
+            except Exception as error:
+                logger.warning("MLflow did not take a write, which will be tried again: %s", error)
+
+    def _flush(self) -> None:
+        while self._unsent or not self._writes.empty():
+            self._unsent = self._unsent or self._writes.get()
+            self._unsent()
+            self._unsent = None

@@ -1,0 +1,65 @@
+"""What each Ray Train worker runs."""
+
+import os
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import ray.train
+import ray.train.torch
+import torch
+
+from workers.errors import BadInput, WorkFailed
+from workers.training.plan import Delivery, Observer, TrainingPlan
+
+if TYPE_CHECKING:
+    from workers.evaluation import Evaluation
+
+
+@dataclass(frozen=True)
+class Assignment:
+    plan: TrainingPlan
+    run_id: str
+    threads: int
+
+
+class _Reporting(Observer):
+    """Also tells Ray Train of each validation, which is how a sweep's scheduler hears of it."""
+
+    def __init__(self, inner: Observer) -> None:
+        self._inner = inner
+        self._progress = 0.0
+
+    def progressed(self, step: int, metrics: dict[str, float]) -> None:
+        self._progress = metrics["progress"]
+        self._inner.progressed(step, metrics)
+
+    def validated(self, step: int, evaluation: "Evaluation") -> None:
+        self._inner.validated(step, evaluation)
+        ray.train.report(evaluation.metrics("dev") | {"step": step, "progress": self._progress})
+
+    def notice(self, message: str) -> None:
+        self._inner.notice(message)
+
+
+def train_worker(config: dict[str, Assignment]) -> Delivery | Exception:
+    """A failure that would only happen again is returned, since Ray Train retries what is raised."""
+    assignment = config["assignment"]
+    device = ray.train.torch.get_device()
+    torch.set_num_threads(assignment.threads)
+    # Read when DeepSpeed is imported. Left alone, it would take any GPU that it can see.
+    os.environ["DS_ACCELERATOR"] = device.type
+    from workers.training.loop import train
+
+    with ExitStack() as stack:
+        observer = Observer()
+        if ray.train.get_context().get_world_rank() == 0:
+            # Imported here, so that only this rank pays for MLflow.
+            from orchestrator.tracking.records import Records
+            from orchestrator.tracking.run_log import RunLog
+
+            observer = stack.enter_context(closing(RunLog(Records(), assignment.run_id)))
+        try:
+            return train(assignment.plan, device, _Reporting(observer))
+        except (BadInput, WorkFailed) as error:
+            return error

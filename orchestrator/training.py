@@ -1,0 +1,149 @@
+"""One training run inside a Ray job: prepare the data, train on Ray Train workers, and record the model."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
+import ray
+from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
+from ray.train.torch import TorchTrainer
+
+from orchestrator.job import Job
+from orchestrator.models import locate_model
+from orchestrator.resources import Node, worker_shape
+from orchestrator.tracking.packaging import log_model
+from orchestrator.tracking.records import Records
+from orchestrator.train_worker import Assignment, train_worker
+from workers.data.config import TOKENIZER_KINDS
+from workers.data.preparation import prepare
+from workers.data.prepared import PreparedData
+from workers.errors import BadInput, WorkFailed
+from workers.training.plan import Delivery, TrainingPlan
+
+LIBRARIES = ("torch", "deepspeed", "ray", "sentencepiece", "sacrebleu")
+
+
+@contextmanager
+def closing_run(records: Records, run_id: str) -> Iterator[None]:
+    """However the block ends, the run says so."""
+    try:
+        yield
+    except (BadInput, WorkFailed) as error:
+        records.close(run_id, "failed", str(error), bad_input=isinstance(error, BadInput))
+        raise
+    except Exception as error:
+        records.close(run_id, "failed", f"{type(error).__name__}: {error}")
+        raise
+    records.close(run_id, "succeeded")
+
+
+def alive_nodes() -> list[Node]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def prepared_data(job: Job) -> PreparedData:
+    return prepare(job.data, job.storage_folder / "prepared")
+
+
+def run_training(
+    records: Records, run_id: str, job: Job, score_test: bool, callbacks: Sequence[Any] = ()
+) -> dict[str, float]:
+    """Returns the delivered model's metrics."""
+    records.tag(run_id, phase="preparing data")
+    data = prepared_data(job)
+    plan = _plan(records, run_id, job, data, score_test)
+    _record_inputs(records, run_id, job, data, plan)
+
+    records.tag(run_id, phase="waiting for workers")
+    delivery = _fit(job, plan, run_id, callbacks)
+
+    log_model(records, run_id, plan.model_folder)
+    records.save_json(run_id, "dev_outputs.json", delivery.dev_outputs)
+    on_curves = ("dev_bleu", "dev_chrf", "dev_perplexity", "tokens_per_second")
+    records.log(run_id, delivery.step, {key: v for key, v in delivery.metrics.items() if key not in on_curves})
+    records.tag(run_id, result=json.dumps(delivery.metrics))
+    return delivery.metrics
+
+
+def _plan(records: Records, run_id: str, job: Job, data: PreparedData, score_test: bool) -> TrainingPlan:
+    code = {
+        key: value for key, value in records.get(run_id).tags.items() if key in ("version", "code_hash", "git_commit")
+    }
+    return TrainingPlan(
+        model=job.network_config(data.tokenizer.size),
+        train=job.train,
+        decode=job.decode,
+        languages=(job.data.source, job.data.target),
+        data_folder=data.folder,
+        run_folder=job.run_folder(run_id),
+        corpus_weights=job.data.weights,
+        parent_folder=locate_model(job.train.init_from).folder if job.train.init_from else None,
+        score_test=score_test,
+        origin={"run_id": run_id, "parent": job.train.init_from, "data_hash": data.fingerprint, **code},
+    )
+
+
+def _record_inputs(records: Records, run_id: str, job: Job, data: PreparedData, plan: TrainingPlan) -> None:
+    corpora = zip(job.data.training_corpora, data.manifest["reports"], strict=True)
+    reports = [{"files": corpus.files, **report} for corpus, report in corpora]
+    records.save_json(run_id, "corpus_report.json", reports)
+    records.tag(
+        run_id,
+        data_hash=data.fingerprint,
+        dev_hash=data.dev_hash,
+        tokenizer_sha256=data.tokenizer.sha256,
+        vocab_size=data.tokenizer.size,
+        parameters=plan.model.parameter_count,
+        libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
+        **({"parent_model": job.train.init_from} if job.train.init_from else {}),
+    )
+    for notice in _data_notices(job, data, reports):
+        records.add_notice(run_id, notice)
+
+
+def _data_notices(job: Job, data: PreparedData, reports: list[dict[str, Any]]) -> Iterator[str]:
+    for number, report in enumerate(reports, 1):
+        corpus = f"Corpus {number}" if len(reports) > 1 else "Corpus"
+        left_out = [
+            f"{count:,} {rule}" for rule, count in (report["dropped"] | report.get("skipped", {})).items() if count
+        ]
+        yield f"{corpus}: {report['kept']:,} pairs" + (f" (left out: {', '.join(left_out)})." if left_out else ".")
+        yield from (f"{corpus}: {warning}" for warning in report["warnings"])
+    if data.manifest["dev_split_off"]:
+        yield f"No data.dev was given, so {data.manifest['dev_pairs']:,} pairs were split off for it."
+    if job.data.tokenizer in TOKENIZER_KINDS and data.tokenizer.size < job.data.vocab_size:
+        yield f"The text fills {data.tokenizer.size:,} of the {job.data.vocab_size:,} entries in data.vocab_size."
+    if not data.tokenizer.has_bytes:
+        yield "data.tokenizer was learned without byte_fallback, so characters that it lacks are lost."
+
+
+def _fit(job: Job, plan: TrainingPlan, run_id: str, callbacks: Sequence[Any]) -> Delivery:
+    shape = worker_shape(job.train, alive_nodes())
+    trainer = TorchTrainer(
+        train_worker,
+        train_loop_config={"assignment": Assignment(plan, run_id, shape.cpus)},
+        scaling_config=ScalingConfig(
+            num_workers=job.train.workers,
+            use_gpu=bool(shape.gpus),
+            resources_per_worker={"CPU": shape.cpus} | ({"GPU": shape.gpus} if shape.gpus else {}),
+        ),
+        run_config=RunConfig(
+            name="ray-train",
+            storage_path=str(plan.run_folder),
+            # Waiting for workers has no limit: the job fits the cluster, and so is only queueing behind others.
+            failure_config=FailureConfig(max_failures=job.train.max_restarts),
+            callbacks=list(callbacks),
+        ),
+    )
+    try:
+        outcome = trainer.fit().return_value
+    except TrainingFailedError as error:
+        cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
+        raise WorkFailed(
+            f"A worker failed, also after {job.train.max_restarts} restart(s): {str(cause).strip()[-800:]}"
+        ) from error
+    if isinstance(outcome, Delivery):
+        return outcome
+    raise outcome if isinstance(outcome, Exception) else WorkFailed("Ray Train ended the run before it had finished.")
