@@ -13,7 +13,15 @@ CPU = torch.device("cpu")
 def tiny_network(seed=0, **changes):
     """In float64, with biases and norms moved off their neutral starting values."""
     torch.manual_seed(seed)
-    shape = dict(vocab_size=23, encoder_layers=2, decoder_layers=2, d_model=16, d_ff=24, heads=4, dropout=0.0)
+    shape = {
+        "vocab_size": 23,
+        "encoder_layers": 2,
+        "decoder_layers": 2,
+        "d_model": 16,
+        "d_ff": 24,
+        "heads": 4,
+        "dropout": 0.0,
+    }
     network = Transformer(TransformerConfig(**shape | changes)).double().eval()
     for parameter in network.parameters():
         if parameter.dim() == 1:
@@ -48,7 +56,7 @@ def _torch_layer_weights(layer):
 def reference_logits(network, source, target, source_lengths):
     """`network`'s weights run through nn.TransformerEncoderLayer and DecoderLayer. Gradients flow back to them."""
     config, matrix = network.config, network.embedding.weight
-    settings = dict(dropout=0.0, layer_norm_eps=1e-6, batch_first=True, norm_first=config.norm == "pre")
+    settings = {"dropout": 0.0, "layer_norm_eps": 1e-6, "batch_first": True, "norm_first": config.norm == "pre"}
     encoder_layer = nn.TransformerEncoderLayer(config.d_model, config.heads, config.d_ff, **settings)
     decoder_layer = nn.TransformerDecoderLayer(config.d_model, config.heads, config.d_ff, **settings)
 

@@ -1,0 +1,45 @@
+"""The `transduce` command."""
+
+import sys
+
+import typer
+
+from jobs.commands import data, jobs, quickstart, registry, scoring, serving, stack, train, translate
+from jobs.console import say
+from workers.errors import BadInput, WorkFailed
+
+app = typer.Typer(
+    help="From parallel text to a served translation model. Start with `transduce quickstart`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    quickstart.quickstart,
+    stack.up,
+    stack.status,
+    stack.down,
+    train.train,
+    registry.promote,
+    serving.serve,
+    translate.translate,
+    scoring.evaluate,
+    scoring.score,
+):
+    app.command()(command)
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(data.app, name="data")
+
+
+def main() -> None:
+    # Corpora and translations are UTF-8 whatever the locale says.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        app()
+    except (BadInput, WorkFailed) as error:
+        say(f"Error: {error}")
+        sys.exit(2 if isinstance(error, BadInput) else 1)
+    except OSError as error:
+        say(f"Error: {error}")
+        sys.exit(1)

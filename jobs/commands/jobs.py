@@ -1,0 +1,93 @@
+"""`transduce jobs ...`"""
+
+import sys
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from jobs.console import JsonOption, print_json, results, say
+from jobs.options import Address, Detach, JobId, Overrides
+
+if TYPE_CHECKING:
+    from orchestrator.submission import Submitted
+
+app = typer.Typer(help="Manage submitted jobs.", no_args_is_help=True)
+
+
+def _job(job_id: str) -> "Submitted":
+    from orchestrator.submission import Submitted
+    from orchestrator.tracking.records import Records
+
+    return Submitted(Records(), job_id)
+
+
+@app.command("list")
+def list_jobs(
+    limit: Annotated[int, typer.Option(min=1, max=50_000, help="How many, newest first.")] = 50,
+    as_json: JsonOption = False,
+) -> None:
+    """List jobs."""
+    from orchestrator.status import recent_jobs
+
+    jobs = recent_jobs(limit)
+    if as_json:
+        print_json(jobs)
+        return
+    if not jobs:
+        say("No jobs yet. Try `transduce quickstart`.")
+        return
+    results.print(f"{'ID':<32}  {'STATUS':<11}  {'STEP':>7}  {'DEV BLEU':>8}  {'STARTED':<16}  NAME")
+    for job in jobs:
+        bleu = "" if job["metrics"]["dev_bleu"] is None else f"{job['metrics']['dev_bleu']:.2f}"
+        started = f"{datetime.fromtimestamp(job['started']):%Y-%m-%d %H:%M}"
+        results.print(f"{job['job_id']}  {job['status']:<11}  {job['step']:>7}  {bleu:>8}  {started}  {job['name']}")
+
+
+@app.command()
+def status(
+    job_id: JobId,
+    follow: Annotated[bool, typer.Option("--follow", help="Show progress until the job ends.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show how a job stands."""
+    from jobs.following import follow_to_result, print_status
+
+    if follow:
+        follow_to_result(_job(job_id), as_json)
+    else:
+        print_status(_job(job_id).status(), as_json)
+
+
+@app.command()
+def logs(job_id: JobId) -> None:
+    """Print Ray's log of each attempt at a job."""
+    sys.stdout.write(_job(job_id).logs() + "\n")
+
+
+@app.command()
+def stop(job_id: JobId, as_json: JsonOption = False) -> None:
+    """Stop a job, keeping its checkpoints."""
+    from jobs.following import print_status
+
+    job = _job(job_id)
+    job.stop()
+    print_status(job.status(), as_json)
+
+
+@app.command()
+def resume(
+    job_id: JobId,
+    overrides: Overrides = None,
+    detach: Detach = False,
+    address: Address = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Continue a job from its last checkpoint."""
+    from jobs.connection import connect
+    from jobs.following import see_through
+    from jobs.loading import parse_overrides
+    from orchestrator import resumption
+
+    changes = parse_overrides(overrides or [])
+    see_through(resumption.resume(job_id, changes.values, changes.origins, address, connect), detach, as_json)

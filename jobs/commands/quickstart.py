@@ -1,0 +1,100 @@
+"""`transduce quickstart`"""
+
+import json
+import shlex
+from typing import Annotated
+
+import typer
+
+from jobs.console import JsonOption, print_json, results, say
+from jobs.options import Address
+from workers.errors import WorkFailed
+
+SYNTHETIC_SENTENCES = (
+    "The dog sees the cat.",
+    "Today the old man gives the child a red book.",
+    "The woman sleeps because the small dog has found the ball.",
+)
+REAL_SENTENCES = (
+    "A man in a blue shirt is riding a bicycle down the street.",
+    "Two children are playing with a dog in the snow.",
+    "A woman is reading a book on a bench in the park.",
+)
+SHARDED = ["train.workers=2", "train.zero_stage=2"]
+TEST_SENTENCES_PER_REQUEST = 100
+
+
+def quickstart(
+    data: Annotated[str, typer.Option(metavar="NAME", help="synthetic (built in), or multi30k.")] = "synthetic",
+    exit_after: Annotated[bool, typer.Option("--exit", help="Stop the stack at the end.")] = False,
+    address: Address = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the whole path: train on 2 sharded workers, register, serve, and query."""
+    from jobs.commands.stack import down
+
+    try:
+        _run(data, address, as_json, staying_up=not exit_after)
+    finally:
+        if exit_after:
+            down()
+    if data == "synthetic":
+        say("\nThat corpus is a toy. For real English-German text, run: transduce quickstart --data multi30k")
+
+
+def _run(data: str, address: str | None, as_json: bool, staying_up: bool) -> None:
+    from jobs.connection import connect, print_urls, urls
+    from jobs.following import follow, print_status, raise_unless_succeeded
+    from jobs.loading import load_job
+    from orchestrator.serving.control import serve_models
+    from orchestrator.status import describe
+    from orchestrator.submission import submit_job
+    from workers.corpora.catalogue import CATALOGUE, catalogue_files
+    from workers.corpora.reading import read_pairs
+    from workers.scoring import score_corpus
+
+    synthetic = data == "synthetic"
+    job = load_job("quickstart" if synthetic else "cpu-quick", [f"data.name={json.dumps(data)}", *SHARDED])
+    name = f"{data}-en-de"
+    say(f"Corpus {data}: {CATALOGUE[data].description}")
+    submitted = submit_job(job, address, name, connect)
+    say(f"Training on 2 workers with ZeRO stage 2, as job {submitted.job_id}. Watch it at {urls(None)['dashboard']}")
+    record = follow(submitted)
+    raise_unless_succeeded(record)
+
+    say(f"Deploying {name}@champion...")
+    cluster = connect(address)
+    endpoint = serve_models(cluster, [f"{name}@champion"])
+    sentences = list(SYNTHETIC_SENTENCES if synthetic else REAL_SENTENCES)
+    translations = dict(zip(sentences, _ask(endpoint, sentences), strict=True))
+    test = list(read_pairs(catalogue_files(data, "test", "en", "de"), "en", "de"))
+    scores = score_corpus(_ask(endpoint, [pair.source for pair in test]), [[pair.target for pair in test]])
+
+    if as_json:
+        extra = {"urls": urls(cluster), "translations": translations, "test_bleu": scores.bleu}
+        print_json(describe(record) | extra)
+        return
+    print_status(describe(record), as_json=False)
+    results.print(f"{'test':<10} BLEU {scores.bleu:.2f}, chrF {scores.chrf:.2f} ({len(test)} sentences, over HTTP)\n")
+    for sentence, translation in translations.items():
+        results.print(f"  {sentence}\n  -> {translation}")
+    results.print()
+    print_urls(cluster)
+    body = json.dumps({"q": sentences[0], "source": "en", "target": "de"})
+    results.print(f"\ncurl {endpoint}/translate -H 'Content-Type: application/json' -d {shlex.quote(body)}")
+    if staying_up:
+        say("\nThe stack stays up until you run: transduce down")
+
+
+def _ask(endpoint: str, sentences: list[str]) -> list[str]:
+    import httpx
+
+    translations = []
+    for start in range(0, len(sentences), TEST_SENTENCES_PER_REQUEST):
+        body = {"q": sentences[start : start + TEST_SENTENCES_PER_REQUEST], "source": "en", "target": "de"}
+        try:
+            reply = httpx.post(f"{endpoint}/translate", json=body, timeout=300, trust_env=False).raise_for_status()
+        except httpx.HTTPError as error:
+            raise WorkFailed(f"The endpoint at {endpoint} did not translate: {error}") from error
+        translations += reply.json()["translatedText"]
+    return translations

@@ -1,0 +1,102 @@
+"""`transduce evaluate` and `score`"""
+
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jobs.commands import data as reading
+from jobs.console import JsonOption, print_json, results, say
+from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
+from workers.errors import BadInput
+from workers.translation.defaults import BATCH_SIZE
+
+if TYPE_CHECKING:
+    from workers.scoring import Scores
+
+
+def evaluate(
+    context: typer.Context,
+    model: Model,
+    data: reading.DataArgument,
+    output: Annotated[Path | None, typer.Option(help="Write the translations here.")] = None,
+    engine: Engine = "pytorch",
+    device: Device = "auto",
+    beam: Beam = None,
+    alpha: Alpha = None,
+    batch_size: BatchSize = BATCH_SIZE,
+    format: reading.FormatOption = None,
+    encoding: reading.EncodingOption = None,
+    columns: reading.ColumnsOption = None,
+    header: reading.HeaderOption = None,
+    delimiter: reading.DelimiterOption = None,
+    quoting: reading.QuotingOption = None,
+    sheet: reading.SheetOption = None,
+    reference: reading.ReferenceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Translate a test set with a model, and score it. Needs no cluster."""
+    import workers
+    from orchestrator.models import locate_model
+    from workers.corpora.catalogue import resolve_data
+    from workers.corpora.reading import read_pairs
+
+    located = locate_model(model)
+    languages = located.description.source, located.description.target
+    files = resolve_data(data, *languages)
+    skipped: Counter[str] = Counter()
+    pairs = [(p.source, p.target) for p in read_pairs(files, *languages, reading.read_options(context), skipped)]
+    if not pairs:
+        raise BadInput(f"{' and '.join(map(str, files))} holds no sentence pairs.")
+    if output:
+        _check_writable(output, files)
+
+    from workers.evaluation import measure, summarize
+
+    translator = workers.load(located.folder, device)
+    evaluation = summarize(measure(translator, pairs, translator.search_config(beam, alpha), batch_size), languages[1])
+    if output:
+        output.write_text("".join(f"{sentence.output}\n" for sentence in evaluation.sentences), encoding="utf-8")
+    for reason, count in skipped.items():
+        say(f"Entries skipped as {reason.replace('_', ' ')}: {count}.")
+    for warning, count in Counter(w for sentence in evaluation.sentences for w in sentence.warnings).items():
+        say(f"In {count} of {len(pairs)} sentences, {warning}.")
+    _print_scores(evaluation.scores, as_json, perplexity=evaluation.perplexity)
+
+
+def _check_writable(output: Path, inputs: tuple[Path, ...]) -> None:
+    if output.is_dir() or not output.absolute().parent.is_dir():
+        raise BadInput(f"--output {output} must be a file in a folder that exists.")
+    if output.exists() and any(map(output.samefile, inputs)):
+        raise BadInput(f"--output {output} would overwrite the test set.")
+
+
+def score(
+    output: Annotated[Path, typer.Argument(help="Translations, one to a line; - for standard input.")],
+    references: Annotated[list[Path], typer.Argument(metavar="REFERENCE...", help="One file per reference.")],
+    tokenize: Annotated[str, typer.Option(help="sacreBLEU's 13a, intl, char, zh or none.")] = "13a",
+    lowercase: Annotated[bool, typer.Option("--lowercase", help="Ignore case.")] = False,
+    encoding: reading.EncodingOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a file of translations with sacreBLEU."""
+    from workers.corpora.lines import read_lines
+    from workers.scoring import score_corpus
+
+    outputs = list(read_lines(Path("/dev/stdin") if str(output) == "-" else output, encoding))
+    lines = [list(read_lines(path, encoding)) for path in references]
+    for path, reference in zip(references, lines, strict=True):
+        if len(reference) != len(outputs):
+            raise BadInput(f"{output} has {len(outputs)} lines, but {path} has {len(reference)}. They must be aligned.")
+    _print_scores(score_corpus(outputs, lines, tokenize, lowercase), as_json)
+
+
+def _print_scores(scores: "Scores", as_json: bool, **more: Any) -> None:
+    if as_json:
+        print_json(asdict(scores) | more)
+        return
+    results.print(f"BLEU {scores.bleu:.2f}  {scores.signature}\nchrF {scores.chrf:.2f}  {scores.chrf_signature}")
+    for name, value in more.items():
+        results.print(f"{name} {value:.2f}")

@@ -1,0 +1,41 @@
+"""`transduce up`, `status` and `down`"""
+
+from jobs.console import JsonOption, print_json, results, say
+from jobs.options import Address
+
+
+def up(address: Address = None, as_json: JsonOption = False) -> None:
+    """Start the embedded stack: Ray, MLflow and the dashboard."""
+    from jobs.connection import connect
+
+    connect(address)
+    status(address, as_json)
+
+
+def status(address: Address = None, as_json: JsonOption = False) -> None:
+    """Show what is running, and where."""
+    from jobs.connection import print_urls, urls
+    from orchestrator.cluster import running_cluster
+    from orchestrator.serving.control import served_models
+
+    cluster = running_cluster(address)
+    found = urls(cluster)
+    models = (served_models(found["endpoint"]) if found["endpoint"] else None) or []
+    if as_json:
+        print_json({"running": cluster is not None, "urls": found, "models": models})
+        return
+    print_urls(cluster)
+    for model in models:
+        results.print(f"{'serving':<10} {model['pinned']} ({model['source']} to {model['target']})")
+
+
+def down(as_json: JsonOption = False) -> None:
+    """Stop the embedded stack. Runs, checkpoints and models stay."""
+    from orchestrator.submission import stop_stack
+
+    was_running, stopped = stop_stack()
+    for job_id in stopped:
+        say(f"Stopped a running job. Continue it: transduce jobs resume {job_id}")
+    say("The stack is down." if was_running else "The stack was not running.")
+    if as_json:
+        print_json({"running": False, "stopped_jobs": stopped})

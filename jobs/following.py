@@ -1,0 +1,125 @@
+"""Shows a job's progress until it ends, and then its result."""
+
+import time
+from typing import Any
+
+import typer
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
+from rich.table import Column
+
+from jobs.console import messages, print_json, results, say
+from orchestrator.status import describe
+from orchestrator.submission import POLL_SECONDS, Submitted
+from orchestrator.tracking.records import Record
+from workers.errors import BadInput, WorkFailed
+
+# Between progress lines, where standard error is a file and cannot show a bar.
+PLAIN_SECONDS = 20
+
+
+def follow(job: Submitted) -> Record:
+    columns = (
+        SpinnerColumn(),
+        BarColumn(bar_width=14),
+        TaskProgressColumn(),
+        TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True)),
+    )
+    shown: set[str] = set()
+    last_phase, last_printed = None, 0.0
+    try:
+        with Progress(
+            *columns, console=messages, transient=True, disable=not messages.is_terminal, refresh_per_second=4
+        ) as bar:
+            task = bar.add_task("queued", total=1.0)
+            while True:
+                record = job.record()
+                status = describe(record)
+                for line in [*status["notices"], *_validation_line(status)]:
+                    if line not in shown:
+                        shown.add(line)
+                        say(line)
+                if record.status != "running":
+                    return record
+                bar.update(task, completed=status["progress"], description=progress_line(status))
+                if bar.disable and (status["phase"] != last_phase or time.monotonic() - last_printed > PLAIN_SECONDS):
+                    say(f"{status['progress']:4.0%} {progress_line(status)}")
+                    last_phase, last_printed = status["phase"], time.monotonic()
+                time.sleep(POLL_SECONDS)
+    except KeyboardInterrupt:
+        say("\nThe job goes on without you.")
+        say_how_to_manage(job.job_id)
+        raise typer.Exit(130) from None
+
+
+def say_how_to_manage(job_id: str) -> None:
+    say(f"  Follow it: transduce jobs status {job_id} --follow\n  Stop it:   transduce jobs stop {job_id}")
+
+
+def progress_line(status: dict[str, Any]) -> str:
+    metrics = status["metrics"]
+    if status["phase"] != "training" or metrics["loss"] is None:
+        return str(status["phase"] or status["status"])
+    speed = f"{metrics['tokens_per_second']:,.0f} tokens/s"
+    return f"step {status['step']}  loss {metrics['loss']:.3f}  {speed}  {duration(status['seconds_left'])} left"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
+def _validation_line(status: dict[str, Any]) -> list[str]:
+    metrics = status["metrics"]
+    if metrics["dev_bleu"] is None or status["status"] != "running" or status["kind"] == "sweep":
+        return []
+    return [f"dev BLEU {metrics['dev_bleu']:.2f}, perplexity {metrics['dev_perplexity']:.2f}"]
+
+
+def print_status(status: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(status)
+        return
+    metrics = status["metrics"]
+    rows = {"job": f"{status['job_id']} ({status['name']})", "status": status["status"]}
+    if status["status"] == "running":
+        rows["progress"] = f"{status['progress']:.0%}, {progress_line(status)}"
+    elif "training_seconds" in metrics:
+        speed = f"{metrics['tokens_per_second']:,.0f} tokens/s"
+        rows["trained"] = f"{status['step']} steps in {duration(metrics['training_seconds'])}, {speed}"
+    elif status["step"]:
+        rows["step"] = str(status["step"])
+    for split, label in (("parent_dev", "dev before"), ("dev", "dev"), ("test", "test")):
+        if metrics.get(f"{split}_bleu") is not None:
+            bleu, chrf, perplexity = (metrics[f"{split}_{name}"] for name in ("bleu", "chrf", "perplexity"))
+            rows[label] = f"BLEU {bleu:.2f}, chrF {chrf:.2f}, perplexity {perplexity:.2f}"
+    rows |= {key: status[key] for key in ("signature", "model", "registered", "error") if status[key]}
+    for label, value in rows.items():
+        results.print(f"{label:<10} {value}")
+
+
+def raise_unless_succeeded(record: Record) -> None:
+    if record.tags.get("bad_input"):
+        raise BadInput(record.tags["error"])
+    if record.status != "succeeded":
+        raise WorkFailed(
+            f"The job's status is {record.status}. {record.tags.get('error', '')}\n"
+            f"  Its log:     transduce jobs logs {record.run_id}\n  Continue it: transduce jobs resume {record.run_id}"
+        )
+
+
+def see_through(job: Submitted, detach: bool, as_json: bool) -> None:
+    """What a command does with a job that it has just submitted."""
+    say(f"Submitted job {job.job_id}.")
+    if detach:
+        say_how_to_manage(job.job_id)
+        print_status(job.status(), as_json)
+    else:
+        follow_to_result(job, as_json)
+
+
+def follow_to_result(job: Submitted, as_json: bool) -> None:
+    record = follow(job)
+    if as_json or record.status == "succeeded":
+        print_status(describe(record), as_json)
+    raise_unless_succeeded(record)
