@@ -1,9 +1,11 @@
 """`transduce data`: look at a corpus before training on it."""
 
 import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
     from workers.corpora.config import ReadOptions
 
 app = typer.Typer(help="Inspect and convert corpora.", no_args_is_help=True)
+
+# JSON lets these stand bare, but many readers would end the line at U+0085 or U+2028.
+_BARE_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def _reading_flag(declaration: str, text: str, metavar: str | None = None) -> Any:
@@ -85,8 +90,6 @@ def inspect(
     as_json: JsonOption = False,
 ) -> None:
     """Report what each cleaning rule would drop, the lengths, and signs of misalignment or wrong languages."""
-    from pathlib import Path
-
     from workers.corpora.catalogue import resolve_data
     from workers.corpora.config import CleaningRules
     from workers.corpora.reading import read_pairs
@@ -130,25 +133,29 @@ def export(
 ) -> None:
     """Print the pairs as they are read, as JSON Lines of source and target. Pairs with an empty side are left out."""
     from workers.corpora.catalogue import resolve_data
+    from workers.corpora.checks.language import LanguageCheck
     from workers.corpora.pair import has_empty_side
     from workers.corpora.reading import read_pairs
 
     options = read_options(context)
     skipped: Counter[str] = Counter()
     encode = json.JSONEncoder(ensure_ascii=False).encode
+    languages = LanguageCheck(source, target)
     written = 0
     for pair in read_pairs(resolve_data(data, source, target), source, target, options, skipped):
         if has_empty_side(pair):
             skipped["empty"] += 1
             continue
         record = encode({"source": pair.source, "target": pair.target})
-        if not record.isprintable():
-            # JSON lets U+0085 and U+2028 stand bare, but many readers would end the line there.
-            record = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in record)
+        record = _BARE_CONTROLS.sub(lambda control: json.dumps(control[0])[1:-1], record)
         sys.stdout.buffer.write(f"{record}\n".encode())
+        languages.add([pair])
         written += 1
     sys.stdout.buffer.flush()
     say(f"Pairs written: {written:,}." + (f" Left out: {_counts(skipped)}." if skipped else ""))
+    # Nothing else shows that unnamed columns or files are the wrong way round.
+    for warning in languages.conclude()[1]:
+        say(f"Warning: {warning}")
 
 
 def _validated(section: Any, flags: dict[str, Any]) -> Any:

@@ -72,3 +72,8 @@ def test_inspect_prints_users_text_as_text(run):
 def test_loading_the_commands_loads_no_reader():
     check = "import sys, jobs.commands.data; assert not {'numpy', 'pyarrow', 'babel', 'httpx'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_export_warns_of_columns_the_wrong_way_round(run):
+    content = b"Der alte Mann gibt dem Kind im Garten ein Buch.\tThe old man gives the child a book in the garden.\n"
+    assert "swapped" in run("export", content=content).stderr

@@ -63,7 +63,7 @@ def option(name: str, example: str = "") -> str:
 
 def is_text_encoding(name: str) -> bool:
     try:
-        "a".encode(name)
+        "a".encode(name).decode(name, "replace")
     except (LookupError, ValueError):
         return False
     return True

@@ -46,16 +46,19 @@ def _choose_encoding(head: bytes, given: str | None, declared: str | None) -> st
     for mark, marked in BYTE_ORDER_MARKS.items():
         if head.startswith(mark):
             return marked
-    if given and codecs.lookup(given).name != "utf-16":
+    if given and codecs.lookup(given).name == "utf-16":
+        return _unmarked_utf16(head) or "utf-16-le"
+    if given and not _extends_ascii(given):
         return given
     if unmarked := _unmarked_utf16(head):
         return unmarked
-    if given:
-        return "utf-16-le"
-    # Editors change a file's encoding and leave its declaration as it was.
-    if declared and is_text_encoding(declared) and "<a".encode(declared) == b"<a" and not _is_evidently_utf8(head):
-        return declared
-    return "utf-8"
+    # One option covers all of a job's files, and editors change an encoding without changing its declaration.
+    named = given or declared
+    return named if named and _extends_ascii(named) and not _is_evidently_utf8(head) else "utf-8"
+
+
+def _extends_ascii(encoding: str) -> bool:
+    return is_text_encoding(encoding) and "<a".encode(encoding) == b"<a"
 
 
 def _unmarked_utf16(head: bytes) -> str | None:

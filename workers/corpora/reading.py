@@ -58,6 +58,8 @@ def read_pairs(
     line = None
     with ExitStack() as stack:
         inputs = [stack.enter_context(open_input(path)) for path in files]
+        if len(inputs) == 1 and not inputs[0].head:
+            raise BadInput(f"{names} is empty. Check that it was saved or copied completely.")
         pairs = _read_one(inputs[0], request) if len(inputs) == 1 else _read_two(inputs[0], inputs[1], request)
         for source_text, target_text, line in pairs:
             if len(source_text) > MAX_LINE_CHARACTERS or len(target_text) > MAX_LINE_CHARACTERS:

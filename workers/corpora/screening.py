@@ -66,6 +66,8 @@ class Screening:
         held_out = list(held_out)
         self._held_sources = {pair.source.casefold() for pair in held_out}
         self._held_targets = {pair.target.casefold() for pair in held_out}
+        self._held_out_language = LanguageCheck(source, target)
+        self._held_out_language.add(held_out)
         self._read = 0
         self._dropped = dict.fromkeys(RULE_KEYS, 0)
         self._matches = {rule: _Matches() for rule in RULE_KEYS}
@@ -91,6 +93,9 @@ class Screening:
 
     def report(self) -> dict[str, Any]:
         identified, language_warnings = self._language.conclude()
+        language_warnings = language_warnings or [
+            f"In the dev or test set: {warning}" for warning in self._held_out_language.conclude()[1]
+        ]
         rules = {rule: self._describe(rule) for rule in RULE_KEYS}
         rules["length_ratio"]["limit"] = self._max_ratio
         return {

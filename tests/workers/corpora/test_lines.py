@@ -68,6 +68,10 @@ def test_a_legacy_encoding_is_refused_with_its_line_until_it_is_named():
     assert lines(content, "cp1252")[-1] == "Grüße"
 
 
+def test_naming_a_legacy_encoding_does_not_garble_a_utf8_file_beside_it():
+    assert lines("Grüße\n".encode(), "cp1252") == ["Grüße"]
+
+
 @pytest.mark.parametrize("encoding", ["klingon", "rot13", "hex"])
 def test_an_unknown_encoding_is_refused(encoding):
     with pytest.raises(BadInput, match="not a known encoding"):

@@ -108,3 +108,13 @@ def test_intact_corpora_are_read_whole_and_raise_no_alarm(shared_data, pattern, 
     screening = Screening(CleaningRules(), "en", target)
     assert sum(1 for _ in screening.keep(read_pairs(files, "en", target))) == count
     assert screening.report()["warnings"] == []
+
+
+def test_a_swapped_dev_set_is_noticed():
+    pair = Pair(
+        "The old man gives the child a book in the garden.", "Der alte Mann gibt dem Kind im Garten ein Buch.", 1
+    )
+    screening = Screening(CleaningRules(), "en", "de", [Pair(pair.target, pair.source, 1)])
+    list(screening.keep([pair]))
+    [warning] = screening.report()["warnings"]
+    assert warning.startswith("In the dev or test set: The languages look swapped")

@@ -2,6 +2,7 @@
 
 A sentence and its translation have similar lengths (Gale and Church 1993). So within a window of pairs the two
 sides' lengths correlate; where lines are missing from one side, they correlate only after shifting it.
+Questions are compared likewise, because lengths say nothing in a corpus that is sorted by length.
 """
 
 from collections.abc import Sequence
@@ -23,6 +24,11 @@ _ADVANTAGE = 4.0
 _UNRELATED_WINDOWS = 4
 _UNRELATED_CORRELATION = 0.3
 _MIN_SPREAD = 0.2
+# Fewer questions than this can line up by chance.
+_MIN_QUESTIONS = 4
+_QUESTION_MARKS = {"?", "？", "؟"}
+# A pair's row holds its line number, then these measures of its source and target.
+_LENGTHS, _QUESTIONS = slice(1, 3), slice(3, 5)
 
 
 @dataclass
@@ -38,16 +44,17 @@ class AlignmentCheck:
     def __init__(self) -> None:
         self._stretches: list[Stretch] = []
         self._open: Stretch | None = None
-        # Rows of line number, log source length and log target length.
-        self._previous = np.empty((0, 3))
+        self._previous = np.empty((0, 5))
 
     def add(self, pairs: Sequence[Pair]) -> None:
         """Every batch but the last must be a whole number of windows."""
-        rows = np.array([(pair[2], len(pair[0]), len(pair[1])) for pair in pairs], float)
-        rows[:, 1:] = np.log(rows[:, 1:] + 5)
+        rows = np.array(
+            [(n, len(s), len(t), s[-1:] in _QUESTION_MARKS, t[-1:] in _QUESTION_MARKS) for s, t, n in pairs], float
+        )
+        rows[:, _LENGTHS] = np.log(rows[:, _LENGTHS] + 5)
         whole = len(rows) - len(rows) % WINDOW
         if whole:
-            self._judge(rows[:whole].reshape(-1, WINDOW, 3))
+            self._judge(rows[:whole].reshape(-1, WINDOW, 5))
         if len(rows) - whole >= MIN_WINDOW:
             self._judge(rows[None, whole:])
         elif self._open and whole < len(rows):
@@ -68,22 +75,26 @@ class AlignmentCheck:
 
     def _judge(self, windows: np.ndarray) -> None:
         size = windows.shape[1]
-        sources, targets = windows[..., 1], windows[..., 2]
+        lengths, questions = windows[..., _LENGTHS], windows[..., _QUESTIONS]
         reach = min(MAX_SHIFT, size // 5)
         shifts = np.arange(-reach, reach + 1)
-        correlations = np.stack([_correlation(*_shifted(sources, targets, shift)) for shift in shifts], axis=1)
-        scores = np.arctanh(correlations.clip(-0.999, 0.999)) * np.sqrt(size - np.abs(shifts) - 3)
-        best = scores.max(axis=1)
-        is_shifted = (best > _SIGNIFICANCE) & (best > scores[:, reach] + _ADVANTAGE)
-        is_varied = np.minimum(sources.std(axis=1), targets.std(axis=1)) > _MIN_SPREAD
-        is_unrelated = is_varied & (correlations[:, reach] < _UNRELATED_CORRELATION)
+        by_length, by_question = (
+            np.stack([_correlation(measure, shift) for shift in shifts], axis=1) for measure in (lengths, questions)
+        )
+        asked = questions.sum(axis=1)
+        by_question *= np.minimum(asked, size - asked).min(axis=1, keepdims=True) >= _MIN_QUESTIONS
+        evidence = np.arctanh(by_length.clip(-0.999, 0.999)) + np.arctanh(by_question.clip(-0.95, 0.95))
+        scores = evidence * np.sqrt(size - np.abs(shifts) - 3)
+        best, unshifted = scores.max(axis=1), scores[:, reach]
+        is_shifted = (best > _SIGNIFICANCE) & (best > unshifted + _ADVANTAGE)
+        is_varied = lengths.std(axis=1).min(axis=1) > _MIN_SPREAD
+        is_unrelated = is_varied & (by_length[:, reach] < _UNRELATED_CORRELATION)
         for index, window in enumerate(windows):
-            current = self._open
             shift = int(shifts[scores[index].argmax()]) if is_shifted[index] else None
-            # Once a slip is established, weaker evidence keeps it going.
-            persists = current and current.shift and abs(current.shift) <= reach and shift is None
-            if current and current.shift and persists and scores[index, reach + current.shift] > scores[index, reach]:
-                shift = current.shift
+            ongoing = self._open.shift if self._open else None
+            # An established slip lasts until the evidence is against it.
+            if ongoing and abs(ongoing) <= reach and best[index] < scores[index, reach + ongoing] + _ADVANTAGE:
+                shift = ongoing
             self._advance(window, shift, shift is not None or bool(is_unrelated[index]))
 
     def _advance(self, window: np.ndarray, shift: int | None, is_misaligned: bool) -> None:
@@ -106,20 +117,21 @@ class AlignmentCheck:
         self._previous = window
 
 
-def _shifted(sources: np.ndarray, targets: np.ndarray, shift: int) -> tuple[np.ndarray, np.ndarray]:
-    size = sources.shape[-1]
-    return sources[..., max(0, -shift) : size - max(0, shift)], targets[..., max(0, shift) : size - max(0, -shift)]
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _correlation(windows: np.ndarray, shift: int) -> np.ndarray:
+    """[windows, pairs, side] -> [windows]: each source against the target `shift` pairs later."""
+    size = windows.shape[1]
+    first = windows[:, max(0, -shift) : size - max(0, shift), 0]
+    second = windows[:, max(0, shift) : size - max(0, -shift), 1]
     first, second = first - first.mean(axis=1, keepdims=True), second - second.mean(axis=1, keepdims=True)
     return (first * second).sum(axis=1) / np.sqrt((first**2).sum(axis=1) * (second**2).sum(axis=1) + 1e-9)
 
 
 def _change_point(rows: np.ndarray, before: int, after: int) -> int:
-    """The line from which the shift `after` fits the lengths better than the shift `before`."""
-    sources, targets = rows[:, 1], rows[:, 2] - (rows[:, 2] - rows[:, 1]).mean()
-    misfit_before, misfit_after = (np.abs(sources - np.roll(targets, -shift)) for shift in (before, after))
+    """The line from which the shift `after` fits better than the shift `before`."""
+    sources, targets = (rows[:, side::2] - rows[:, side::2].mean(axis=0) for side in (1, 2))
+    misfit_before, misfit_after = (
+        np.abs(sources - np.roll(targets, -shift, axis=0)).sum(axis=1) for shift in (before, after)
+    )
     cost = np.concatenate([[0], np.cumsum(misfit_before - misfit_after)[:-1]])
     return int(rows[cost.argmin(), 0])
 

@@ -53,12 +53,13 @@ class LanguageCheck:
     def _identify(self, side: int) -> list[tuple[str, int]]:
         """The language and first line of each passage."""
         passages: list[tuple[str, int]] = []
-        for pair in self._sample:
-            text = (pair.target if side else pair.source)[:400]
+        # Repeats would make a passage long without making it telling.
+        texts = {(pair.target if side else pair.source)[:400]: pair.line for pair in reversed(self._sample)}
+        for text, line in reversed(texts.items()):
             if passages and len(passages[-1][0]) < _PASSAGE_CHARACTERS:
                 passages[-1] = (f"{passages[-1][0]} {text}", passages[-1][1])
             elif text:
-                passages.append((text, pair.line))
+                passages.append((text, line))
         return [
             (parse_tag(_identifier().classify(text)[0])[0], line)
             for text, line in passages

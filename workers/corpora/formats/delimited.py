@@ -74,6 +74,9 @@ def _find_delimiter(sample: list[str], file: Input, request: Request) -> str:
         widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
         regularity[delimiter] = max(widths.values(), default=0) / max(len(rows) + unparsed, 1)
     best = [delimiter for delimiter, share in regularity.items() if share == max(regularity.values())]
+    if best == [",", ";"]:
+        # Punctuation is followed by a space, and a separator seldom is.
+        best = [delimiter for delimiter in best if re.search(rf"{delimiter}\S", "\n".join(filled))] or best
     # Commas are common in sentences, so a file not called CSV has to be perfectly regular.
     is_regular = regularity[best[0]] > 0.5 if kind == "csv" else regularity[best[0]] == 1 and len(filled) >= 5
     if is_regular and (len(best) == 1 or best[0] == "\t"):

@@ -9,7 +9,7 @@ from workers.corpora.decoding import decode
 from workers.corpora.formats.records import record_pairs
 from workers.corpora.formats.request import Request
 from workers.corpora.limits import MAX_NESTING, MAX_RECORD_CHARACTERS
-from workers.corpora.pair import Pair, listed
+from workers.corpora.pair import Pair, excerpt, listed
 from workers.corpora.streams import Input
 from workers.errors import BadInput
 
@@ -105,9 +105,13 @@ class _Scanner:
                 break
             except json.JSONDecodeError as error:
                 at = line + self._text.count("\n", self._position, error.pos)
-                may_be_unfinished = error.msg.startswith("Unterminated") or len(self._text) - error.pos < 16
+                found = self._text[error.pos : error.pos + 40]
+                may_be_unfinished = error.msg.startswith("Unterminated") or len(found) < 16
                 if not (may_be_unfinished and self._read_more()):
-                    raise self._invalid(at, error.msg.removesuffix(" at").removesuffix(" starting").lower()) from error
+                    reason = error.msg.removesuffix(" at").lower()
+                    raise self._invalid(
+                        at, f"{reason} at '{excerpt(found, 30)}'" if found else "it ends too soon"
+                    ) from error
             except RecursionError as error:
                 raise BadInput(
                     f"{self._name}, line {line} is nested beyond the limit of {MAX_NESTING} levels. Flatten it."

@@ -145,9 +145,7 @@ def _prose_columns(body: list[Row], width: int, name: str) -> tuple[int, int]:
     if len(prose) == 2:
         return prose[0], prose[1]
     if len(filled) < 2:
-        raise BadInput(
-            f"{name} has one column. Give two aligned files, or name the separator with {option('delimiter')}."
-        )
+        raise BadInput(f"{name} has text in only one column. Source and target need one each.")
     raise BadInput(
         f"{name} has {width} columns and no header that names the languages; line {body[0].line} holds "
         f"{listed(body[0].cells)}. Choose two by position, such as {option('columns', '1,2')}."
@@ -155,5 +153,8 @@ def _prose_columns(body: list[Row], width: int, name: str) -> tuple[int, int]:
 
 
 def _is_prose(values: list[str]) -> bool:
-    is_constant_tag = len(values) > 2 and len(set(values)) == 1 and re.fullmatch(r"[\w-]+", values[0], re.ASCII)
-    return not is_constant_tag and sum(not _NOT_PROSE.fullmatch(value[:200]) for value in values) * 5 > len(values)
+    tags = set(values)
+    is_category = len(values) > max(2, 2 * len(tags) - 1) and all(
+        re.fullmatch(r"[\w-]+", tag, re.ASCII) for tag in tags
+    )
+    return not is_category and sum(not _NOT_PROSE.fullmatch(value[:200]) for value in values) * 5 > len(values)

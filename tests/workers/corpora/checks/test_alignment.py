@@ -65,3 +65,12 @@ def test_europarl_with_one_line_lost_from_each_side(shared_data, write):
     assert abs(stretch["first_line"] - 20_000) <= 3
     assert abs(stretch["last_line"] - 45_000) <= 3
     assert "1 line below its source" in warning
+
+
+def test_questions_show_a_slip_where_lengths_cannot():
+    marks = Random(2).choices(".?", [4, 1], k=2000)
+    sources, targets = [f"same{mark}" for mark in marks], [f"gleich{mark}" for mark in marks]
+    del targets[700]
+    [stretch] = misaligned(sources, targets)
+    assert stretch["shift"] == -1
+    assert abs(stretch["first_line"] - 700) <= 10

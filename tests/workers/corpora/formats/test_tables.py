@@ -58,7 +58,15 @@ def test_language_codes_on_every_row_are_not_a_header(read):
     assert read("a.tsv", "".join(f"eng\tdeu\t{s}\t{t}\n" for s, t in PAIRS * 2)) == PAIRS * 2
 
 
-def test_a_row_above_a_missing_translation_is_kept(read):
+def test_a_column_of_categories_is_not_a_side(read):
+    assert read("a.tsv", "".join(f"{kind}\t{s}\t{t}\n" for kind in ("web", "book") for s, t in PAIRS)) == PAIRS * 2
+
+
+def test_a_comma_in_every_row_of_a_semicolon_table_is_punctuation(read):
+    assert read("a.csv", "I know that;Ich weiß, dass\n") == [("I know that", "Ich weiß, dass")]
+
+
+def test_a_missing_translation_is_an_empty_side(read):
     assert read("a.tsv", "Yes\tJa\nNo\nSo\t\n") == [("Yes", "Ja"), ("No", ""), ("So", "")]
 
 
@@ -74,7 +82,7 @@ def test_a_row_above_a_missing_translation_is_kept(read):
             {"source": "en-GB"},
             ("colour", "Farbe"),
         ),
-        ("Yes, sir;Ja\n", "--delimiter", {"delimiter": ";"}, ("Yes, sir", "Ja")),
+        ("1,5 m;five feet\n", "--delimiter", {"delimiter": ";"}, ("1,5 m", "five feet")),
         ("cat ||| Katze\n", "--delimiter", {"delimiter": "|||"}, ("cat", "Katze")),
         ('"Look" I said,Schau\n', "line 1.*--no-quoting", {"quoting": False}, ('"Look" I said', "Schau")),
     ],
