@@ -111,7 +111,8 @@ class EmbeddedStack:
         with httpx.Client(headers=headers, timeout=5, trust_env=False) as client:
             while self.url(name) and time.monotonic() < deadline:
                 with suppress(httpx.HTTPError):
-                    if client.get(service.url + service.ready_path).is_success:
+                    reply = client.get(service.url + service.ready_path)
+                    if reply.is_success and service.ready_text in reply.text:
                         return
                 time.sleep(0.25)
         log = self._logs / f"{name}.log"

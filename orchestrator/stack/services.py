@@ -23,6 +23,7 @@ class Service:
     port: int
     ready_path: str
     settings: dict[str, str] = field(default_factory=dict)
+    ready_text: str = ""  # what the reply from `ready_path` must hold
     # These are about the user's own servers.
     withheld: tuple[str, ...] = ("RAY_ADDRESS", "RAY_AUTH_TOKEN", "MLFLOW_TRACKING_URI")
 
@@ -80,7 +81,9 @@ def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
         "DASHBOARD_METRIC_PORT": str(free_port()),
         "AUTOSCALER_METRIC_PORT": str(free_port()),
     }
-    return Service([*command, *(f"--{name}={value}" for name, value in options.items())], port, "/api/jobs/", settings)
+    command += [f"--{name}={value}" for name, value in options.items()]
+    # The API answers a moment before the node has joined, when no job would seem to fit.
+    return Service(command, port, "/api/v0/nodes", settings, ready_text="ALIVE")
 
 
 def mlflow_service(database_uri: str, artifacts: Path) -> Service:
