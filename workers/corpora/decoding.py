@@ -44,7 +44,8 @@ def _choose_encoding(head: bytes, given: str | None, declared: str | None) -> st
     if given is not None and not is_text_encoding(given):
         raise BadInput(f"{given!r} is not a known encoding. Give another, such as {option('encoding', 'cp1252')}.")
     for mark, marked in BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
+        # UTF-16 that begins with a NUL seems to have UTF-32's mark.
+        if head.startswith(mark) and (marked != "utf-32-le" or _decoded(head[:64], marked) is not None):
             return marked
     if given and codecs.lookup(given).name == "utf-16":
         return _unmarked_utf16(head) or "utf-16-le"
@@ -75,7 +76,12 @@ def _unmarked_utf16(head: bytes) -> str | None:
 
 
 def _is_evidently_utf8(head: bytes) -> bool:
+    return not (_decoded(head, "utf-8") or "").isascii()
+
+
+def _decoded(head: bytes, encoding: str) -> str | None:
+    """None if these bytes are not the start of a text in this encoding."""
     try:
-        return not codecs.getincrementaldecoder("utf-8")().decode(head).isascii()
+        return codecs.getincrementaldecoder(encoding)().decode(head)
     except UnicodeDecodeError:
-        return False
+        return None

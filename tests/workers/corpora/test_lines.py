@@ -61,6 +61,10 @@ def test_utf16_without_a_mark_is_not_taken_for_utf8(encoding, text):
     assert lines(f"{text}\n{text}\n".encode(encoding)) == [text, text]
 
 
+def test_utf16_that_begins_with_a_nul_is_not_taken_for_utf32():
+    assert lines("\ufeff\0 Grüße 猫\n".encode("utf-16-le")) == ["\0 Grüße 猫"]
+
+
 def test_a_legacy_encoding_is_refused_with_its_line_until_it_is_named():
     content = b"plain\n" * 20_000 + "Grüße\n".encode("cp1252")
     with pytest.raises(BadInput, match=r"input, line 20001: .*--encoding cp1252 \(data.encoding"):

@@ -31,7 +31,7 @@ def read(file: Input, request: Request) -> Iterator[Pair]:
         delimiter, sample[0] = delimiter or announced[1], ""
     if not any(map(str.strip, sample)):
         delimiter = delimiter or "\t"
-    if len(sample) == 1 and sample[0].count("\r") > 1:
+    if len(sample) == 1 and _holds_several_rows(sample[0]):
         raise BadInput(f"{file.name} ends its rows with \\r and its last with \\n. Use one kind of line end.")
     delimiter = delimiter or _find_delimiter(sample, file, request)
     lines = chain(sample, lines)
@@ -51,6 +51,12 @@ def _take(lines: Iterator[str], count: int) -> list[str]:
         if (size := size + len(line)) > MAX_RECORD_CHARACTERS:
             break
     return taken
+
+
+def _holds_several_rows(line: str) -> bool:
+    parts = [part for part in line.split("\r") if part.strip()]
+    delimiters = "\t" if "\t" in line else ",;"
+    return len(parts) > 1 and any(all(delimiter in part for part in parts) for delimiter in delimiters)
 
 
 def _find_delimiter(sample: list[str], file: Input, request: Request) -> str:

@@ -125,6 +125,12 @@ def test_a_spreadsheets_tsv_is_unquoted_however_late_its_first_quote(read):
     assert pairs[-1] == ('Say "no"', "Sag nein")
 
 
+def test_rows_ended_by_returns_with_one_final_newline_are_not_one_row(read):
+    with pytest.raises(BadInput, match="one kind of line end"):
+        read("a.tsv", "Yes\tJa\rNo\tNein\n")
+    assert read("a.tsv", "Y\re\rs\tJa\n") == [("Y\re\rs", "Ja")]
+
+
 def test_lines_are_those_of_the_file(write):
     skipped = Counter()
     pairs = read_pairs([write("a.csv", 'Title\n\nen,de\n"a\nb",c\nd,e\n')], "en", "de", skipped=skipped)
