@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from workers.corpora.download import fetch
@@ -44,6 +45,10 @@ def _synthetic_file(split: str, language: str) -> Path:
     return synthetic_folder() / f"{split}.{language}"
 
 
+def _wmt14_file(other: str, split: str, language: str) -> Path:
+    raise BadInput(f"wmt14-en-{other} cannot be downloaded by this release. Name its {split} files instead.")
+
+
 CATALOGUE: Mapping[str, Entry] = {
     "multi30k": Entry(
         ("en", "de", "fr"),
@@ -54,6 +59,16 @@ CATALOGUE: Mapping[str, Entry] = {
         ("en", "de"),
         "Synthetic sentences from a small model-written grammar: 20,000 pairs, built in, for trying the pipeline",
         _synthetic_file,
+    ),
+    "wmt14-en-de": Entry(
+        ("en", "de"),
+        "WMT 2014 English-German (Bojar et al. 2014): about 4.5 million pairs; the test split is newstest2014",
+        partial(_wmt14_file, "de"),
+    ),
+    "wmt14-en-fr": Entry(
+        ("en", "fr"),
+        "WMT 2014 English-French (Bojar et al. 2014): about 41 million pairs; the test split is newstest2014",
+        partial(_wmt14_file, "fr"),
     ),
 }
 
