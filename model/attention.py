@@ -10,11 +10,11 @@ from model.config import Architecture
 from model.packing import Layout
 
 
-def projection(inputs: int, *outputs: int) -> nn.Linear:
+def projection(inputs: int, *outputs: int, gain: float = 1.0) -> nn.Linear:
     """Several projections of one input as one layer, each Glorot-initialised as if it stood alone."""
     layer = nn.Linear(inputs, sum(outputs))
     for block in layer.weight.data.split(outputs):
-        nn.init.xavier_uniform_(block)
+        nn.init.xavier_uniform_(block, gain)
     nn.init.zeros_(layer.bias)
     return layer
 
@@ -54,6 +54,18 @@ class KeyValueCache:
             self.past = self.past.select(rows)
 
 
+class AdditiveScores(nn.Module):
+    """v . tanh(q + k), with one v for each head (Bahdanau et al. 2014). It holds d_k numbers for every score."""
+
+    def __init__(self, config: Architecture) -> None:
+        super().__init__()
+        self.v = nn.Parameter(nn.init.normal_(torch.empty(config.heads, config.key_size), std=config.key_size**-0.5))
+
+    def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """[batch, heads, queries, keys]"""
+        return ((queries[:, :, :, None] + keys[:, :, None]).tanh() * self.v[:, None, None]).sum(-1)
+
+
 class Attention(nn.Module):
     def __init__(self, config: Architecture) -> None:
         super().__init__()
@@ -61,18 +73,22 @@ class Attention(nn.Module):
         self.key_width = config.heads * config.key_size
         self.value_width = config.heads * config.value_size
         self.dropout = config.attention_dropout
-        self.output = projection(self.value_width, config.d_model)
+        self.output = projection(self.value_width, config.d_model, gain=config.branch_gain)
+        self.scale = 1.0 if config.attention == "dot" else config.key_size**-0.5
+        self.additive = AdditiveScores(config) if config.attention == "additive" else None
 
     def attend(self, queries: Tensor, memory: Memory, layout: Layout, causal: bool = False) -> Tensor:
         """softmax(Q K^T / sqrt(d_k)) V, then W^O. [batch, heads, length, d_k] -> [tokens, d_model]."""
-        attended = F.scaled_dot_product_attention(
-            queries,
-            memory.keys,
-            memory.values,
-            attn_mask=memory.mask,
-            dropout_p=self.dropout if self.training else 0.0,
-            is_causal=causal,
-        )
+        rate = self.dropout if self.training else 0.0
+        if self.additive is None:
+            attended = F.scaled_dot_product_attention(
+                queries, memory.keys, memory.values, memory.mask, rate, causal, scale=self.scale
+            )
+        else:
+            scores = self.additive(queries, memory.keys)
+            mask = scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril() if causal else memory.mask
+            scores = scores if mask is None else scores.masked_fill(~mask, -torch.inf)
+            attended = F.dropout(scores.softmax(-1), rate) @ memory.values
         return self.output(layout.unpad(attended.transpose(1, 2)))
 
 

@@ -1,7 +1,7 @@
 """The shape of the network and the settings of the search. Defaults are the paper's base model."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Literal, get_args, get_origin
 
 MAX_BEAM = 1024
 MAX_ALPHA = 10
@@ -20,9 +20,12 @@ class Architecture:
     d_v: int | None = None
     dropout: float = 0.1
     attention_dropout: float = 0.0
+    attention: Literal["scaled_dot", "dot", "additive"] = "scaled_dot"  # the three that §3.2.1 compares
     norm: Literal["post", "pre"] = "post"
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
     max_positions: int = 1024  # rows of a learned table; sinusoids have no limit
+    # Scales each sub-layer's last matrix at the start. The paper gives no initialisation; its code has 1.
+    branch_gain: float = 1.0
 
     def __post_init__(self) -> None:
         for name in ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v"):
@@ -31,13 +34,15 @@ class Architecture:
                 raise ValueError(f"{name} must be at least 1, not {size}")
         if self.max_positions < 8:
             raise ValueError(f"max_positions must be at least 8, not {self.max_positions}")
+        if not 0 < self.branch_gain <= 10:
+            raise ValueError(f"branch_gain must be above 0 and at most 10, not {self.branch_gain}")
         for name in ("dropout", "attention_dropout"):
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
-        if self.norm not in ("post", "pre"):
-            raise ValueError(f"norm must be 'post' or 'pre', not {self.norm!r}")
-        if self.positions not in ("sinusoidal", "learned"):
-            raise ValueError(f"positions must be 'sinusoidal' or 'learned', not {self.positions!r}")
+        for field in fields(self):
+            choices = get_args(field.type) if get_origin(field.type) is Literal else None
+            if choices and getattr(self, field.name) not in choices:
+                raise ValueError(f"{field.name} must be one of {', '.join(choices)}, not {getattr(self, field.name)!r}")
         if self.d_model % self.heads and None in (self.d_k, self.d_v):
             raise ValueError(
                 f"heads ({self.heads}) does not divide d_model ({self.d_model}); change one, or set both d_k and d_v"
@@ -71,6 +76,7 @@ class TransformerConfig(Architecture):
         d = self.d_model
         keys, values = self.heads * self.key_size, self.heads * self.value_size
         attention = (d + 1) * (2 * keys + values) + (values + 1) * d
+        attention += keys if self.attention == "additive" else 0
         feed_forward = (d + 1) * self.d_ff + (self.d_ff + 1) * d
         norm = 2 * d
         return (
@@ -80,6 +86,18 @@ class TransformerConfig(Architecture):
             + (2 * norm if self.norm == "pre" else 0)
             + 2 * (self.position_limit or 0) * d
         )
+
+    def training_flops(self, source_length: float, target_length: float) -> float:
+        """Of the matrix products for one sentence pair: 2 a multiply-add, and twice as many again going backward."""
+        d, n, m = self.d_model, source_length, target_length
+        widths = self.heads * (self.key_size + self.value_size)
+
+        def attention(queries: float, keys: float) -> float:
+            return (queries + keys) * d * widths + queries * keys * widths
+
+        encoder = attention(n, n) + 2 * n * d * self.d_ff
+        decoder = attention(m, m) + attention(m, n) + 2 * m * d * self.d_ff
+        return 6 * (self.encoder_layers * encoder + self.decoder_layers * decoder + m * d * self.vocab_size)
 
 
 @dataclass(frozen=True, kw_only=True)

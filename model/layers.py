@@ -19,7 +19,7 @@ class FeedForward(nn.Module):
     def __init__(self, config: Architecture) -> None:
         super().__init__()
         self.expand = projection(config.d_model, config.d_ff)
-        self.contract = projection(config.d_ff, config.d_model)
+        self.contract = projection(config.d_ff, config.d_model, gain=config.branch_gain)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.contract(self.expand(x).relu())

@@ -5,6 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
+from torch.utils.flop_counter import FlopCounterMode
 
 import model.layers
 import model.transformer
@@ -40,15 +41,27 @@ def test_packed_loss_and_gradients_equal_the_padded_formula(variant):
     assert_close(torch.autograd.grad(ours, parameters), torch.autograd.grad(plain, parameters))
 
 
-def test_attention_with_unequal_key_and_value_sizes_follows_the_equation():
-    attention = SelfAttention(TransformerConfig(vocab_size=2, d_model=16, **ODD_HEADS), causal=False).double()
+@pytest.mark.parametrize("kind", ["scaled_dot", "dot", "additive"])
+def test_attention_with_unequal_key_and_value_sizes_follows_its_equation(kind):
+    config = TransformerConfig(vocab_size=2, d_model=16, attention=kind, **ODD_HEADS)
+    attention = SelfAttention(config, causal=False).double()
     x = torch.randn(6, 16, dtype=torch.float64)
     queries, keys, values = attention.query_key_value(x).split([15, 15, 21], -1)
-    heads = [
-        (q @ k.T / math.sqrt(5)).softmax(-1) @ v
-        for q, k, v in zip(queries.split(5, -1), keys.split(5, -1), values.split(7, -1), strict=True)
-    ]
+    heads = []
+    for head, (q, k, v) in enumerate(zip(queries.split(5, -1), keys.split(5, -1), values.split(7, -1), strict=True)):
+        if kind == "additive":
+            scores = torch.stack([(query + k).tanh() @ attention.additive.v[head] for query in q])
+        else:
+            scores = q @ k.T / (math.sqrt(5) if kind == "scaled_dot" else 1)
+        heads.append(scores.softmax(-1) @ v)
     assert_close(attention(x, Layout.of(torch.tensor([6]), CPU)), attention.output(torch.cat(heads, -1)))
+
+
+def test_estimated_flops_equal_pytorchs_count():
+    network = tiny_network(**ODD_HEADS)
+    with FlopCounterMode(display=False) as counter:
+        Objective(network, 1, 0.1)(Packed.of([[3] * 6], CPU), Packed.of([[4] * 9], CPU)).backward()
+    assert network.config.training_flops(6, 9) == counter.get_total_flops()
 
 
 @pytest.mark.parametrize(
@@ -58,6 +71,7 @@ def test_attention_with_unequal_key_and_value_sizes_follows_the_equation():
         ({"d_model": 1024, "d_ff": 4096, "heads": 16}, 214_245_376),
         ({"d_k": 16}, 55_990_784),
         ({"heads": 1}, 63_082_496),
+        ({"attention": "additive"}, 63_082_496 + 18 * 512),
         ({"norm": "pre"}, 63_082_496 + 4 * 512),
         ({"positions": "learned", "max_positions": 100}, 63_082_496 + 2 * 100 * 512),
     ],
@@ -74,7 +88,7 @@ def test_sinusoids_are_interleaved(d_model):
     assert_close(sinusoids(300, d_model), paper_positions(300, d_model))
 
 
-@pytest.mark.parametrize("variant", [*VARIANTS, ODD_HEADS])
+@pytest.mark.parametrize("variant", [*VARIANTS, ODD_HEADS, {"attention": "additive"}, {"attention": "dot"}])
 def test_cached_decoding_equals_uncached(variant):
     network = tiny_network(**variant)
     target = torch.randint(23, (3, 9))
@@ -83,9 +97,12 @@ def test_cached_decoding_equals_uncached(variant):
     assert_close(cached, network(padded(SOURCES), target, torch.tensor([6, 2, 4])).log_softmax(-1))
 
 
-@given(st.lists(st.lists(st.integers(0, 22), min_size=1, max_size=9), min_size=1, max_size=4))
-def test_logits_do_not_depend_on_neighbours(sources):
-    network = tiny_network(encoder_layers=1, decoder_layers=1)
+@given(
+    st.lists(st.lists(st.integers(0, 22), min_size=1, max_size=9), min_size=1, max_size=4),
+    st.sampled_from(["scaled_dot", "additive"]),
+)
+def test_logits_do_not_depend_on_neighbours(sources, kind):
+    network = tiny_network(encoder_layers=1, decoder_layers=1, attention=kind)
     target = torch.tensor([[1, 5, 6]])
     together = network(padded(sources), target.expand(len(sources), -1), torch.tensor(list(map(len, sources))))
     assert_close(together, torch.cat([network(torch.tensor([source]), target) for source in sources]))
@@ -116,6 +133,12 @@ def test_dropout_drops_its_share_in_every_lane_and_keeps_the_mean(rate):
     assert (y == 0).float().mean(0).tolist() == pytest.approx([rate] * 4, abs=0.006)
     assert y.max().item() == pytest.approx(1 / (1 - rate), rel=1e-3)
     assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
+
+
+def test_branch_gain_scales_only_the_last_matrix_of_each_sublayer():
+    scaled, plain = tiny_network(branch_gain=0.25).state_dict(), tiny_network().state_dict()
+    for name, weight in plain.items():
+        assert_close(scaled[name], weight * (0.25 if name.endswith(("output.weight", "contract.weight")) else 1))
 
 
 def test_a_sequence_longer_than_the_learned_table_is_refused():
