@@ -1,4 +1,4 @@
-"""The two kinds of failure that users are told about in words, without a traceback."""
+"""The failures that users are told about in words, without a traceback."""
 
 
 class BadInput(ValueError):
@@ -7,3 +7,7 @@ class BadInput(ValueError):
 
 class WorkFailed(RuntimeError):
     """The input was acceptable, but the work could not be done. Exit status 1."""
+
+
+class Diverged(WorkFailed):
+    """Training left the finite numbers, and would do so again."""

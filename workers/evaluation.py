@@ -1,26 +1,13 @@
 """Scores a model on sentence pairs. Ranks may each measure a part, to be put together afterwards."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from model.config import SearchConfig
 from workers.data.prepared import TextPairs
-from workers.scoring import Scores, score_corpus, tokenizer_for
+from workers.scoring import Measured, Scores, perplexity, score_corpus, tokenizer_for
 from workers.translation.defaults import BATCH_SIZE
 from workers.translation.translator import Translator
-
-MAX_LOG_PERPLEXITY = 700  # where exp() would overflow
-
-
-@dataclass(frozen=True)
-class Measured:
-    source: str
-    reference: str
-    output: str
-    warnings: list[str]
-    log_probability: float
-    tokens: int
 
 
 @dataclass(frozen=True)
@@ -49,5 +36,5 @@ def measure(
 def summarize(sentences: Sequence[Measured], target_language: str) -> Evaluation:
     outputs, references = [s.output for s in sentences], [s.reference for s in sentences]
     scores = score_corpus(outputs, [references], tokenizer_for(target_language))
-    cross_entropy = -sum(s.log_probability for s in sentences) / sum(s.tokens for s in sentences)
-    return Evaluation(scores, math.exp(min(cross_entropy, MAX_LOG_PERPLEXITY)), sentences)
+    log_probability, tokens = sum(s.log_probability for s in sentences), sum(s.tokens for s in sentences)
+    return Evaluation(scores, perplexity(log_probability, tokens), sentences)

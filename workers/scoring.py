@@ -1,5 +1,6 @@
-"""BLEU and chrF, always by sacreBLEU."""
+"""BLEU and chrF, always by sacreBLEU, and perplexity."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,12 +13,28 @@ TOKENIZERS = ("13a", "intl", "char", "zh", "none")
 
 
 @dataclass(frozen=True)
+class Measured:
+    """A sentence pair, and what a model made of it. The last two fields are about the reference."""
+
+    source: str
+    reference: str
+    output: str
+    warnings: list[str]
+    log_probability: float
+    tokens: int
+
+
+@dataclass(frozen=True)
 class Scores:
     bleu: float
     chrf: float
     signature: str
     chrf_signature: str
     sentences: int
+
+
+def perplexity(log_probability: float, tokens: float) -> float:
+    return math.exp(min(-log_probability / tokens, 300))  # capped, so that even its square is finite
 
 
 def tokenizer_for(language: str) -> str:

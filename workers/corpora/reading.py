@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 
 from workers.corpora.config import ReadOptions, option
@@ -17,7 +18,7 @@ from workers.corpora.pair import Pair
 from workers.corpora.streams import Input, open_input
 from workers.errors import BadInput
 
-__all__ = ["Pair", "read_pairs"]
+__all__ = ["Pair", "holds_both_sides", "read_pairs"]
 
 # The module of `formats` that reads each format name or suffix. Each is imported when first needed.
 _READERS = {
@@ -71,6 +72,15 @@ def read_pairs(
     if line is None:
         reasons = ", ".join(f"{count} {reason.replace('_', ' ')}" for reason, count in request.skipped.items())
         raise BadInput(f"No sentence pairs in {names}{f' (skipped: {reasons})' if reasons else ''}.")
+
+
+def holds_both_sides(path: Path, options: ReadOptions) -> bool:
+    """False for plain text of one sentence a line, which a stray tab does not turn into a table."""
+    with open_input(path) as file:
+        if (reader := _reader_for(file, options)) or options.columns or options.delimiter:
+            return reader != "text"
+        tabbed = ["\t" in line for line in islice(lines_of(file, options.encoding), 50) if line.strip()]
+    return 2 * sum(tabbed) > len(tabbed)
 
 
 def _read_one(file: Input, request: Request) -> Iterator[Pair]:

@@ -63,7 +63,9 @@ class DataConfig(ReadOptions):
         if self.train is not None:
             if len({corpus.weight is None for corpus in self.training_corpora}) > 1:
                 raise ValueError("train needs a weight for every corpus or for none")
-        elif self.name is not None and self.name not in CATALOGUE:
+        elif self.name is None:
+            raise ValueError(f"train is missing: give your files there, or one of {', '.join(CATALOGUE)} as data.name")
+        elif self.name not in CATALOGUE:
             near = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(self.name, CATALOGUE, 1))
             raise ValueError(f"name {self.name!r} is not in the catalogue ({', '.join(CATALOGUE)}).{near}")
         return self

@@ -82,7 +82,7 @@ def _write(folder: Path, config: DataConfig, sources: Sources, tokenizer: Tokeni
         tokenizer = Tokenizer.learn(sentences, config.vocab_size, config.tokenizer)
     (folder / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
 
-    corpus_sizes = []
+    corpus_sizes: list[int] = []
     with writing_side(folder, "source") as source_side, writing_side(folder, "target") as target_side:
         for source, screening, spool in zip(sources.train, screenings, spools, strict=True):
             for pair in _spooled(spool):

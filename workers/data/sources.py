@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from workers.corpora.catalogue import CATALOGUE, resolve_data
+from workers.corpora.catalogue import resolve_data
 from workers.corpora.config import ReadOptions
 from workers.corpora.reading import Pair, read_pairs
 from workers.data.config import Corpus, DataConfig
@@ -35,11 +35,11 @@ class Source:
         return {"files": files, "options": self.options.model_dump(mode="json", exclude_defaults=True)}
 
     def check(self) -> None:
-        pairs = self.pairs()
-        if next(pairs, None) is None:
-            raise BadInput(f"{self.key}: {self} holds no sentence pairs.")
-        small = sum(path.stat().st_size for path in self.files) <= CHECK_WHOLE_BYTES
-        deque(pairs if small else islice(pairs, CHECK_FIRST_PAIRS), maxlen=0)
+        small = sum(path.stat().st_size for path in self.files if path.exists()) <= CHECK_WHOLE_BYTES
+        try:
+            deque(islice(self.pairs(), None if small else CHECK_FIRST_PAIRS), maxlen=0)
+        except BadInput as error:
+            raise BadInput(f"{self.key}: {error}") from error
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.files))
@@ -59,10 +59,6 @@ class Sources:
 
 def locate(config: DataConfig) -> Sources:
     """Downloads catalogue entries that are not at hand."""
-    if config.train is None and config.name is None:
-        raise BadInput(
-            f"The job has no corpus. Set data.train to your files, or data.name to {' or '.join(CATALOGUE)}."
-        )
 
     def source(key: str, corpus: Corpus) -> Source:
         names = [corpus.files] if isinstance(corpus.files, str) else corpus.files

@@ -29,7 +29,8 @@ class Tokenizer:
     @staticmethod
     def from_file(path: Path) -> "Tokenizer":
         try:
-            tokenizer = Tokenizer(path.read_bytes())
+            # SentencePiece takes an empty model for none at all, and then logs an error at each call.
+            tokenizer = Tokenizer(path.read_bytes() or b"empty")
         except OSError as error:
             raise BadInput(f"{path}: {error.strerror}.") from error
         except (RuntimeError, ValueError) as error:

@@ -15,7 +15,7 @@ from model.packing import Packed
 from model.transformer import Transformer
 from workers.data.batches import BatchPlan, Integers
 from workers.data.prepared import PreparedData
-from workers.errors import BadInput, WorkFailed
+from workers.errors import BadInput, Diverged, WorkFailed
 from workers.evaluation import Evaluation, measure, summarize
 from workers.networks import Weights, network_with, save_model
 from workers.training.checkpoints import Checkpoint, CheckpointStore, Position, average_weights
@@ -133,8 +133,8 @@ class _Run:
             raise self._diverged(self.position.step)
         return weights
 
-    def _diverged(self, step: int) -> WorkFailed:
-        return WorkFailed(
+    def _diverged(self, step: int) -> Diverged:
+        return Diverged(
             f"Training diverged at step {step}: the loss or the weights are no longer finite, and that state was not "
             "saved. Lower train.learning_rate, raise train.warmup, or set train.clip_norm."
         )
@@ -163,6 +163,10 @@ class _Run:
             raise self._diverged(self.position.step)
         return summarize(list(chain.from_iterable(parts)), self.plan.languages[1])
 
+    def _flops(self) -> float:
+        source, target = (float(side.lengths.mean()) for side in (self.data.source, self.data.target))
+        return self.plan.model.training_flops(source, target) * self.position.tokens / target
+
     def deliver(self) -> Delivery:
         checkpoints = list(islice(self.store.newest_first(), self.config.average_last))
         if not checkpoints:
@@ -178,6 +182,7 @@ class _Run:
             "tokens_per_second": self.position.tokens_per_second,
             "training_seconds": self.position.seconds,
             "target_tokens": self.position.tokens,
+            "training_flops": self._flops(),
         }
         if self.before:
             metrics |= self.before.metrics("parent_dev")
@@ -195,5 +200,4 @@ class _Run:
             save_model(
                 self.plan.model_folder, network, self.data.tokenizer, self.plan.decode, self.plan.languages, origin
             )
-        outputs = [sentence.output for sentence in dev.sentences]
-        return Delivery(self.position.step, metrics, outputs)
+        return Delivery(self.position.step, metrics, dev.sentences)

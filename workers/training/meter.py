@@ -21,7 +21,8 @@ class Meter:
         now, last = self._position, self._last
         self._loss_sum += loss * tokens
         overdue = now.seconds - last.seconds > MAX_SILENT_SECONDS
-        if not (done or overdue or now.step == 1 or now.step % self._config.log_every == 0):
+        regular = now.step % self._config.log_every == 0 or now.step % self._config.validate_every == 0
+        if not (done or overdue or regular or now.step == 1):
             return None
         progress = 1.0 if done else self._config.progress(now.step, now.seconds)
         metrics = {

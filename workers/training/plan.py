@@ -1,5 +1,6 @@
 """What a rank is told before training, and what it tells its caller meanwhile. Cheap to import and to pickle."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from workers.training.config import TrainConfig
 
 if TYPE_CHECKING:
     from workers.evaluation import Evaluation
+    from workers.scoring import Measured
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Delivery:
 
     step: int
     metrics: dict[str, float]
-    dev_outputs: list[str]
+    dev_sentences: Sequence["Measured"]
 
 
 class Observer:

@@ -1,5 +1,6 @@
 """Text in, text out, in the order given."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ from workers.translation.segments import encode_line, is_blank, split_to_fit
 # Long sentences and wide beams make a batch smaller than asked for, to bound memory.
 MAX_BATCH_BEAM_TOKENS = 16_384
 MAX_SEGMENT_TOKENS = 512
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 SPLIT_WARNING = "the input was too long for one pass, and was translated in parts"
 LIMIT_WARNING = "the output reached the length limit, and may be cut short or repeat itself"
@@ -179,6 +181,8 @@ def _as_list(texts: str | Sequence[str]) -> list[str]:
     for index, text in enumerate(listed):
         if not isinstance(text, str):
             raise BadInput(f"Text {index} is {type(text).__name__}, not a string.")
+        if SURROGATE.search(text):
+            raise BadInput(f"Text {index} has a lone surrogate, so it was decoded wrongly somewhere.")
     return listed
 
 

@@ -1,0 +1,98 @@
+"""Sets systems against a baseline on one set of sentences. A system is one model, or several seeds of one."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from workers import significance
+from workers.errors import BadInput
+from workers.scoring import Measured, perplexity, score_corpus, tokenizer_for
+from workers.significance import LEVEL, Run
+
+METRICS = ("bleu", "chrf", "perplexity")
+UNCLEAR = "no clear difference"
+UNMEASURED = "seed noise unmeasured"
+
+
+@dataclass(frozen=True)
+class Outputs:
+    texts: Sequence[str]
+    # Known for a model, and not for a file of its translations.
+    log_probabilities: Sequence[float] | None = None
+    tokens: Sequence[int] | None = None
+
+    @staticmethod
+    def of(sentences: Sequence[Measured]) -> "Outputs":
+        return Outputs(
+            [s.output for s in sentences], [s.log_probability for s in sentences], [s.tokens for s in sentences]
+        )
+
+
+def is_better(metric: str, difference: float) -> bool:
+    return difference < 0 if metric == "perplexity" else difference > 0
+
+
+def compare_systems(
+    systems: Mapping[str, Sequence[Outputs]], baseline: str, references: Sequence[str], language: str, metric: str
+) -> dict[str, dict[str, Any]]:
+    """Each system's scores and, if the baseline is among them, its difference from it in `metric`."""
+    tokenize = tokenizer_for(language)
+    rows = {name: _scores(seeds, references, tokenize) for name, seeds in systems.items()}
+    if baseline not in systems:
+        return rows
+    text_metric = significance.sacrebleu_metric(metric, tokenize)
+
+    def run(outputs: Outputs) -> Run:
+        if metric != "perplexity":
+            return significance.text_run(text_metric, outputs.texts, references)
+        if outputs.log_probabilities is None or outputs.tokens is None:
+            raise BadInput("Perplexity needs models, not files of translations.")
+        return significance.perplexity_run(outputs.log_probabilities, outputs.tokens)
+
+    runs = {name: list(map(run, seeds)) for name, seeds in systems.items()}
+    differences = {name: significance.difference(runs[name], runs[baseline]) for name in systems if name != baseline}
+    corrected = significance.holm(differences)
+    rows[baseline]["finding"] = "baseline"
+    for name, found in differences.items():
+        paired = significance.paired_test(text_metric, systems[name][0].texts, systems[baseline][0].texts, references)
+        rows[name] |= {
+            "difference": found.value,
+            "test_set_interval": found.sentence_interval,
+            "test_set_p_value": paired,
+        }
+        if name in corrected:
+            clear = corrected[name].p_value < LEVEL
+            finding = ("better" if is_better(metric, found.value) else "worse") if clear else UNCLEAR
+            rows[name] |= {"p_value": corrected[name].p_value, "interval": corrected[name].interval, "finding": finding}
+        else:
+            # What the choice of sentences alone can explain, seeds can only make less clear.
+            low, high = found.sentence_interval
+            unclear = low <= 0 <= high if metric == "perplexity" else paired >= LEVEL
+            rows[name]["finding"] = f"{UNCLEAR}; {UNMEASURED}" if unclear else UNMEASURED
+    return rows
+
+
+def empty_row() -> dict[str, Any]:
+    keys = [key for metric in METRICS for key in (metric, f"{metric}_sd")]
+    return dict.fromkeys(
+        [*keys, "difference", "interval", "p_value", "test_set_interval", "test_set_p_value", "finding"]
+    )
+
+
+def _scores(seeds: Sequence[Outputs], references: Sequence[str], tokenize: str) -> dict[str, Any]:
+    scores = [score_corpus(outputs.texts, [references], tokenize) for outputs in seeds]
+    values = {
+        "bleu": [each.bleu for each in scores],
+        "chrf": [each.chrf for each in scores],
+        "perplexity": [
+            perplexity(sum(outputs.log_probabilities), sum(outputs.tokens))
+            for outputs in seeds
+            if outputs.log_probabilities and outputs.tokens
+        ],
+    }
+    row = empty_row() | {"signature": scores[0].signature}
+    for name, each in values.items():
+        row[name] = statistics.mean(each) if each else None
+        row[f"{name}_sd"] = statistics.stdev(each) if len(each) > 1 else None
+    return row

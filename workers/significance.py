@@ -1,0 +1,127 @@
+"""Whether two systems really differ, given that both the seed and the choice of sentences are luck.
+
+The variance of a difference of means is the sum of a seed part, from the spread between runs, and a sentence part,
+from a paired bootstrap. Welch's t-test is applied to that sum. Noise peculiar to one run on one sentence is in both
+parts, so the test errs towards "no clear difference".
+"""
+
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.significance import PairedTest
+from scipy import stats
+
+from workers.scoring import perplexity
+
+LEVEL = 0.05
+RESAMPLES = 1000
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One model's corpus score, on the sentences as they are and on each bootstrap sample of them."""
+
+    score: float
+    resampled: Floats
+
+    @staticmethod
+    def of(statistics: Any, score_of: Callable[[Any], float]) -> "Run":
+        """`statistics` is [sentences, k], and `score_of` scores their column sums."""
+        statistics = np.asarray(statistics, dtype=np.float64)
+        # The same seed for every run is what pairs the samples.
+        count = len(statistics)
+        samples = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), size=RESAMPLES)
+        return Run(
+            score_of(statistics.sum(0).tolist()), np.array([score_of(s) for s in (samples @ statistics).tolist()])
+        )
+
+
+def sacrebleu_metric(name: str, tokenize: str) -> Any:
+    return CHRF() if name == "chrf" else BLEU(tokenize=tokenize)
+
+
+def text_run(metric: Any, outputs: Sequence[str], references: Sequence[str]) -> Run:
+    # The two methods that sacreBLEU's own significance tests are built on. It has no public form of them.
+    statistics = metric._extract_corpus_statistics(outputs, [references])
+    return Run.of(statistics, lambda sums: float(metric._compute_score_from_stats(sums).score))
+
+
+def perplexity_run(log_probabilities: Sequence[float], tokens: Sequence[int]) -> Run:
+    return Run.of(np.stack([log_probabilities, tokens], axis=1), lambda sums: perplexity(sums[0], sums[1]))
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A variant's mean less the baseline's."""
+
+    value: float
+    sentence_interval: tuple[float, float]  # knows nothing of seeds
+    # None unless both sides have two seeds or more.
+    standard_error: float | None = None
+    degrees_of_freedom: float = math.inf
+
+    @property
+    def p_value(self) -> float | None:
+        if self.standard_error is None:
+            return None
+        if self.standard_error == 0:
+            return float(self.value == 0)
+        return float(2 * stats.t.sf(abs(self.value) / self.standard_error, self.degrees_of_freedom))
+
+    def interval(self, level: float) -> tuple[float, float]:
+        margin = float(stats.t.isf(level / 2, self.degrees_of_freedom)) * (self.standard_error or 0)
+        return self.value - margin, self.value + margin
+
+
+def difference(variant: Sequence[Run], baseline: Sequence[Run]) -> Difference:
+    sides = (variant, baseline)
+    variant_mean, baseline_mean = (math.fsum(run.score for run in runs) / len(runs) for runs in sides)
+    resampled = np.mean([run.resampled for run in variant], 0) - np.mean([run.resampled for run in baseline], 0)
+    low, high = np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2]).tolist()
+    # Rounded, so that the mean of equal scores does not differ from each of them.
+    value = round(variant_mean - baseline_mean, 10)
+    if min(map(len, sides)) < 2:
+        return Difference(value, (low, high))
+    parts = [(float(np.var([run.score for run in runs], ddof=1)) / len(runs), len(runs) - 1) for runs in sides]
+    parts.append((float(resampled.var(ddof=1)), RESAMPLES - 1))
+    variance = sum(part for part, _ in parts)
+    if variance == 0:
+        return Difference(value, (low, high), 0.0)
+    degrees_of_freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
+    return Difference(value, (low, high), math.sqrt(variance), degrees_of_freedom)
+
+
+@dataclass(frozen=True)
+class Corrected:
+    p_value: float
+    interval: tuple[float, float]
+
+
+def holm(differences: Mapping[str, Difference]) -> dict[str, Corrected]:
+    """For those that have a p-value. An interval leaves out zero exactly when its corrected p-value is below LEVEL."""
+    tested = sorted((p, name) for name, found in differences.items() if (p := found.p_value) is not None)
+    corrected, highest, level = {}, 0.0, LEVEL
+    for rank, (p_value, name) in enumerate(tested):
+        # The procedure stops at the first difference that it cannot confirm, and the level stays where it was.
+        if highest < LEVEL:
+            level = LEVEL / (len(tested) - rank)
+        highest = max(highest, min(1.0, (len(tested) - rank) * p_value))
+        corrected[name] = Corrected(highest, differences[name].interval(level))
+    return corrected
+
+
+def paired_test(metric: Any, outputs: Sequence[str], baseline: Sequence[str], references: Sequence[str]) -> float:
+    """The p-value of `sacrebleu --paired-bs`, except that outputs which score alike get 1 where it gives 0.001."""
+    logging.getLogger("sacrebleu").setLevel(logging.WARNING)
+    systems: Any = [("baseline", baseline), ("variant", outputs)]
+    _, scores = PairedTest(systems, {"metric": metric}, [references], test_type="bs")()
+    first, second = next(results for name, results in scores.items() if name != "System")
+    return 1.0 if first.score == second.score else float(second.p_value)  # type: ignore[union-attr, arg-type]
