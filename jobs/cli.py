@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jobs.commands import data, jobs, quickstart, registry, scoring, serving, stack, train, translate
+from jobs.commands import compare, data, jobs, quickstart, registry, scoring, serving, stack, sweep, train, translate
 from jobs.console import say
 from workers.errors import BadInput, WorkFailed
 
@@ -21,7 +21,11 @@ for command in (
     stack.status,
     stack.down,
     train.train,
+    sweep.sweep,
+    sweep.report,
+    compare.compare,
     registry.promote,
+    registry.rollback,
     serving.serve,
     translate.translate,
     scoring.evaluate,

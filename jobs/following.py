@@ -41,9 +41,10 @@ def follow(job: Submitted) -> Record:
                 if record.status != "running":
                     return record
                 bar.update(task, completed=status["progress"], description=progress_line(status))
-                if bar.disable and (status["phase"] != last_phase or time.monotonic() - last_printed > PLAIN_SECONDS):
+                phase = (status["phase"] or "").partition(",")[0]
+                if bar.disable and (phase != last_phase or time.monotonic() - last_printed > PLAIN_SECONDS):
                     say(f"{status['progress']:4.0%} {progress_line(status)}")
-                    last_phase, last_printed = status["phase"], time.monotonic()
+                    last_phase, last_printed = phase, time.monotonic()
                 time.sleep(POLL_SECONDS)
     except KeyboardInterrupt:
         say("\nThe job goes on without you.")
@@ -57,6 +58,8 @@ def say_how_to_manage(job_id: str) -> None:
 
 def progress_line(status: dict[str, Any]) -> str:
     metrics = status["metrics"]
+    if status["kind"] == "sweep" and status["seconds_left"] and status["progress"] < 1:
+        return f"about {duration(status['seconds_left'])} left, {status['phase']}"
     if status["phase"] != "training" or metrics["loss"] is None:
         return str(status["phase"] or status["status"])
     speed = f"{metrics['tokens_per_second']:,.0f} tokens/s"
@@ -99,7 +102,7 @@ def print_status(status: dict[str, Any], as_json: bool) -> None:
 
 
 def raise_unless_succeeded(record: Record) -> None:
-    if record.tags.get("bad_input"):
+    if record.tags.get("cause") == "bad_input":
         raise BadInput(record.tags["error"])
     if record.status != "succeeded":
         raise WorkFailed(
@@ -120,6 +123,10 @@ def see_through(job: Submitted, detach: bool, as_json: bool) -> None:
 
 def follow_to_result(job: Submitted, as_json: bool) -> None:
     record = follow(job)
-    if as_json or record.status == "succeeded":
+    if record.tags["kind"] == "sweep":
+        from jobs.reporting import print_sweep
+
+        print_sweep(record.run_id, "json" if as_json else "terminal", describe(record))
+    elif as_json or record.status == "succeeded":
         print_status(describe(record), as_json)
     raise_unless_succeeded(record)

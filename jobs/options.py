@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -16,3 +17,7 @@ Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Beam = Annotated[int | None, typer.Option(help="Hypotheses kept; 1 is greedy. Default: the model's.")]
 Alpha = Annotated[float | None, typer.Option(help="Exponent of the length penalty. Default: the model's.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Sentences searched together.")]
+Format = Annotated[
+    Literal["terminal", "json", "csv", "markdown", "latex"], typer.Option("--format", help="Of the table.")
+]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the differences: .png, .svg or .pdf.")]

@@ -55,6 +55,10 @@ def _key_lines(root: Node | None, name: str) -> dict[str, int]:
             for key, value in node.value:
                 if not isinstance(key.value, str):
                     raise BadInput(f"{name}, line {key.start_mark.line + 1}: a key must be a plain name.")
+                # `train: {steps: 1}` beside `train.steps: 2`. YAML itself refuses the same spelling twice.
+                if prefix + key.value in lines and not isinstance(value, MappingNode):
+                    line = max(key.start_mark.line + 1, lines[prefix + key.value])
+                    raise BadInput(f"{name}, line {line}: {prefix}{key.value} is set twice.")
                 lines[prefix + key.value] = key.start_mark.line + 1
                 pending.append((f"{prefix}{key.value}.", value, depth + 1))
         elif isinstance(node, SequenceNode):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.tracking.location import anything_recorded
 from workers.errors import BadInput
 from workers.translation.folder import DESCRIPTION_FILE, ModelDescription, read_description
 
@@ -23,11 +24,14 @@ def locate_model(reference: str) -> LocatedModel:
         folder = path.resolve()
         return LocatedModel(folder.name, None, str(folder), folder, read_description(folder))
 
+    if not anything_recorded():
+        raise BadInput(f"{reference} is not a model folder, and no model has been trained or registered yet.")
     # Imported late, so that a folder needs no MLflow.
+    from orchestrator.tracking.records import Records
     from orchestrator.tracking.registry import Registry
 
     try:
-        name, version, pinned, folder = Registry.open().fetch(reference)
+        name, version, pinned, folder = Registry(Records()).fetch(reference)
     except BadInput as error:
         if path.exists():
             raise BadInput(f"{path} is not a model folder: it has no {DESCRIPTION_FILE}.") from error

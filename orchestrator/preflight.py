@@ -8,10 +8,11 @@ from workers.data.sources import locate
 from workers.errors import BadInput
 
 
-def check_inputs(job: Job) -> None:
-    check_without_downloading(job)
+def check_inputs(job: Job) -> int:
+    vocab_size = check_without_downloading(job)
     if not _has_own_corpus(job):
         locate(job.data).check()
+    return vocab_size
 
 
 def check_without_downloading(job: Job) -> int:

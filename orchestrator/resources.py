@@ -26,14 +26,19 @@ def places(nodes: Sequence[Node], shape: WorkerShape) -> int:
     )
 
 
-def worker_shape(config: TrainConfig, nodes: Sequence[Node]) -> WorkerShape:
-    """Unless told otherwise, a worker gets a GPU if the cluster has any, and an equal share of the CPUs."""
+def worker_shape(config: TrainConfig, nodes: Sequence[Node], side_by_side: int = 1) -> WorkerShape:
+    """Unless told otherwise, a worker gets a GPU if the cluster has any, and an equal share of the CPUs.
+
+    The share leaves room for `side_by_side` such jobs where it can.
+    """
     cpus, gpus = (int(sum(node.get(kind, 0) for node in nodes)) for kind in ("CPU", "GPU"))
     gpus_each = min(gpus, 1) if config.gpus_per_worker is None else config.gpus_per_worker
     most = MAX_AUTOMATIC_CPUS_WITH_GPU if gpus_each else MAX_AUTOMATIC_CPUS
-    for cpus_each in [config.cpus_per_worker] if config.cpus_per_worker else range(most, 0, -1):
-        if places(nodes, WorkerShape(cpus_each, gpus_each)) >= config.workers:
-            return WorkerShape(cpus_each, gpus_each)
+    counts = [config.cpus_per_worker] if config.cpus_per_worker else range(most, 0, -1)
+    shapes = [WorkerShape(count, gpus_each) for count in counts]
+    best = max(shapes, key=lambda shape: min(places(nodes, shape) // config.workers, side_by_side))
+    if places(nodes, best) >= config.workers:
+        return best
     if config.workers * gpus_each > gpus:
         lack, keys = f"{config.workers} GPU(s), and the cluster has {gpus}", "train.gpus_per_worker"
     else:
@@ -41,3 +46,8 @@ def worker_shape(config: TrainConfig, nodes: Sequence[Node]) -> WorkerShape:
         lack = f"{config.workers * each} CPU(s), {each} a worker, and the cluster has {cpus} on {len(nodes)} node(s)"
         keys = "train.cpus_per_worker"
     raise BadInput(f"This job can never start: it needs {lack}. Lower train.workers or {keys}, or add nodes.")
+
+
+def concurrent_trials(config: TrainConfig, nodes: Sequence[Node], most: int) -> int:
+    """How many such jobs the cluster holds at once, up to `most`."""
+    return min(most, places(nodes, worker_shape(config, nodes, most)) // config.workers)

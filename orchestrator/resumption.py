@@ -5,15 +5,26 @@ from typing import Any
 
 from orchestrator.cluster import EMBEDDED, started_cluster
 from orchestrator.job import Job
-from orchestrator.preflight import check_inputs
 from orchestrator.status import checked
 from orchestrator.submission import Connect, Submitted, launch, open_site
+from orchestrator.sweeps.config import Sweep
+from orchestrator.sweeps.ledger import outstanding, sweep_of, trial_records
+from orchestrator.sweeps.planning import checked_jobs, vocabulary_sizes
 from orchestrator.tracking.records import Record, Records
 from orchestrator.validation import Origins, flattened, overridden, validated
 from workers.errors import BadInput
 
 # These decide the weights' meaning, or which batch a step number stands for.
 FIXED_KEYS = ("task", "storage", "model.", "data.", "train.seed", "train.batch_tokens", "train.init_from")
+# All that may change in a sweep.
+SWEEP_KEYS = ("seeds", "budget.minutes", "budget.concurrent")
+LAYOUT_KEYS = (
+    "train.workers",
+    "train.cpus_per_worker",
+    "train.gpus_per_worker",
+    "train.zero_stage",
+    "train.micro_batch_tokens",
+)
 
 
 def resume(
@@ -25,11 +36,42 @@ def resume(
         raise BadInput(
             f"Job {record.run_id} is still running. Follow it: transduce jobs status {record.run_id} --follow"
         )
-    job = _changed_job(records, record, overrides, origins)
-    check_inputs(job)
+    if record.tags["kind"] == "trial":
+        raise BadInput(f"{record.run_id} is a trial. Resume its sweep, {record.tags['sweep']}.")
+    config: Job | Sweep
+    if record.tags["kind"] == "sweep":
+        config = _changed_sweep(records, record, overrides, origins)
+        jobs = checked_jobs(config, {})
+    else:
+        config = _changed_job(records, record, overrides, origins)
+        jobs = {config.name: config}
+    vocabulary_sizes(jobs, download=True)
     last_cluster = record.tags.get("cluster", EMBEDDED)
-    _, cluster = open_site([job], address or (None if last_cluster == EMBEDDED else last_cluster), connect)
-    return launch(records, cluster, record.run_id, job.as_json())
+    _, cluster = open_site(
+        list(jobs.values()), address or (None if last_cluster == EMBEDDED else last_cluster), connect
+    )
+    return launch(records, cluster, record.run_id, config.as_json())
+
+
+def _changed_sweep(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> Sweep:
+    changes = flattened(overrides)
+    for key in changes:
+        if key not in SWEEP_KEYS + LAYOUT_KEYS:
+            raise BadInput(
+                f"{key} cannot change in a sweep that has begun, as its trials could no longer be compared. "
+                f"These can: {', '.join(SWEEP_KEYS + LAYOUT_KEYS)}."
+            )
+    before = sweep_of(records, record)
+    placed = {key if key in SWEEP_KEYS else f"job.{key}": value for key, value in changes.items()}
+    sweep = validated(Sweep, overridden(before.as_json(), placed), origins)
+    if not set(before.seeds) <= set(sweep.seeds):
+        raise BadInput(
+            f"seeds may gain values but not lose any of {list(before.seeds)}: that would be picking results."
+        )
+    left = outstanding(sweep, trial_records(records, record.run_id)) or sweep.points_to_draw
+    if record.status == "succeeded" and not left:
+        raise BadInput(f"Sweep {record.run_id} has no trial left to run. To add seeds, give seeds=[...].")
+    return sweep
 
 
 def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> Job:

@@ -50,6 +50,7 @@ def describe(record: Record) -> dict[str, Any]:
     return {
         "job_id": record.run_id,
         "run_id": record.run_id,
+        "sweep_id": record.run_id if record.tags["kind"] == "sweep" else record.tags.get("sweep"),
         "name": record.name,
         "kind": record.tags["kind"],
         "status": record.status,

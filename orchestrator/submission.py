@@ -11,6 +11,8 @@ from orchestrator.preflight import check_inputs
 from orchestrator.resources import worker_shape
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.status import checked, cluster_of, describe
+from orchestrator.sweeps.config import Sweep
+from orchestrator.sweeps.planning import vocabulary_sizes
 from orchestrator.tracking.location import anything_recorded
 from orchestrator.tracking.names import check_model_name
 from orchestrator.tracking.records import Record, Records
@@ -76,9 +78,13 @@ def submit_job(job: Job, address: str | None, register: str | None, connect: Con
         check_model_name(register)
     check_inputs(job)
     records, cluster = open_site([job], address, connect)
-    run_id = records.create(job.name, "train", job.as_json())
-    records.tag(run_id, register=register or "")
-    return launch(records, cluster, run_id)
+    return launch(records, cluster, records.create(job.name, "train", job.as_json(), {"register": register or ""}))
+
+
+def submit_sweep(sweep: Sweep, jobs: dict[str, Job], address: str | None, connect: Connect) -> Submitted:
+    vocabulary_sizes(jobs, download=True)
+    records, cluster = open_site(list(jobs.values()), address, connect)
+    return launch(records, cluster, records.create(sweep.name, "sweep", sweep.as_json()))
 
 
 def open_site(jobs: Sequence[Job], address: str | None, connect: Connect) -> tuple[Records, Cluster]:

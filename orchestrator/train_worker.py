@@ -36,7 +36,9 @@ class _Reporting(Observer):
 
     def validated(self, step: int, evaluation: "Evaluation") -> None:
         self._inner.validated(step, evaluation)
-        ray.train.report(evaluation.metrics("dev") | {"step": step, "progress": self._progress})
+        # Not the first or last: a trial should be stopped neither before it has begun nor as it delivers.
+        if 0 < self._progress < 1:
+            ray.train.report(evaluation.metrics("dev") | {"step": step, "percent_done": 100 * self._progress})
 
     def notice(self, message: str) -> None:
         self._inner.notice(message)

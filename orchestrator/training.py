@@ -12,14 +12,14 @@ from ray.train.torch import TorchTrainer
 
 from orchestrator.job import Job
 from orchestrator.models import locate_model
-from orchestrator.resources import Node, worker_shape
+from orchestrator.resources import Node, WorkerShape, worker_shape
 from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.train_worker import Assignment, train_worker
 from workers.data.config import TOKENIZER_KINDS
 from workers.data.preparation import prepare
 from workers.data.prepared import PreparedData
-from workers.errors import BadInput, WorkFailed
+from workers.errors import BadInput, Diverged, WorkFailed
 from workers.training.plan import Delivery, TrainingPlan
 
 LIBRARIES = ("torch", "deepspeed", "ray", "sentencepiece", "sacrebleu")
@@ -31,7 +31,8 @@ def closing_run(records: Records, run_id: str) -> Iterator[None]:
     try:
         yield
     except (BadInput, WorkFailed) as error:
-        records.close(run_id, "failed", str(error), bad_input=isinstance(error, BadInput))
+        cause = "bad_input" if isinstance(error, BadInput) else "diverged" if isinstance(error, Diverged) else ""
+        records.close(run_id, "failed", str(error), cause)
         raise
     except Exception as error:
         records.close(run_id, "failed", f"{type(error).__name__}: {error}")
@@ -48,23 +49,26 @@ def prepared_data(job: Job) -> PreparedData:
 
 
 def run_training(
-    records: Records, run_id: str, job: Job, score_test: bool, callbacks: Sequence[Any] = ()
-) -> dict[str, float]:
-    """Returns the delivered model's metrics."""
+    records: Records,
+    run_id: str,
+    job: Job,
+    score_test: bool = False,
+    side_by_side: int = 1,
+    callbacks: Sequence[Any] = (),
+) -> None:
+    """`side_by_side` is how many such runs are to share the cluster."""
     records.tag(run_id, phase="preparing data")
     data = prepared_data(job)
     plan = _plan(records, run_id, job, data, score_test)
     _record_inputs(records, run_id, job, data, plan)
 
     records.tag(run_id, phase="waiting for workers")
-    delivery = _fit(job, plan, run_id, callbacks)
+    delivery = _fit(job, plan, run_id, worker_shape(job.train, alive_nodes(), side_by_side), callbacks)
 
-    log_model(records, run_id, plan.model_folder)
-    records.save_json(run_id, "dev_outputs.json", delivery.dev_outputs)
+    log_model(records, run_id, plan.model_folder, delivery.dev_sentences)
     on_curves = ("dev_bleu", "dev_chrf", "dev_perplexity", "tokens_per_second")
     records.log(run_id, delivery.step, {key: v for key, v in delivery.metrics.items() if key not in on_curves})
     records.tag(run_id, result=json.dumps(delivery.metrics))
-    return delivery.metrics
 
 
 def _plan(records: Records, run_id: str, job: Job, data: PreparedData, score_test: bool) -> TrainingPlan:
@@ -92,6 +96,7 @@ def _record_inputs(records: Records, run_id: str, job: Job, data: PreparedData, 
     records.tag(
         run_id,
         data_hash=data.fingerprint,
+        languages=f"{job.data.source} to {job.data.target}".lower(),
         dev_hash=data.dev_hash,
         tokenizer_sha256=data.tokenizer.sha256,
         vocab_size=data.tokenizer.size,
@@ -119,8 +124,7 @@ def _data_notices(job: Job, data: PreparedData, reports: list[dict[str, Any]]) -
         yield "data.tokenizer was learned without byte_fallback, so characters that it lacks are lost."
 
 
-def _fit(job: Job, plan: TrainingPlan, run_id: str, callbacks: Sequence[Any]) -> Delivery:
-    shape = worker_shape(job.train, alive_nodes())
+def _fit(job: Job, plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Sequence[Any]) -> Delivery:
     trainer = TorchTrainer(
         train_worker,
         train_loop_config={"assignment": Assignment(plan, run_id, shape.cpus)},

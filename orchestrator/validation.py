@@ -28,7 +28,7 @@ def validated(kind: type[Config], raw: Mapping[str, Any], origins: Origins | Non
 
 def flattened(mapping: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} -> {"a.b": 1}"""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in mapping.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat
@@ -80,7 +80,8 @@ def _suggestion(kind: type[BaseModel], path: list[Any]) -> str:
     keys = list(_known_keys(kind))
     siblings = {key.rpartition(".")[2]: key for key in keys if key.split(".")[:-1] == section}
     elsewhere = [key for key in sorted(keys, key=lambda key: key.count(".")) if key.rpartition(".")[2] == name]
-    near = elsewhere or [siblings[match] for match in difflib.get_close_matches(name, siblings, 1)]
+    typo, loose = ([siblings[m] for m in difflib.get_close_matches(name, siblings, 1, cut)] for cut in (0.8, 0.6))
+    near = typo or elsewhere or loose
     return f" Did you mean {near[0]}?" if near else f" The keys there are {', '.join(siblings)}."
 
 

@@ -1,6 +1,7 @@
 """`transduce evaluate` and `score`"""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +15,7 @@ from workers.errors import BadInput
 from workers.translation.defaults import BATCH_SIZE
 
 if TYPE_CHECKING:
+    from workers.corpora.config import ReadOptions
     from workers.scoring import Scores
 
 
@@ -41,15 +43,11 @@ def evaluate(
     import workers
     from orchestrator.models import locate_model
     from workers.corpora.catalogue import resolve_data
-    from workers.corpora.reading import read_pairs
 
     located = locate_model(model)
     languages = located.description.source, located.description.target
     files = resolve_data(data, *languages)
-    skipped: Counter[str] = Counter()
-    pairs = [(p.source, p.target) for p in read_pairs(files, *languages, reading.read_options(context), skipped)]
-    if not pairs:
-        raise BadInput(f"{' and '.join(map(str, files))} holds no sentence pairs.")
+    pairs = read_test_set(files, *languages, reading.read_options(context))
     if output:
         _check_writable(output, files)
 
@@ -59,11 +57,25 @@ def evaluate(
     evaluation = summarize(measure(translator, pairs, translator.search_config(beam, alpha), batch_size), languages[1])
     if output:
         output.write_text("".join(f"{sentence.output}\n" for sentence in evaluation.sentences), encoding="utf-8")
-    for reason, count in skipped.items():
-        say(f"Entries skipped as {reason.replace('_', ' ')}: {count}.")
     for warning, count in Counter(w for sentence in evaluation.sentences for w in sentence.warnings).items():
         say(f"In {count} of {len(pairs)} sentences, {warning}.")
     _print_scores(evaluation.scores, as_json, perplexity=evaluation.perplexity)
+
+
+def read_test_set(files: Sequence[Path], source: str, target: str, options: "ReadOptions") -> list[tuple[str, str]]:
+    """Unfiltered. Says what was skipped, and if the sides seem to be the wrong way round."""
+    from workers.corpora.checks.language import LanguageCheck
+    from workers.corpora.reading import read_pairs
+
+    skipped: Counter[str] = Counter()
+    pairs = list(read_pairs(files, source, target, options, skipped))
+    for reason, count in skipped.items():
+        say(f"Entries skipped as {reason.replace('_', ' ')}: {count}.")
+    languages = LanguageCheck(source, target)
+    languages.add(pairs)
+    for warning in languages.conclude()[1]:
+        say(f"Warning: {warning}")
+    return [(pair.source, pair.target) for pair in pairs]
 
 
 def _check_writable(output: Path, inputs: tuple[Path, ...]) -> None:

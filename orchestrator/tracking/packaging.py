@@ -1,19 +1,23 @@
-"""Logs a model folder to its run, wrapped as an MLflow model."""
+"""A run's delivered model in MLflow: its folder wrapped as an MLflow model, and its translations of the dev set."""
 
 import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
-import mlflow.pyfunc
-
 from orchestrator.code import CODE_ROOT
-from orchestrator.tracking.records import Records
+from orchestrator.tracking.records import Record, Records
+from workers.errors import BadInput
+from workers.scoring import Measured
 
 # The code goes with the model, as Transduce itself is on no package index. These are what that code imports.
 REQUIREMENTS = ("numpy", "pydantic", "safetensors", "sentencepiece", "torch")
 
 
-def log_model(records: Records, run_id: str, folder: Path) -> None:
+def log_model(records: Records, run_id: str, folder: Path, dev: Sequence[Measured]) -> None:
+    import mlflow.pyfunc  # slow, and only the end of a run needs it
+
     # A resumed run delivers again, and a registered version must go on meaning the same weights.
     taken = {artifact.path for artifact in records.client.list_artifacts(run_id)}
     names = ["model", *(f"model-{number}" for number in range(2, len(taken) + 2))]
@@ -28,4 +32,17 @@ def log_model(records: Records, run_id: str, folder: Path) -> None:
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
         )
         records.client.log_artifacts(run_id, str(staging), path)
+    records.save_json(run_id, f"dev/{path}.json", list(map(asdict, dev)))
     records.tag(run_id, model_artifact=path, model_folder=folder)
+
+
+def model_artifact(record: Record) -> str:
+    if not record.tags.get("model_artifact"):
+        raise BadInput(f"Job {record.run_id} has delivered no model: its status is {record.status}.")
+    return record.tags["model_artifact"]
+
+
+def dev_sentences(records: Records, record: Record, artifact: str | None = None) -> list[Measured]:
+    """Of the run's latest model, unless `artifact` names an earlier one."""
+    stored = records.load_json(record.run_id, f"dev/{artifact or model_artifact(record)}.json")
+    return [Measured(**sentence) for sentence in stored]

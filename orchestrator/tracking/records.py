@@ -83,14 +83,17 @@ class Records:
             raise WorkFailed(f"{shown}\nCheck MLFLOW_TRACKING_URI.") from error
         self._experiment_id: str | None = experiment and experiment.experiment_id
 
-    def create(self, name: str, kind: str, config: Mapping[str, Any], parent_id: str | None = None) -> str:
+    def create(self, name: str, kind: str, config: Mapping[str, Any], own_tags: Mapping[str, str] | None = None) -> str:
         self._experiment_id = self._experiment_id or self.client.create_experiment(EXPERIMENT)
-        tags = {f"{TAG_PREFIX}format_version": str(FORMAT_VERSION), f"{TAG_PREFIX}kind": kind}
-        if parent_id:
-            tags["mlflow.parentRunId"] = parent_id
+        own_tags = {"format_version": str(FORMAT_VERSION), "kind": kind, **(own_tags or {})}
+        tags = {TAG_PREFIX + key: value for key, value in own_tags.items()}
+        if "sweep" in own_tags:
+            tags["mlflow.parentRunId"] = own_tags["sweep"]
         run_id = str(self.client.create_run(self._experiment_id, tags=tags, run_name=name).info.run_id)
         values = {key: v if isinstance(v, str) else json.dumps(v) for key, v in flattened(config).items()}
-        self.client.log_batch(run_id, params=[Param(key, value[:MAX_VALUE_LENGTH]) for key, value in values.items()])
+        # A sweep's variants are named by the user, and MLflow refuses most punctuation in a parameter's name.
+        params = [Param(key, v[:MAX_VALUE_LENGTH]) for key, v in values.items() if not key.startswith("variants.")]
+        self.client.log_batch(run_id, params=params)
         self.save_config(run_id, config)
         return run_id
 
@@ -121,17 +124,21 @@ class Records:
         notices = self.get(run_id).tags.get("notices", "").splitlines()
         notice = " ".join(notice.splitlines())
         if notice not in notices:
-            self.tag(run_id, notices="\n".join([*notices, notice])[-MAX_VALUE_LENGTH:])
+            notices.append(notice)
+            while len(notices) > 1 and len("\n".join(notices)) > MAX_VALUE_LENGTH:
+                del notices[0]
+            self.tag(run_id, notices="\n".join(notices))
 
     def history(self, run_id: str, key: str) -> list[tuple[int, float]]:
         return sorted((point.step, point.value) for point in self.client.get_metric_history(run_id, key))
 
     def reopen(self, run_id: str) -> None:
-        self.tag(run_id, phase="queued", error="", bad_input="", result="", attempt="")
+        self.tag(run_id, phase="queued", error="", cause="", result="", attempt="")
         self.client.update_run(run_id, status="RUNNING")
 
-    def close(self, run_id: str, status: str, reason: str = "", bad_input: bool = False) -> None:
-        self.tag(run_id, error=reason, bad_input="yes" if bad_input else "", phase="")
+    def close(self, run_id: str, status: str, reason: str = "", cause: str = "") -> None:
+        """`reason` is for people. `cause` is for code: bad_input, diverged or pruned."""
+        self.tag(run_id, error=reason, cause=cause, phase="")
         self.client.set_terminated(run_id, RUN_STATUS[status])
 
     def get(self, job_id: str) -> Record:

@@ -10,8 +10,8 @@ from urllib.parse import unquote, urlparse
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
 
-from orchestrator.tracking.location import anything_recorded
 from orchestrator.tracking.names import check_model_name
+from orchestrator.tracking.packaging import model_artifact
 from orchestrator.tracking.records import JOB_ID, TAG_PREFIX, Record, Records, unless_missing
 from workers.errors import BadInput
 from workers.files import atomic_folder
@@ -29,17 +29,11 @@ class Registry:
     def __init__(self, records: Records) -> None:
         self._records, self._client = records, records.client
 
-    @staticmethod
-    def open() -> "Registry":
-        if not anything_recorded():
-            raise BadInput("That is not a model folder, and no model is recorded yet. `transduce train` makes one.")
-        return Registry(Records())
-
     def promote(self, run_id: str, name: str) -> str:
         """Makes a run's model `name@champion`, and returns its version. One model gets one version."""
         check_model_name(name)
         record = self._records.get(run_id)
-        source = f"{record.artifact_uri}/{_model_artifact(record)}"
+        source = f"{record.artifact_uri}/{model_artifact(record)}"
         try:
             self._client.create_registered_model(name)
         except MlflowException as error:
@@ -57,6 +51,7 @@ class Registry:
 
     def roll_back(self, name: str) -> str:
         """Restores the champion before this one, and returns its version."""
+        check_model_name(name)
         self._version(name)
         history = self._history(name)
         if not history:
@@ -80,11 +75,12 @@ class Registry:
         """A run id's or registry reference's name, version, pinned reference and folder."""
         if JOB_ID.fullmatch(reference) and not self.champion(reference):
             record = self._records.get(reference)
-            return record.run_id, None, record.run_id, self._folder(record, _model_artifact(record))
+            record = self._records.get(record.tags.get("winner_run_id") or record.run_id)
+            return record.run_id, None, record.run_id, self._folder(record, model_artifact(record))
         version = self._version(reference)
         if not version.run_id:
             raise BadInput(f"{reference} is in the registry, but Transduce did not train it.")
-        folder = self._folder(self._records.get(version.run_id), version.source.rpartition("/")[2])
+        folder = self._folder(self._records.get(version.run_id), artifact_of(version))
         return version.name, str(version.version), f"{version.name}/{version.version}", folder
 
     def _version(self, reference: str) -> Any:
@@ -116,7 +112,6 @@ class Registry:
         self._client.set_registered_model_tag(name, HISTORY_TAG, json.dumps(versions[-HISTORY_LENGTH:]))
 
 
-def _model_artifact(record: Record) -> str:
-    if not record.tags.get("model_artifact"):
-        raise BadInput(f"Job {record.run_id} has delivered no model: its status is {record.status}.")
-    return record.tags["model_artifact"]
+def artifact_of(version: Any) -> str:
+    """Which of its run's models a registered version is."""
+    return str(version.source.rpartition("/")[2])

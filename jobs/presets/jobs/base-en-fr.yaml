@@ -1,3 +1,3 @@
 # The paper's base model for English-French (§5.1).
 extends: base
-data: {target: fr, vocab_size: 32000}
+data: {name: wmt14-en-fr, target: fr, vocab_size: 32000}

@@ -1,0 +1,103 @@
+"""`transduce compare`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from jobs.commands import data as reading
+from jobs.commands.scoring import read_test_set
+from jobs.console import JsonOption
+from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
+from workers.errors import BadInput
+from workers.translation.defaults import BATCH_SIZE
+
+if TYPE_CHECKING:
+    from workers.corpora.config import ReadOptions
+
+
+def compare(
+    context: typer.Context,
+    a: Annotated[str, typer.Argument(help="The baseline: a model, or a file of its translations.")],
+    b: Annotated[str, typer.Argument(help="The system to set against it, likewise.")],
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="The test set; for two files, references do.")],
+    metric: Annotated[Literal["bleu", "chrf", "perplexity"], typer.Option(help="What is tested.")] = "bleu",
+    table: Format = "terminal",
+    plot: Plot = None,
+    source: Annotated[str | None, typer.Option(metavar="LANGUAGE", help="Default: the models'.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="LANGUAGE", help="Default: the models'.")] = None,
+    engine: Engine = "pytorch",
+    device: Device = "auto",
+    beam: Beam = None,
+    alpha: Alpha = None,
+    batch_size: BatchSize = BATCH_SIZE,
+    format: Annotated[str | None, typer.Option("--data-format", help="Other commands' --format: DATA's.")] = None,
+    encoding: reading.EncodingOption = None,
+    columns: reading.ColumnsOption = None,
+    header: reading.HeaderOption = None,
+    delimiter: reading.DelimiterOption = None,
+    quoting: reading.QuotingOption = None,
+    sheet: reading.SheetOption = None,
+    reference: reading.ReferenceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Test whether two models, or two files of translations, differ on a test set. Needs no cluster."""
+    import workers
+    from jobs.reporting import print_report
+    from orchestrator.models import locate_model
+    from workers.comparison import Outputs, compare_systems, is_better
+    from workers.corpora.lines import read_lines
+
+    models = {name: locate_model(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
+    abouts = [model.description for model in models.values()]
+    if len({(about.source.lower(), about.target.lower()) for about in abouts}) > 1:
+        raise BadInput(f"{a} and {b} translate different language pairs.")
+    if metric == "perplexity" and len({about.tokenizer_sha256 for about in abouts}) > 1:
+        raise BadInput(f"{a} and {b} have different vocabularies, so their perplexities cannot be compared.")
+    if abouts:
+        source, target = source or abouts[0].source, target or abouts[0].target
+    pairs = _test_set(data, source, target, reading.read_options(context), only_files=not models)
+
+    def outputs(name: str) -> Outputs:
+        if name in models:
+            from workers.evaluation import measure
+
+            translator = workers.load(models[name].folder, device)
+            return Outputs.of(measure(translator, pairs, translator.search_config(beam, alpha), batch_size))
+        lines = list(read_lines(Path(name), encoding))
+        if len(lines) != len(pairs):
+            raise BadInput(f"{name} has {len(lines)} lines, but the test set has {len(pairs)}. They must be aligned.")
+        return Outputs(lines)
+
+    other = b if b != a else f"{b} (again)"
+    systems = {a: [outputs(a)], other: [outputs(b)]}
+    compared = compare_systems(systems, a, [wanted for _, wanted in pairs], target or "", metric)
+    parameters = {name: model.description.model.parameter_count for name, model in models.items()}
+    rows: list[dict[str, Any]] = [
+        {"name": name, "parameters": parameters.get(name), **row} for name, row in compared.items()
+    ]
+    report = {
+        "metric": metric,
+        "baseline": a,
+        "winner": other if is_better(metric, rows[1]["difference"]) else a,
+        **{key: rows[1][key] for key in ("difference", "p_value", "test_set_p_value", "finding", "signature")},
+        "rows": rows,
+    }
+    print_report(report, "json" if as_json else table, plot)
+
+
+def _test_set(
+    data: list[str], source: str | None, target: str | None, options: "ReadOptions", only_files: bool
+) -> list[tuple[str, str]]:
+    from workers.corpora.catalogue import resolve_data
+    from workers.corpora.lines import read_lines
+    from workers.corpora.reading import holds_both_sides
+
+    if len(data) == 1 and Path(data[0]).exists() and only_files and not holds_both_sides(Path(data[0]), options):
+        if references := [("", line) for line in read_lines(Path(data[0]), options.encoding)]:
+            return references
+        raise BadInput(f"{data[0]} is empty.")
+    if not (source and target) and not Path(data[0]).exists():
+        raise BadInput(f"{data[0]} is not a file. For a catalogue name, give --source and --target.")
+    source, target = source or "source", target or "target"
+    return read_test_set(resolve_data(data, source, target), source, target, options)

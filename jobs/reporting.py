@@ -1,0 +1,27 @@
+"""Prints a comparison, of a sweep's variants or of two systems."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from dashboards.tables import render
+from jobs.console import print_json, say
+
+
+def print_report(report: dict[str, Any], form: str, plot: Path | None) -> None:
+    if plot:
+        from dashboards.plots import plot_differences
+
+        plot_differences(report, plot)
+        say(f"Wrote {plot}.")
+    if form == "json":
+        print_json(report)
+    else:
+        sys.stdout.write(render(report, form) + "\n")
+
+
+def print_sweep(sweep_id: str, form: str, more: dict[str, Any] | None = None, plot: Path | None = None) -> None:
+    from orchestrator.sweeps.results import sweep_report
+    from orchestrator.tracking.records import Records
+
+    print_report((more or {}) | sweep_report(Records(), sweep_id), form, plot)

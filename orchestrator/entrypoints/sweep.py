@@ -1,0 +1,88 @@
+"""Usage: sweep RUN_ID"""
+
+import json
+import os
+import sys
+from typing import Any
+
+import ray
+import torch
+
+import workers
+from orchestrator.models import locate_model
+from orchestrator.promotion import promote
+from orchestrator.serving.control import serve_models
+from orchestrator.status import cluster_of
+from orchestrator.sweeps.config import Sweep
+from orchestrator.sweeps.ledger import outstanding, sweep_of, trial_records
+from orchestrator.sweeps.results import REPORT_FILE, build_report
+from orchestrator.sweeps.tuning import run_trials
+from orchestrator.tracking.records import Records
+from orchestrator.training import closing_run, prepared_data
+from workers.errors import BadInput, WorkFailed
+from workers.evaluation import measure, summarize
+
+
+def main(sweep_id: str) -> None:
+    records = Records()
+    with closing_run(records, sweep_id):
+        sweep = sweep_of(records, records.get(sweep_id))
+        ray.init()
+        records.tag(sweep_id, phase="preparing data", winner_run_id="")
+        prepared_data(sweep.trial_job(sweep.baseline))
+        sweep = run_trials(records, sweep_id, sweep)
+        if left := len(outstanding(sweep, trial_records(records, sweep_id))) + sweep.points_to_draw * len(sweep.seeds):
+            records.add_notice(sweep_id, f"{left} trial(s) did not finish. Run them: transduce jobs resume {sweep_id}")
+        records.tag(sweep_id, phase="comparing")
+        _conclude(records, sweep_id, sweep)
+        if sweep.promote:
+            _release(records, sweep_id, sweep.promote, sweep.serve)
+
+
+def _conclude(records: Records, sweep_id: str, sweep: Sweep) -> None:
+    report = build_report(records, sweep_id, sweep)
+    if report["winner"] is None:
+        errors = [trial["error"] for row in report["rows"] for trial in row["trials"] if trial["error"]]
+        raise WorkFailed(f"No trial finished. {errors[0] if errors else ''}")
+    # Only now, with the choice made, is the test set used.
+    report["test"] = _test_scores(sweep, report["winner"], report["winner_run_id"])
+    records.save_json(sweep_id, REPORT_FILE, report)
+    winner = records.get(report["winner_run_id"])
+    result = {key: value for key, value in winner.result.items() if key.startswith("dev_")}
+    result |= {f"test_{key}": value for key, value in (report["test"] or {}).items()}
+    records.log(sweep_id, sweep.trial_count, result)
+    records.tag(
+        sweep_id,
+        winner=report["winner"],
+        winner_run_id=winner.run_id,
+        model_folder=winner.tags["model_folder"],
+        signature=report["signature"],
+        result=json.dumps(result),
+        reported_attempt=records.get(sweep_id).tags["attempt"],
+    )
+
+
+def _test_scores(sweep: Sweep, name: str, run_id: str) -> dict[str, Any] | None:
+    pairs = prepared_data(sweep.trial_job(name)).held_out("test")
+    if not pairs:
+        return None
+    torch.set_num_threads(min(8, os.cpu_count() or 1))
+    translator = workers.load(locate_model(run_id).folder)
+    metrics = summarize(measure(translator, pairs, translator.decode), translator.target).metrics("test")
+    return {key.removeprefix("test_"): value for key, value in metrics.items()}
+
+
+def _release(records: Records, sweep_id: str, name: str, serve: bool) -> None:
+    try:
+        note = promote(records, sweep_id, name).note
+    except BadInput as error:  # the sweep has done its work, and the better model stays
+        note = f"The winner was not promoted: {error}"
+    if note:
+        records.add_notice(sweep_id, note)
+    if serve and (cluster := cluster_of(records.get(sweep_id))):
+        records.tag(sweep_id, phase="deploying")
+        records.add_notice(sweep_id, f"{name}@champion answers at {serve_models(cluster, [f'{name}@champion'])}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,93 @@
+"""Runs a sweep's trials under Ray Tune. Each is a whole Ray Train run."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from ray import tune
+from ray.tune.integration.ray_train import TuneReportCallback
+from ray.tune.schedulers import ASHAScheduler
+
+from orchestrator.job import Job
+from orchestrator.resources import concurrent_trials
+from orchestrator.sweeps.config import MAX_TRIALS, Sweep
+from orchestrator.sweeps.searcher import TrialSearcher
+from orchestrator.tracking.records import Records
+from orchestrator.training import alive_nodes, closing_run, run_training
+from orchestrator.validation import validated
+from workers.errors import BadInput, WorkFailed
+
+# A trial's driver only waits. With a CPU, it would take one from the workers that it waits for.
+DRIVER_RESOURCES = {"memory": 2**20}
+HEARTBEAT_SECONDS = 10
+
+
+class _Heartbeat(tune.Callback):
+    def __init__(self, searcher: TrialSearcher) -> None:
+        self._searcher, self._due = searcher, 0.0
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        if time.monotonic() > self._due:
+            self._due = time.monotonic() + HEARTBEAT_SECONDS
+            self._searcher.show_running()
+
+
+def run_trial(config: dict[str, Any], side_by_side: int) -> None:
+    records, run_id = Records(), config["run_id"]
+    # The run says why it failed, and the sweep goes on.
+    with suppress(BadInput, WorkFailed), closing_run(records, run_id):
+        job = validated(Job, records.config(run_id))
+        run_training(records, run_id, job, side_by_side=side_by_side, callbacks=[TuneReportCallback()])
+
+
+def run_trials(records: Records, sweep_id: str, sweep: Sweep) -> Sweep:
+    """Returns the sweep with the points that were drawn on the way."""
+    searcher = TrialSearcher(records, sweep_id, sweep)
+    if not searcher.to_run:
+        return sweep
+    job = sweep.trial_job(sweep.baseline)
+    side_by_side = concurrent_trials(
+        job.train, alive_nodes(), min(searcher.to_run, sweep.budget.concurrent or MAX_TRIALS)
+    )
+    tuner = tune.Tuner(
+        tune.with_resources(
+            tune.with_parameters(run_trial, side_by_side=side_by_side), tune.PlacementGroupFactory([DRIVER_RESOURCES])
+        ),
+        tune_config=tune.TuneConfig(
+            search_alg=searcher,
+            scheduler=_scheduler(sweep),
+            num_samples=searcher.to_run,
+            max_concurrent_trials=side_by_side,
+            time_budget_s=sweep.budget.minutes and 60 * sweep.budget.minutes,
+            # Saves each trial its driver's imports. A pruned trial's driver must die to end its workers.
+            reuse_actors=sweep.asha is None,
+        ),
+        run_config=tune.RunConfig(
+            name=f"ray-tune-{time.time():.0f}",
+            storage_path=str(job.run_folder(sweep_id)),
+            verbose=0,
+            callbacks=[_Heartbeat(searcher)],
+        ),
+    )
+    try:
+        tuner.fit()
+    except BaseException:
+        searcher.close_unfinished("The sweep failed.")
+        raise
+    searcher.close_unfinished("The sweep's budget.minutes ran out.")
+    return searcher.sweep
+
+
+def _scheduler(sweep: Sweep) -> Any:
+    if sweep.asha is None:
+        return None
+    # Time is the share of a trial's own run: Tune's count of reports starts again after a resume.
+    return ASHAScheduler(
+        time_attr="percent_done",
+        metric=sweep.metric,
+        mode=sweep.mode,
+        max_t=100,
+        grace_period=100 * sweep.asha.grace,
+        reduction_factor=sweep.asha.reduction_factor,
+        stop_last_trials=False,
+    )
