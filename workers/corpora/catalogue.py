@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from workers.corpora.download import fetch
+from workers.corpora.download import Published, fetch
 from workers.errors import BadInput
 
 SPLITS = ("train", "dev", "test")
@@ -36,7 +36,7 @@ class Entry:
 def _multi30k_file(split: str, language: str) -> Path:
     stem = {"train": "train", "dev": "val", "test": "test_2016_flickr"}[split]
     name = f"{stem}.{language}.gz"
-    return fetch(f"multi30k/{name}", f"{MULTI30K_URL}/{name}", MULTI30K_SHA256[name])
+    return fetch(Published(f"multi30k/{name}", f"{MULTI30K_URL}/{name}", MULTI30K_SHA256[name]))
 
 
 def _synthetic_file(split: str, language: str) -> Path:
@@ -46,7 +46,9 @@ def _synthetic_file(split: str, language: str) -> Path:
 
 
 def _wmt14_file(other: str, split: str, language: str) -> Path:
-    raise BadInput(f"wmt14-en-{other} cannot be downloaded by this release. Name its {split} files instead.")
+    from workers.corpora.wmt14 import wmt14_folder
+
+    return wmt14_folder(other, split) / f"{split}.{language}"
 
 
 CATALOGUE: Mapping[str, Entry] = {

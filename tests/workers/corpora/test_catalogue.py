@@ -1,59 +1,41 @@
 import hashlib
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
 from workers.corpora import catalogue
 from workers.corpora.catalogue import catalogue_files, resolve_data
-from workers.errors import BadInput, WorkFailed
+from workers.errors import BadInput
 
 CONTENT = {"val.en.gz": b"A dog.\n", "val.de.gz": b"Ein Hund.\n"}
 
 
 @pytest.fixture(autouse=True)
-def published(tmp_path, monkeypatch):
-    """A loopback server that stands in for the published address. Yields the folder that it serves."""
-    folder = tmp_path / "server" / "multi30k"
-    folder.mkdir(parents=True)
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setattr(catalogue, "MULTI30K_URL", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path / "home"))
-        yield folder
-        server.shutdown()
+def local_address(server, monkeypatch):
+    monkeypatch.setattr(catalogue, "MULTI30K_URL", server.url)
 
 
 @pytest.fixture
-def small_files(published, monkeypatch):
+def small_files(server, monkeypatch):
+    server.files.update(CONTENT)
     for name, content in CONTENT.items():
-        (published / name).write_bytes(content)
         monkeypatch.setitem(catalogue.MULTI30K_SHA256, name, hashlib.sha256(content).hexdigest())
 
 
-def test_a_download_is_kept_and_a_damaged_copy_replaced(published, small_files):
+def test_a_download_is_kept_and_a_damaged_copy_replaced(server, small_files):
     english, german = catalogue_files("multi30k", "dev", "en-US", "DE")
-    (published / "val.en.gz").unlink()
+    del server.files["val.en.gz"]
     german.write_bytes(b"damaged")
     assert catalogue_files("multi30k", "dev", "de", "en") == (german, english)
     assert [english.read_bytes(), german.read_bytes()] == list(CONTENT.values())
 
 
-@pytest.mark.parametrize(("spoil", "reason"), [(Path.unlink, "404"), (lambda path: path.write_text("x"), "checksum")])
-def test_a_failed_download_leaves_nothing_and_names_the_mirror(published, small_files, tmp_path, spoil, reason):
-    spoil(published / "val.en.gz")
-    with pytest.raises(WorkFailed, match=f"{reason}.*TRANSDUCE_DATA_MIRROR.*multi30k/val.en.gz"):
-        catalogue_files("multi30k", "dev", "en", "de")
-    assert not [path for path in (tmp_path / "home").rglob("*") if path.is_file()]
-
-
-def test_the_mirror_comes_first_and_is_verified(published, small_files, monkeypatch):
-    monkeypatch.setenv("TRANSDUCE_DATA_MIRROR", str(published.parent))
-    assert resolve_data(["multi30k:dev"], "en", "de") == tuple(published / name for name in CONTENT)
-    (published / "val.de.gz").write_bytes(b"edited")
+def test_the_mirror_comes_first_and_is_verified(small_files, write, tmp_path, monkeypatch):
+    (tmp_path / "multi30k").mkdir()
+    mirrored = tuple(write(f"multi30k/{name}", content) for name, content in CONTENT.items())
+    monkeypatch.setenv("TRANSDUCE_DATA_MIRROR", str(tmp_path))
+    assert resolve_data(["multi30k:dev"], "en", "de") == mirrored
+    mirrored[1].write_bytes(b"edited")
     with pytest.raises(BadInput, match="not the published file"):
         catalogue_files("multi30k", "dev", "en", "de")
 

@@ -1,0 +1,44 @@
+"""Chosen members of a tar archive, as streams. No name in an archive ever becomes a path on disk."""
+
+import gzip
+import tarfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from workers.corpora.progress import Progress
+from workers.errors import BadInput
+
+CHUNK_BYTES = 1 << 20
+
+
+def read_members(archive: Path, names: Collection[str]) -> Iterator[tuple[str, bytes]]:
+    """Each chunk of each named member, with its name, in one pass. A member named `.gz` is decompressed."""
+    missing = set(names)
+    with _explained(archive), archive.open("rb") as file, tarfile.open(fileobj=file) as tar:
+        size = archive.stat().st_size
+        with Progress(f"Unpacking {archive.name}", size) as progress:
+            for member in tar:
+                name = member.name.removeprefix("./")
+                if name in missing and member.isfile() and (stored := tar.extractfile(member)):
+                    missing.remove(name)
+                    stream = gzip.GzipFile(fileobj=stored) if name.endswith(".gz") else stored
+                    while chunk := stream.read(CHUNK_BYTES):
+                        yield name, chunk
+                        progress.update(file.tell())
+                if not missing:
+                    progress.update(size)
+                    return
+    raise BadInput(
+        f"{archive} has no file {' or '.join(sorted(missing))}. Unpack it yourself and name the files that it holds."
+    )
+
+
+@contextmanager
+def _explained(archive: Path) -> Iterator[None]:
+    try:
+        yield
+    except (tarfile.TarError, OSError, EOFError, zlib.error) as error:
+        reason = str(error).partition("\n")[0].rstrip(":")
+        raise BadInput(f"{archive} cannot be unpacked ({reason}). Copy or download it again.") from error
