@@ -132,8 +132,11 @@ def test_wmt_sgml_equals_the_plain_test_set(shared_data, target):
     assert marked == texts(f"newstest2014.en-{target}.en.gz", f"newstest2014.en-{target}.{target}.gz")
 
 
-@pytest.mark.parametrize(("name", "count"), [("sample-src-ref.xml.gz", 1000), ("sample-hyp.xml.gz", 1005)])
-def test_wmt_xml_samples(shared_data, name, count):
+@pytest.mark.parametrize(
+    ("name", "reference", "count"), [("sample-src-ref.xml.gz", None, 1000), ("sample-hyp.xml.gz", "MT", 1005)]
+)
+def test_wmt_xml_samples(shared_data, name, reference, count):
     skipped = Counter()
-    assert len(list(read_pairs([shared_data / "wmt/xml" / name], "en", "ha", skipped=skipped))) == count
+    pairs = read_pairs([shared_data / "wmt/xml" / name], "en", "ha", ReadOptions(reference=reference), skipped)
+    assert len(list(pairs)) == count
     assert skipped["untranslated"] == 1005 - count

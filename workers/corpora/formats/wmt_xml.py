@@ -1,14 +1,16 @@
 """WMT's test sets from 2021: each document holds its source and its translations."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from workers.corpora.config import option
 from workers.corpora.formats.request import Request
 from workers.corpora.formats.wmt_sgml import choose_reference
 from workers.corpora.formats.xml_stream import Unit, line_of
 from workers.corpora.languages import is_reversed, missing_languages
-from workers.corpora.pair import Pair, excerpt
+from workers.corpora.pair import Pair, excerpt, listed
 from workers.errors import BadInput
 
 
@@ -18,7 +20,7 @@ class _Translator(NamedTuple):
 
 
 def read(units: Iterable[Unit], name: str, request: Request) -> Iterator[Pair]:
-    """Reads a reference; or a system's output, if it is asked for or the file has no reference.
+    """Reads a reference; or a system's output, but only one that is asked for by name.
 
     Only the whole file shows which translators there are. Test sets are small enough to hold.
     """
@@ -49,7 +51,14 @@ def read(units: Iterable[Unit], name: str, request: Request) -> Iterator[Pair]:
     if not translations and seen_tags:
         raise missing_languages(name, request.tags, sorted(seen_tags))
     references = [translator for translator in translations if not translator.is_system]
-    candidates = references if references and request.options.reference is None else list(translations)
+    if translations and not references and request.options.reference is None:
+        systems = sorted(translator.name for translator in translations)
+        raise BadInput(
+            f"{name} has no reference translation for {request.source}-{request.target}, only the output of "
+            f"{listed(systems)}. Use the file that has the references, or take a system's output on purpose with "
+            f"{option('reference', shlex.quote(excerpt(systems[0])))}."
+        )
+    candidates = references if request.options.reference is None else list(translations)
     by_name = {translator.name: translations[translator] for translator in sorted(candidates, reverse=True)}
     chosen = by_name[choose_reference(sorted(by_name), name, request)] if by_name else []
     if segments > len(chosen):

@@ -119,6 +119,15 @@ def test_wmt_xml_with_two_references_needs_a_choice(read):
     assert read("a.xml", content, reference="A") == [("cat", "Katze"), ("dog", "Hund")]
 
 
+@pytest.mark.parametrize("unrelated", ["", '<ref lang="fr" translator="A"><seg id="1">chat</seg></ref>'])
+def test_wmt_xml_gives_a_systems_output_only_on_request(read, unrelated):
+    content = f"""<dataset><doc><src lang="en"><seg id="1">cat</seg></src>{unrelated}
+        <hyp lang="de" system="My system"><seg id="1">Maus</seg></hyp></doc></dataset>"""
+    with pytest.raises(BadInput, match=r"a\.xml has no reference.*--reference 'My system'"):
+        read("a.xml", content)
+    assert read("a.xml", content, reference="My system") == [("cat", "Maus")]
+
+
 def test_sgml_segments_are_matched_by_id(write):
     def pairs(*documents, **options):
         source = '<srcset srclang="any"><doc docid="a"><seg id="1">R&D < 3</seg></doc>\n<DOC docid=b><seg id=1>x</seg>'
