@@ -1,8 +1,11 @@
 """Parquet, with flat columns or Hugging Face's `translation` struct."""
 
 from collections.abc import Iterator
+from itertools import islice
+from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from workers.corpora.formats.columns import CHOOSE_COLUMNS, language_columns, oriented, required_columns
@@ -14,13 +17,14 @@ from workers.corpora.streams import Input
 from workers.errors import BadInput
 
 BATCH_ROWS = 1024
+BUFFER_BYTES = 1 << 20
 
 
 def read(file: Input, request: Request) -> Iterator[Pair]:
     row = 0
     with file.seekable() as stream:
         try:
-            for pair in _pairs(pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False), file.name, request):
+            for pair in _pairs(stream, file.name, request):
                 row = pair.line
                 yield pair
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -30,8 +34,10 @@ def read(file: Input, request: Request) -> Iterator[Pair]:
             ) from error
 
 
-def _pairs(table: pq.ParquetFile, name: str, request: Request) -> Iterator[Pair]:
+def _pairs(stream: IO[bytes], name: str, request: Request) -> Iterator[Pair]:
+    table = pq.ParquetFile(stream, buffer_size=BUFFER_BYTES, pre_buffer=False)
     if any(pa.types.is_map(field.type) for field in table.schema_arrow):
+        _refuse_huge_values(stream, table, [leaf.path for leaf in table.schema], name)
         # A map's keys are data, so only the rows show which languages there are.
         rows = (row for batch in table.iter_batches(BATCH_ROWS) for row in batch.to_pylist(maps_as_pydicts="lossy"))
         yield from record_pairs(enumerate(rows, 1), name, request)
@@ -39,7 +45,7 @@ def _pairs(table: pq.ParquetFile, name: str, request: Request) -> Iterator[Pair]
     names = _flat(table.schema_arrow.empty_table()).column_names
     sides = required_columns(names, request, name)
     needed = [names[position] for position in (*sides, *(language_columns(names, sides) or ()))]
-    _refuse_huge_values(table, needed, name)
+    _refuse_huge_values(stream, table, needed, name)
     batches = table.iter_batches(BATCH_ROWS, columns=needed, use_threads=False)
     parts = (_flat(pa.Table.from_batches([batch])) for batch in batches)
     values = (row for part in parts for row in zip(*(_texts(part, column, name) for column in needed), strict=True))
@@ -65,13 +71,35 @@ def _texts(table: pa.Table, column: str, name: str) -> list[str]:
     return values.cast(pa.large_string()).fill_null("").to_pylist()
 
 
-def _refuse_huge_values(table: pq.ParquetFile, needed: list[str], name: str) -> None:
-    """A batch is unpacked whole, so its size is judged from the file's index first."""
-    for group in map(table.metadata.row_group, range(table.num_row_groups)):
-        for column in map(group.column, range(group.num_columns)):
-            batch_bytes = column.total_uncompressed_size * min(1, BATCH_ROWS / max(group.num_rows, 1))
-            if column.path_in_schema in needed and batch_bytes > MAX_UNPACKED_BYTES:
-                raise BadInput(
-                    f"{name}: {BATCH_ROWS:,} rows unpack to over the limit of {MAX_UNPACKED_BYTES:,} bytes. "
-                    "Put one sentence in each row."
-                )
+def _refuse_huge_values(stream: IO[bytes], table: pq.ParquetFile, needed: list[str], name: str) -> None:
+    """A batch is unpacked whole, so its size is judged first."""
+    if any(size > MAX_UNPACKED_BYTES for size in _batch_sizes(stream, table, needed)):
+        raise BadInput(
+            f"{name}: {BATCH_ROWS:,} rows could unpack to over the limit of {MAX_UNPACKED_BYTES:,} bytes. "
+            "Put one sentence in each row."
+        )
+
+
+def _batch_sizes(stream: IO[bytes], table: pq.ParquetFile, needed: list[str]) -> Iterator[float]:
+    """Estimates from the index, and from the dictionaries: the index counts a repeated value only once."""
+    texts = [leaf.path for leaf in table.schema if leaf.path in needed and leaf.physical_type == "BYTE_ARRAY"]
+    encoded = pq.ParquetFile(
+        stream, metadata=table.metadata, read_dictionary=texts, buffer_size=BUFFER_BYTES, pre_buffer=False
+    )
+    for number in range(table.num_row_groups):
+        group = table.metadata.row_group(number)
+        columns = [column for column in map(group.column, range(group.num_columns)) if column.path_in_schema in needed]
+        for column in columns:
+            yield column.total_uncompressed_size * min(1, BATCH_ROWS / max(group.num_rows, 1))
+        if paths := [column.path_in_schema for column in columns if column.has_dictionary_page]:
+            # The first row comes with its group's whole dictionary.
+            for batch in islice(encoded.iter_batches(1, [number], paths, use_threads=False), 1):
+                yield max(map(_longest_in_dictionary, batch.columns)) * min(BATCH_ROWS, table.metadata.num_rows)
+
+
+def _longest_in_dictionary(values: pa.Array) -> int:
+    if pa.types.is_struct(values.type):
+        return max(map(_longest_in_dictionary, values.flatten()), default=0)
+    if pa.types.is_dictionary(values.type):
+        return pc.max(pc.binary_length(values.dictionary)).as_py() or 0
+    return _longest_in_dictionary(values.values) if pa.types.is_nested(values.type) else 0

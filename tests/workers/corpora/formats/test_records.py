@@ -100,3 +100,28 @@ def test_bad_parquet_is_refused(read):
         read("a.parquet", parquet(en=["a"], de=["b"])[:-20])
     with pytest.raises(BadInput, match="'en' should be text"):
         read("a.parquet", parquet(en=[["a"]], de=["b"]))
+
+
+@pytest.mark.parametrize("first", ["cat", None])
+@pytest.mark.parametrize("layout", ["flat", "struct", "map"])
+def test_a_repeated_huge_parquet_value_is_refused_before_it_fills_memory(read, layout, first):
+    rows = 600
+    english = pa.DictionaryArray.from_arrays([0 if first else None] + [1] * (rows - 1), ["cat", "x" * 2_000_000])
+    german = pa.DictionaryArray.from_arrays([0] * rows, english.dictionary)
+    columns = {"en": english, "de": german}
+    if layout == "struct":
+        columns = {"translation": pa.StructArray.from_arrays([english, german], ["en", "de"])}
+    elif layout == "map":
+        values = pa.concat_arrays([english, german]).take([row + side for row in range(rows) for side in (0, rows)])
+        columns = {"translation": pa.MapArray.from_arrays(range(0, 2 * rows + 1, 2), ["en", "de"] * rows, values)}
+    content = io.BytesIO()
+    pq.write_table(pa.table(columns), content, store_schema=False)
+    with pytest.raises(BadInput, match=r"a\.parquet: 1,024 rows could unpack to over the limit"):
+        read("a.parquet", content.getvalue())
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY"])
+def test_parquet_without_dictionaries(read, encoding):
+    content = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(RECORDS), content, 1, use_dictionary=False, column_encoding=encoding)
+    assert read("a.parquet", content.getvalue()) == PAIRS
