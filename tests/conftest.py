@@ -1,8 +1,12 @@
 import os
+import socket
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.command import transduce, transduce_json
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -29,3 +33,19 @@ def private_home(tmp_path_factory):
         patch.setenv("TRANSDUCE_HOME", str(home))
         patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
         yield home
+
+
+@pytest.fixture(scope="session")
+def quickstart(private_home, tmp_path_factory):
+    """The result of one real quickstart. Its stack and model serve every test that needs either.
+
+    It runs beside a model.py of the user's, with the usual ports taken.
+    """
+    folder = tmp_path_factory.mktemp("users-folder")
+    (folder / "model.py").write_text("raise SystemExit('the user\\'s model.py was imported')\n")
+    with ExitStack() as stack:
+        for port in (5000, 5001, 6379, 8265, 8300, 10001, 52365):
+            with suppress(OSError):
+                stack.enter_context(socket.create_server(("127.0.0.1", port)))
+        stack.callback(transduce, "down")
+        yield transduce_json("quickstart", cwd=folder) | {"folder": folder}

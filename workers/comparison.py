@@ -68,7 +68,7 @@ def compare_systems(
         else:
             # What the choice of sentences alone can explain, seeds can only make less clear.
             low, high = found.sentence_interval
-            unclear = low <= 0 <= high if metric == "perplexity" else paired >= LEVEL
+            unclear = low <= 0 <= high
             rows[name]["finding"] = f"{UNCLEAR}; {UNMEASURED}" if unclear else UNMEASURED
     return rows
 

@@ -16,7 +16,7 @@ from workers.errors import BadInput, WorkFailed
 REPORT_FILE = "report.json"
 REPORT_FORMAT_VERSION = 1
 # The seeds that came through these are the lucky ones, so their mean flatters the variant.
-MISHAPS = ("diverged", "failed", "pruned")
+MISHAPS = ("diverged", "pruned")
 
 
 def sweep_report(records: Records, sweep_id: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@
 data: {name: multi30k, source: en, target: de, vocab_size: 3000, max_length: 127}
 model: {encoder_layers: 3, decoder_layers: 3, d_model: 96, d_ff: 384, heads: 8, max_positions: 128, branch_gain: 0.3}
 train:
-  steps: 900
+  steps: 800
   batch_tokens: 800
   schedule: linear
   learning_rate: 0.002

@@ -16,4 +16,4 @@ variants:
   C-ff-half: {model.d_ff: 192}
   C-ff-double: {model.d_ff: 768}
   D-dropout-0.0: {seeds: [1, 2, 3]}
-  big: {model: {d_model: 192, d_ff: 768}, train: {steps: 2700, learning_rate: 0.0014}}
+  big: {model: {d_model: 192, d_ff: 768}, train: {steps: 2400, learning_rate: 0.0014}}

@@ -1,0 +1,37 @@
+"""Runs `transduce` as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+TRANSDUCE = str(Path(sys.executable).with_name("transduce"))
+
+
+def transduce(*arguments, expect=0, cwd=None, stdin=None, env=None):
+    command = [TRANSDUCE, *map(str, arguments)]
+    done = subprocess.run(
+        command, input=stdin or "", cwd=cwd, env=os.environ | (env or {}), capture_output=True, encoding="utf-8"
+    )
+    assert done.returncode == expect, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def transduce_json(*arguments, **options):
+    return json.loads(transduce(*arguments, "--json", **options).stdout)
+
+
+def write_yaml(path, content):
+    path.write_text(json.dumps(content), encoding="utf-8")
+    return path
+
+
+def eventually(check, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.5)
+    return result

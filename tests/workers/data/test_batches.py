@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from workers.data.batches import BatchPlan, split_evenly
+
+LENGTHS = np.random.default_rng(0).integers(3, 40, 3000)
+
+
+def plan(lengths=LENGTHS, batch_tokens=500, seed=1, sizes=None, weights=None):
+    lengths = np.asarray(lengths)
+    return BatchPlan(lengths, lengths, batch_tokens, seed, sizes or [len(lengths)], weights)
+
+
+def epoch(batches, number=0):
+    return [batches.batch(number * batches.steps_per_epoch + step + 1) for step in range(batches.steps_per_epoch)]
+
+
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=60), st.integers(1, 400), st.integers(0, 3))
+def test_an_epoch_has_every_pair_once_and_no_empty_batch(lengths, batch_tokens, number):
+    batches = epoch(plan(lengths, batch_tokens), number)
+    assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
+    assert all(map(len, batches))
+
+
+def test_batches_hold_the_asked_tokens_of_similar_length():
+    batches = epoch(plan())
+    assert all(abs(LENGTHS[batch].sum() - 500) <= LENGTHS.max() + 5 for batch in batches)
+    assert LENGTHS.sum() / sum(len(batch) * LENGTHS[batch].max() for batch in batches) > 0.9
+
+
+def test_a_batch_depends_only_on_seed_and_step():
+    walked = plan()
+    in_order = [walked.batch(step).tolist() for step in range(1, 400)]
+    assert [plan().batch(step).tolist() for step in (399, 5, 200)] == [in_order[398], in_order[4], in_order[199]]
+    assert plan(seed=2).batch(5).tolist() != in_order[4]
+    assert in_order[0] != in_order[walked.steps_per_epoch]
+
+
+@given(st.lists(st.integers(1, 50), min_size=1, max_size=40), st.integers(1, 5), st.integers(1, 200))
+def test_ranks_get_equally_many_micro_batches_that_make_up_the_batch(lengths, ranks, micro_tokens):
+    dealt = plan(lengths).deal(np.arange(len(lengths)), ranks, micro_tokens)
+    assert len(dealt) == ranks
+    assert len({len(parts) for parts in dealt}) == 1
+    assert sorted(index for parts in dealt for part in parts for index in part) == list(range(len(lengths)))
+
+
+def test_micro_batches_keep_to_their_size():
+    dealt = plan().deal(np.arange(1000), 2, 800)
+    assert max(LENGTHS[part].sum() for parts in dealt for part in parts) <= 800 + LENGTHS.max()
+
+
+def test_weights_are_sampling_shares_and_a_large_corpus_is_seen_whole():
+    mixed = plan(sizes=[2900, 100], weights=[1, 3])
+    drawn = np.concatenate([batch for number in range(4) for batch in epoch(mixed, number)])
+    assert (drawn >= 2900).mean() == pytest.approx(0.75)
+    assert len(set(drawn.tolist())) == 3000
+
+
+def test_one_huge_cost_leaves_no_part_empty():
+    assert split_evenly(np.array([1, 1000, 1, 1]), 3).tolist() == [0, 1, 2, 4]

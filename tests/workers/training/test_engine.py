@@ -1,0 +1,93 @@
+"""DeepSpeed's gradients against plain PyTorch's on the whole batch."""
+
+import pytest
+import torch
+import torch.distributed as dist
+from torch.testing import assert_close
+
+from model.loss import Objective
+from model.packing import Packed
+from tests.model.reference import reference_loss, tiny_network
+from workers.training.config import TrainConfig
+
+pytestmark = pytest.mark.slow
+
+GENERATOR = torch.Generator().manual_seed(0)
+SOURCES = [torch.randint(3, 23, (length,), generator=GENERATOR).tolist() for length in (3, 30, 7, 2, 11, 5)]
+TARGETS = [torch.randint(3, 23, (length,), generator=GENERATOR).tolist() for length in (2, 40, 9, 4, 6, 13)]
+TOKENS = sum(map(len, TARGETS))
+# By rank. The token counts all differ, and one micro-batch is empty.
+MICRO_BATCHES = {1: [[[0], [1, 2], [3, 4, 5]]], 2: [[[0], [1, 2], [5]], [[3], [], [4]]]}
+
+
+def train_on_rank(config, shape, rates, device_type="cpu"):
+    from workers.training.engine import MicroBatch, ShardedEngine
+
+    device = torch.device("cuda", dist.get_rank()) if device_type == "cuda" else torch.device("cpu")
+    engine = ShardedEngine(Objective(tiny_network(**shape).float(), 1, 0.1), config, device)
+    batches = [
+        MicroBatch(*(Packed.of([side[index] for index in part], device) for side in (SOURCES, TARGETS)))
+        if part
+        else MicroBatch.weightless(device)
+        for part in MICRO_BATCHES[dist.get_world_size()][dist.get_rank()]
+    ]
+    for rate in rates:
+        engine.accumulate(batches, TOKENS)
+        engine.update(rate)
+    return engine.weights(), engine.moments()
+
+
+def train_plainly(config, shape, rates):
+    network = tiny_network(**shape).float()
+    adam = torch.optim.Adam(network.parameters(), betas=(0.9, 0.98), eps=config.adam_epsilon)
+    for rate in rates:
+        adam.zero_grad()
+        (reference_loss(network, SOURCES, TARGETS, 1, 0.1) / TOKENS).backward()
+        if config.clip_norm:
+            assert torch.nn.utils.clip_grad_norm_(network.parameters(), config.clip_norm) > config.clip_norm
+        adam.param_groups[0]["lr"] = rate
+        adam.step()
+    return network
+
+
+def gradient_error(group, config, shape, device="cpu"):
+    """Relative. After one step Adam's first moment is a tenth of the gradient, where weights would hide its scale."""
+    _, moments = group.run(train_on_rank, config, shape, [0.0], device)
+    plain = dict(train_plainly(config, shape, [0.0]).named_parameters())
+    ours = torch.cat([10 * moments[f"{name}/exp_avg"].flatten() for name in plain])
+    expected = torch.cat([parameter.grad.flatten() for parameter in plain.values()])
+    return float((ours - expected).abs().max() / expected.abs().max())
+
+
+@pytest.mark.parametrize("stage", range(4))
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize(("clip", "shape"), [(None, {}), (0.1, {"norm": "pre", "positions": "learned"})])
+def test_gradients_equal_plain_pytorchs(ranks, workers, stage, clip, shape):
+    assert gradient_error(ranks(workers), TrainConfig(zero_stage=stage, clip_norm=clip), shape) < 1e-5
+
+
+def test_additive_attention_gets_the_same_gradients_when_its_vector_is_sharded(ranks):
+    shape = {"attention": "additive"}
+    plain, sharded = (ranks(n).run(train_on_rank, TrainConfig(zero_stage=z), shape, [0.0]) for n, z in ((1, 0), (2, 3)))
+    assert_close(sharded[1], plain[1], atol=1e-7, rtol=1e-4)
+
+
+@pytest.mark.parametrize("stage", range(4))
+def test_several_updates_equal_plain_adams(ranks, stage):
+    # A key's bias has no true gradient, and with the paper's epsilon Adam would blow its rounding error up.
+    config, rates = TrainConfig(zero_stage=stage, adam_epsilon=1e-4), [0.001, 0.003, 0.002]
+    weights, _ = ranks(2).run(train_on_rank, config, {}, rates)
+    assert_close(weights, dict(train_plainly(config, {}, rates).state_dict()), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("stage", range(4))
+def test_mixed_precision_gradients_are_near_but_not_equal(ranks, stage):
+    assert 1e-4 < gradient_error(ranks(2), TrainConfig(zero_stage=stage, precision="bf16"), {}) < 0.1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("stage", range(4))
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.1)])
+def test_gradients_on_a_gpu(ranks, stage, precision, tolerance):
+    group = ranks(min(2, torch.cuda.device_count()), "cuda")
+    assert gradient_error(group, TrainConfig(zero_stage=stage, precision=precision), {}, "cuda") < tolerance

@@ -1,0 +1,147 @@
+import json
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+import workers
+from orchestrator.job import job_from
+from tests.toy import toy_job, toy_pairs, write_tsv
+from workers.data.preparation import prepare
+from workers.errors import BadInput, WorkFailed
+from workers.evaluation import measure, summarize
+from workers.training.plan import Observer, TrainingPlan
+
+pytestmark = pytest.mark.slow
+
+
+class Recorder(Observer):
+    def __init__(self):
+        self.points, self.validations, self.notices = {}, {}, []
+
+    def progressed(self, step, metrics):
+        self.points[step] = metrics
+
+    def validated(self, step, evaluation):
+        self.validations[step] = evaluation.metrics("dev")
+
+    def notice(self, message):
+        self.notices.append(message)
+
+
+def train_on_rank(plan):
+    from workers.training.loop import train
+
+    recorder = Recorder()
+    return train(plan, torch.device("cpu"), recorder), recorder
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def make(run="run", dropout=0.1, dev=None, **train):
+        raw = toy_job(tmp_path, log_every=1, **train)
+        raw["data"]["dev"] = dev or raw["data"]["dev"]
+        job = job_from(raw)
+        data = prepare(job.data, tmp_path / "prepared")
+        model = replace(job.network_config(data.tokenizer.size), dropout=dropout)
+        return TrainingPlan(model, job.train, job.decode, ("en", "de"), data.folder, tmp_path / run)
+
+    return make
+
+
+def weights(plan, step=None):
+    folder = plan.run_folder / f"checkpoints/step-{step:09d}" if step else plan.model_folder
+    return load_file(folder / "weights.safetensors")
+
+
+def test_a_tiny_model_learns_and_its_folder_gives_the_reported_scores(ranks, plan):
+    planned = plan(steps=300, dropout=0.0, zero_stage=2, schedule="linear", learning_rate=0.01, validate_every=150)
+    delivery, recorder = ranks(2).run(train_on_rank, planned)
+    translator = workers.load(planned.model_folder)
+    again = summarize(measure(translator, toy_pairs(30, seed=1), translator.decode), "de").metrics("dev")
+    assert again["dev_bleu"] > 70
+    assert again == pytest.approx({key: delivery.metrics[key] for key in again}, rel=1e-5)
+    assert list(recorder.validations) == [150, 300]
+
+
+@pytest.mark.parametrize("stage", range(4))
+def test_a_resumed_run_equals_an_unbroken_one_with_dropout_on(ranks, plan, stage):
+    straight, broken = plan("straight", zero_stage=stage), plan("broken", zero_stage=stage)
+    _, whole = ranks(2).run(train_on_rank, straight)
+    ranks(2).run(train_on_rank, plan("broken", zero_stage=stage, steps=5))
+    _, rest = ranks(2).run(train_on_rank, broken)
+    assert list(rest.points) == list(range(6, 13))
+    assert [point["loss"] for point in rest.points.values()] == [whole.points[step]["loss"] for step in rest.points]
+    assert_close(weights(broken), weights(straight), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("before", "after"), [((2, 2), (1, 0)), ((2, 3), (1, 1)), ((1, 0), (2, 3))])
+def test_a_checkpoint_resumes_on_another_worker_count_and_stage(ranks, plan, before, after):
+    exact = {"dropout": 0.0, "adam_epsilon": 1e-4}
+    straight, moved = plan("straight", **exact), plan("moved", zero_stage=after[1], micro_batch_tokens=60, **exact)
+    ranks(1).run(train_on_rank, straight)
+    ranks(before[0]).run(train_on_rank, plan("moved", zero_stage=before[1], steps=5, **exact))
+    ranks(after[0]).run(train_on_rank, moved)
+    assert_close(weights(moved), weights(straight), rtol=0, atol=2e-5)
+
+
+def test_the_delivered_model_is_the_mean_of_the_last_checkpoints_with_one_shared_matrix(ranks, plan):
+    planned = plan(zero_stage=3, steps=7, checkpoint_every=2, average_last=3)
+    ranks(2).run(train_on_rank, planned)
+    delivered, last = weights(planned), [weights(planned, step) for step in (4, 6, 7)]
+    assert_close(delivered, {name: sum(each[name] for each in last) / 3 for name in delivered})
+    assert len(list((planned.run_folder / "checkpoints").iterdir())) == 3
+    assert [name for name, weight in delivered.items() if len(weight) == planned.model.vocab_size] == [
+        "embedding.weight"
+    ]
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+def test_ranks_stay_in_step_with_one_sentence_batches_and_dev_set(ranks, plan, tmp_path, stage):
+    dev = write_tsv(tmp_path / "one.tsv", [("one", "eins")])
+    planned = plan(dev=dev, zero_stage=stage, steps=3, batch_tokens=1, checkpoint_every=1, validate_every=1)
+    assert list(ranks(2).run(train_on_rank, planned)[1].validations) == [1, 2, 3]
+
+
+def test_a_damaged_checkpoint_is_passed_over_with_a_notice(ranks, plan):
+    straight, damaged = plan("straight"), plan("damaged", checkpoint_every=4)
+    ranks(1).run(train_on_rank, straight)
+    ranks(1).run(train_on_rank, plan("damaged", steps=8, checkpoint_every=4))
+    (damaged.run_folder / "checkpoints/step-000000008/optimizer.safetensors").write_bytes(b"cut short")
+    _, recorder = ranks(1).run(train_on_rank, damaged)
+    assert "step-000000008 is damaged" in recorder.notices[0]
+    assert min(recorder.points) == 5
+    assert_close(weights(damaged), weights(straight), rtol=0, atol=0)
+
+
+def test_resuming_with_another_seed_is_refused(ranks, plan):
+    ranks(1).run(train_on_rank, plan(steps=2))
+    with pytest.raises(BadInput, match=r"train\.seed changed from 1 to 2"):
+        ranks(1).run(train_on_rank, plan(seed=2))
+
+
+def test_divergence_stops_all_ranks_and_delivers_nothing(ranks, plan):
+    planned = plan(learning_rate=1e30, zero_stage=2)
+    with pytest.raises(WorkFailed, match="diverged"):
+        ranks(2).run(train_on_rank, planned)
+    assert not planned.model_folder.exists()
+
+
+def test_a_time_limit_ends_the_run_and_its_schedule(ranks, plan):
+    delivery, recorder = ranks(2).run(train_on_rank, plan(steps=None, minutes=0.03, schedule="linear", warmup=1))
+    assert recorder.points[delivery.step]["progress"] == 1
+    assert recorder.points[1]["learning_rate"] == 0.005 >= recorder.points[delivery.step]["learning_rate"]
+
+
+def test_fine_tuning_starts_from_the_parent_and_scores_it_first(ranks, plan):
+    parent = plan("parent", steps=40)
+    trained, _ = ranks(1).run(train_on_rank, parent)
+    child = replace(plan("child", steps=1, learning_rate=1e-9), parent_folder=parent.model_folder)
+    tuned, recorder = ranks(2).run(train_on_rank, child)
+    assert math.isclose(tuned.metrics["parent_dev_perplexity"], trained.metrics["dev_perplexity"], rel_tol=1e-5)
+    assert list(recorder.validations) == [0, 1]
+    assert_close(weights(child), weights(parent))
+    assert json.loads((child.model_folder / "model.json").read_text())["origin"]["metrics"] == tuned.metrics
