@@ -7,6 +7,7 @@ from orchestrator.cluster import running_cluster
 from orchestrator.serving.control import endpoint_url, served_models
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.status import recent_jobs
+from orchestrator.tracking import is_mlflow_error
 from orchestrator.tracking.location import mlflow_url
 from orchestrator.tracking.records import Records
 from workers.errors import BadInput, WorkFailed
@@ -31,7 +32,9 @@ def read_overview(address: str | None) -> Overview:
     overview = Overview()
     try:
         _add_jobs(overview)
-    except WorkFailed as error:
+    except Exception as error:
+        if not (isinstance(error, WorkFailed) or is_mlflow_error(error)):
+            raise
         overview.problems.append(str(error))
     try:
         _add_cluster(overview, address)

@@ -6,15 +6,11 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from dashboards.tables import METRIC_NAMES, plain
-from workers.errors import BadInput
 
-ENDINGS = (".png", ".svg", ".pdf")
 SOLID, FAINT, PAPER = "#2456c9", "#8a94a3", "#c2410c"
 
 
 def plot_differences(report: dict[str, Any], path: Path) -> None:
-    if path.suffix.lower() not in ENDINGS or not path.absolute().parent.is_dir():
-        raise BadInput(f"--plot {path} must end in {', '.join(ENDINGS)}, in a folder that exists.")
     metric = report["metric"]
     rows = [row for row in report["rows"] if row["name"] != report["baseline"]]
     papers = {row["name"]: (row.get("paper") or {}).get(metric) for row in report["rows"]}

@@ -9,6 +9,8 @@ from typing import Any
 
 from tabulate import tabulate
 
+from workers.scoring import is_better
+
 Row = dict[str, Any]
 
 METRIC_NAMES = {"bleu": "BLEU", "chrf": "chrF", "perplexity": "perplexity"}
@@ -97,6 +99,11 @@ def _notes(report: dict[str, Any]) -> Iterator[str]:
             "" if winner["name"] == report["baseline"] else f" Against the baseline: {winner['finding'] or 'unknown'}."
         )
         yield f"Winner by mean dev {name}: {winner['name']} (run {report['winner_run_id']}).{standing}"
+        scored = [row for row in rows if row[report["metric"]] is not None]
+        if ahead := [
+            r["name"] for r in scored if is_better(report["metric"], r[report["metric"]] - winner[report["metric"]])
+        ]:
+            yield f"Passed over in spite of a better mean, because a seed diverged or was pruned: {', '.join(ahead)}."
     if test := report.get("test"):
         yield f"That run on the test set: BLEU {test['bleu']:.2f}, chrF {test['chrf']:.2f}."
     if report.get("registered"):

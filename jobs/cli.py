@@ -6,6 +6,7 @@ import typer
 
 from jobs.commands import compare, data, jobs, quickstart, registry, scoring, serving, stack, sweep, train, translate
 from jobs.console import say
+from orchestrator.tracking import is_mlflow_error
 from workers.errors import BadInput, WorkFailed
 
 app = typer.Typer(
@@ -44,6 +45,8 @@ def main() -> None:
     except (BadInput, WorkFailed) as error:
         say(f"Error: {error}")
         sys.exit(2 if isinstance(error, BadInput) else 1)
-    except OSError as error:
-        say(f"Error: {error}")
+    except Exception as error:
+        if not (isinstance(error, OSError) or is_mlflow_error(error)):
+            raise
+        say(f"Error: {error}" if isinstance(error, OSError) else f"Error from MLflow: {error}")
         sys.exit(1)

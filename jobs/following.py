@@ -116,17 +116,21 @@ def see_through(job: Submitted, detach: bool, as_json: bool) -> None:
     say(f"Submitted job {job.job_id}.")
     if detach:
         say_how_to_manage(job.job_id)
-        print_status(job.status(), as_json)
+        _print_result(job.record(), as_json, ended=False)
     else:
         follow_to_result(job, as_json)
 
 
 def follow_to_result(job: Submitted, as_json: bool) -> None:
     record = follow(job)
-    if record.tags["kind"] == "sweep":
+    _print_result(record, as_json, ended=True)
+    raise_unless_succeeded(record)
+
+
+def _print_result(record: Record, as_json: bool, ended: bool) -> None:
+    if record.tags["kind"] == "sweep" and (as_json or ended):
         from jobs.reporting import print_sweep
 
         print_sweep(record.run_id, "json" if as_json else "terminal", describe(record))
-    elif as_json or record.status == "succeeded":
+    elif as_json or not ended or record.status == "succeeded":
         print_status(describe(record), as_json)
-    raise_unless_succeeded(record)

@@ -8,12 +8,13 @@ from typing import Any
 
 from jobs.yaml_files import MAX_BYTES, parse_yaml
 from orchestrator.job import PRESET_ORIGIN, Job, job_from
-from orchestrator.paths import with_absolute_paths
+from orchestrator.paths import absolute, with_absolute_paths
 from orchestrator.validation import flattened, overridden
 from workers.errors import BadInput
 
 PRESETS = Path(__file__).with_name("presets")
 MAX_EXTENDS = 10
+SECTIONS = ("data", "data.clean", "model", "train", "decode", "budget")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ class Settings:
     origins: dict[str, str] = field(default_factory=dict)
 
     def then(self, later: "Settings") -> "Settings":
-        return Settings(overridden(self.values, later.values), self.origins | later.origins)
+        # YAML reads a section whose lines are all commented out as null, which must not wipe the one that it extends.
+        values = {key: v for key, v in flattened(later.values).items() if not (v is None and key in SECTIONS)}
+        return Settings(overridden(self.values, values), self.origins | later.origins)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def _find(reference: str, base: Path, kind: str, chain: list[Document]) -> Path:
     names = preset_names(kind)
     if reference in names:
         return PRESETS / f"{kind}s" / f"{reference}.yaml"
-    path = base / reference
+    path = Path(absolute(reference, base))
     if path.exists() and not path.is_dir():
         return path
     where = f"{chain[0].origins['extends']}: " if chain else ""

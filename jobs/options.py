@@ -5,6 +5,13 @@ from typing import Annotated, Literal
 
 import typer
 
+
+def _drawable(path: Path | None) -> Path | None:
+    if path and (path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.absolute().parent.is_dir()):
+        raise typer.BadParameter("it must end in .png, .svg or .pdf, in a folder that exists.")
+    return path
+
+
 Address = Annotated[
     str | None, typer.Option(help="Your Ray cluster's dashboard URL. Default: RAY_ADDRESS, then the embedded stack.")
 ]
@@ -20,4 +27,6 @@ BatchSize = Annotated[int, typer.Option(min=1, help="Sentences searched together
 Format = Annotated[
     Literal["terminal", "json", "csv", "markdown", "latex"], typer.Option("--format", help="Of the table.")
 ]
-Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the differences: .png, .svg or .pdf.")]
+Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", callback=_drawable, help="Also draw the differences: .png, .svg or .pdf.")
+]

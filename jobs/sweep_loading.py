@@ -6,9 +6,9 @@ from typing import Any
 
 from jobs.console import say
 from jobs.loading import Document, Settings, job_settings, parse_overrides, read_chain
-from orchestrator.job import Job
+from orchestrator.job import PRESET_ORIGIN, Job, job_from, settled_by_parent
 from orchestrator.paths import with_absolute_paths
-from orchestrator.sweeps.config import Asha, Sweep
+from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.planning import checked_jobs, with_search_points
 from orchestrator.validation import Origins, flattened, validated
 from workers.errors import BadInput
@@ -26,16 +26,16 @@ def load_sweep(reference: str, overrides: Sequence[str] = ()) -> tuple[Sweep, di
     space: dict[str, Any] = {}
     for document in documents:
         content = dict(document.content)
+        for key in map(str, content):
+            if key.startswith(("job.", "variants.", "search.")):
+                raise BadInput(f"{document.origins[key]}: write {key} under `{key.partition('.')[0]}:`, not beside it.")
         base = _base_job(document, content.pop("job", {}), base)
         for name, variant in _variants(document, content.pop("variants", {})).items():
             earlier = variants.get(name, {"changes": {}})
             variants[name] = earlier | variant | {"changes": earlier["changes"] | variant["changes"]}
-        if isinstance(content.get("search"), dict):
-            content["search"] = dict(content["search"])
+        if "search" in content:
+            content["search"] = _mapping(document, "search", content["search"], "keys, such as method and space")
             space |= _space(document, content["search"].pop("space", {}))
-            content["search"].setdefault("method", own.values.get("search", {}).get("method", "grid"))
-        # `asha: {}` asks for its defaults, and would vanish as a section without keys.
-        content |= {"asha": {"grace": Asha().grace}} if content.get("asha") in ({}, True) else {}
         own = own.then(Settings(content, document.origins))
     own = own.then(Settings({"name": documents[-1].content.get("name", documents[-1].path.stem)}))
     if not base.values:
@@ -45,6 +45,10 @@ def load_sweep(reference: str, overrides: Sequence[str] = ()) -> tuple[Sweep, di
 
     for_sweep, for_jobs = split_overrides(parse_overrides(overrides))
     own, base = own.then(for_sweep), base.then(for_jobs)
+    if "train.init_from" in flattened(base.values):
+        # Like a preset's, these give way to a variant that names another parent.
+        settled = settled_by_parent(job_from(base.values, base.origins))
+        base = base.then(Settings(settled, dict.fromkeys(settled, f"{PRESET_ORIGIN}from train.init_from")))
     _yield_to_overrides(variants, space, for_sweep, for_jobs)
     variants = variants or {BASELINE: {"changes": {}}}
     raw = {
@@ -59,18 +63,25 @@ def load_sweep(reference: str, overrides: Sequence[str] = ()) -> tuple[Sweep, di
     if "seeds" in own.values and "train.seed" in for_jobs.origins:
         raise BadInput("This sweep lists its seeds. Override them with seeds=[1,2,3], not train.seed.")
     sweep = validated(Sweep, raw, own.origins)
+    shared = base.origins | _within(own.origins, "search.space.")
     origins: dict[str, Origins] = {
-        name: base.origins | _within(own.origins, f"variants.{name}.") | for_jobs.origins for name in sweep.variants
+        name: shared | _within(own.origins, f"variants.{name}.") | for_jobs.origins for name in sweep.variants
     }
     if sweep.search:
-        sweep = with_search_points(sweep, sweep.trial_job(BASELINE, origins=origins[BASELINE]))
-    return sweep, checked_jobs(sweep, origins)
+        sweep = with_search_points(sweep, sweep.trial_job(BASELINE, origins=base.origins))
+    jobs = checked_jobs(sweep, origins)
+    settled_variants = {
+        name: variant.model_copy(update={"changes": variant.changes | settled_by_parent(jobs[name])})
+        for name, variant in sweep.variants.items()
+        if "train.init_from" in variant.changes
+    }
+    return sweep.model_copy(update={"variants": sweep.variants | settled_variants}), jobs
 
 
 def split_overrides(overrides: Settings) -> tuple[Settings, Settings]:
     """Those of the sweep itself, such as `seeds` and `budget.minutes`, and those of its jobs."""
-    for key in ("job", "variants"):
-        if key in overrides.values:
+    for key in overrides.origins:
+        if key == "search" or f"{key}.".startswith(("job.", "variants.", "search.space.")):
             raise BadInput(f"{key} cannot be set on the command line. Write a sweep file that extends this one.")
 
     def part(of_sweep: bool) -> Settings:

@@ -22,8 +22,8 @@ from orchestrator.tracking.location import tracking_uri
 from workers.errors import BadInput, WorkFailed
 from workers.home import transduce_home
 
-EMBEDDED = "embedded"
 STOP_SECONDS = 60
+TIMEOUT = httpx.Timeout(120, connect=5)
 
 JOB_SETTINGS = {
     # Each report from a worker waits for the next health check, 2 s away by default.
@@ -57,9 +57,12 @@ class Attempt:
 class Cluster:
     def __init__(self, url: str, token: str | None, embedded: bool) -> None:
         self.url, self.embedded = url, embedded
-        self.name = EMBEDDED if embedded else url
+        self.name = EmbeddedStack().name if embedded else url
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=not embedded)
+        # Loading certificates takes longer than a request, and a follower makes a client for each.
+        self._http = httpx.Client(
+            base_url=url, headers=headers, timeout=TIMEOUT, trust_env=not embedded, verify=url.startswith("https")
+        )
 
     def nodes(self) -> list[Node]:
         nodes = self._request("GET", "/api/v0/nodes?limit=10000").json()["data"]["result"]["result"]

@@ -42,6 +42,10 @@ class Job(Section):
     def storage_folder(self) -> Path:
         return Path(self.storage) if self.storage else transduce_home()
 
+    @property
+    def languages(self) -> str:
+        return f"{self.data.source} to {self.data.target}".lower()
+
     def run_folder(self, run_id: str) -> Path:
         return self.storage_folder / "runs" / run_id
 
@@ -53,10 +57,9 @@ class Job(Section):
 
 
 def job_from(raw: Mapping[str, Any], origins: Origins | None = None) -> Job:
-    job = validated(Job, raw, origins)
-    if job.train.init_from is None:
-        return job
-    return validated(Job, overridden(raw, _inherited(job.train.init_from, raw, origins or {})), origins)
+    parent = flattened(raw).get("train.init_from")
+    inherited = _inherited(parent, raw, origins or {}) if isinstance(parent, str) else {}
+    return validated(Job, overridden(raw, inherited), origins)
 
 
 def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict[str, Any]:
@@ -82,4 +85,16 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
                 "Fine-tuning keeps the parent's shape and vocabulary, so remove this key."
             )
     unset = {key: value for key, value in free.items() if key not in given}
+    # The user may name other languages, to start one pair from another's weights.
+    languages = {"data.source": parent.description.source, "data.target": parent.description.target}
+    if not any(key in given and not origins.get(key, "").startswith(PRESET_ORIGIN) for key in languages):
+        unset |= languages
     return fixed | unset | {"train.init_from": parent.pinned}
+
+
+def settled_by_parent(job: Job) -> dict[str, Any]:
+    """The keys that a fine-tuning job got from its parent, to be stored so that they are not worked out again."""
+    keys = ("model.", "data.vocab_size", "data.tokenizer", "data.source", "data.target", "train.init_from")
+    return (
+        {key: v for key, v in flattened(job.as_json()).items() if key.startswith(keys)} if job.train.init_from else {}
+    )

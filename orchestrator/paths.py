@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.validation import flattened, overridden
-from workers.corpora.catalogue import CATALOGUE
 from workers.data.config import TOKENIZER_KINDS
+from workers.data.sources import is_catalogue_split
 
 
 def with_absolute_paths(raw: Mapping[str, Any], base: Path) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def with_absolute_paths(raw: Mapping[str, Any], base: Path) -> dict[str, Any]:
         if key in ("data.train", "data.dev", "data.test"):
             changes[key] = _corpus_paths(value, base)
         elif isinstance(value, str | Path) and _is_path(key, str(value), base):
-            changes[key] = _absolute(value, base)
+            changes[key] = absolute(value, base)
         else:
             changes[key] = value
     return overridden({}, changes)
@@ -24,7 +24,7 @@ def with_absolute_paths(raw: Mapping[str, Any], base: Path) -> dict[str, Any]:
 
 def _is_path(key: str, value: str, base: Path) -> bool:
     if key == "train.init_from":  # may also be a run id or a registry name
-        return Path(_absolute(value, base)).is_dir()
+        return Path(absolute(value, base)).is_dir()
     return (key == "storage" and "://" not in value) or (key == "data.tokenizer" and value not in TOKENIZER_KINDS)
 
 
@@ -33,10 +33,10 @@ def _corpus_paths(value: Any, base: Path) -> Any:
         return [_corpus_paths(item, base) for item in value]
     if isinstance(value, Mapping):
         return {key: _corpus_paths(item, base) if key == "files" else item for key, item in value.items()}
-    if isinstance(value, str) and ":" in value and value.partition(":")[0] in CATALOGUE:
+    if isinstance(value, str) and is_catalogue_split(value):
         return value
-    return _absolute(value, base) if isinstance(value, str | Path) else value
+    return absolute(value, base) if isinstance(value, str | Path) else value
 
 
-def _absolute(path: str | Path, base: Path) -> str:
+def absolute(path: str | Path, base: Path) -> str:
     return str(base / Path(path).expanduser()) if str(path).startswith("~/") else str(base / path)

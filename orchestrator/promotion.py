@@ -24,8 +24,17 @@ def promote(records: Records, job_id: str, name: str, force: bool = False) -> Pr
     registry = Registry(records)
     note = None if force else _challenge(records, registry, candidate, name)
     version = registry.promote(candidate.run_id, name)
-    records.tag(job.run_id, registered=f"{name}/{version}")
     return Promotion(version, candidate.run_id, note)
+
+
+def check_languages(records: Records, name: str, languages: str | None) -> None:
+    """Whoever serves a name expects its language pair to stay."""
+    version = Registry(records).champion(name)
+    reigning = records.get(version.run_id).tags.get("languages") if version else languages
+    if reigning != languages:
+        raise BadInput(
+            f"{name} translates {reigning}, and this model {languages}. Use another name, or `promote --force`."
+        )
 
 
 def _winner(records: Records, sweep: Record) -> Record:
@@ -44,9 +53,7 @@ def _challenge(records: Records, registry: Registry, candidate: Record, name: st
         return None
     label = f"{name}/{version.version}"
     champion = records.get(version.run_id)
-    languages = [record.tags.get("languages") for record in (champion, candidate)]
-    if languages[0] != languages[1]:
-        raise BadInput(f"{label} translates {languages[0]}, and this model {languages[1]}. --force replaces it anyway.")
+    check_languages(records, name, candidate.tags.get("languages"))
     if not champion.tags.get("dev_hash") or champion.tags["dev_hash"] != candidate.tags.get("dev_hash"):
         return f"{label} was scored on another dev set, so the two were not compared."
 

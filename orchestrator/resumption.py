@@ -3,19 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrator.cluster import EMBEDDED, started_cluster
+from orchestrator.cluster import started_cluster
 from orchestrator.job import Job
-from orchestrator.status import checked
+from orchestrator.status import address_of, checked
 from orchestrator.submission import Connect, Submitted, launch, open_site
 from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.ledger import outstanding, sweep_of, trial_records
-from orchestrator.sweeps.planning import checked_jobs, vocabulary_sizes
+from orchestrator.sweeps.planning import vocabulary_sizes
 from orchestrator.tracking.records import Record, Records
 from orchestrator.validation import Origins, flattened, overridden, validated
 from workers.errors import BadInput
 
 # These decide the weights' meaning, or which batch a step number stands for.
 FIXED_KEYS = ("task", "storage", "model.", "data.", "train.seed", "train.batch_tokens", "train.init_from")
+LENGTH_KEYS = ("train.steps", "train.minutes")
 # All that may change in a sweep.
 SWEEP_KEYS = ("seeds", "budget.minutes", "budget.concurrent")
 LAYOUT_KEYS = (
@@ -41,15 +42,17 @@ def resume(
     config: Job | Sweep
     if record.tags["kind"] == "sweep":
         config = _changed_sweep(records, record, overrides, origins)
-        jobs = checked_jobs(config, {})
+        left = outstanding(config, trial_records(records, record.run_id))
+        if record.status == "succeeded" and not left and not config.points_to_draw:
+            raise BadInput(f"Sweep {record.run_id} has no trial left to run. To add seeds, give seeds=[...].")
+        jobs = {config.baseline: config.trial_job(config.baseline)}
     else:
         config = _changed_job(records, record, overrides, origins)
         jobs = {config.name: config}
     vocabulary_sizes(jobs, download=True)
-    last_cluster = record.tags.get("cluster", EMBEDDED)
-    _, cluster = open_site(
-        list(jobs.values()), address or (None if last_cluster == EMBEDDED else last_cluster), connect
-    )
+    _, cluster = open_site(list(jobs.values()), address or address_of(record), connect)
+    recipe_changed = any(key not in SWEEP_KEYS + LAYOUT_KEYS + LENGTH_KEYS for key in flattened(overrides))
+    records.tag(record.run_id, recipe_changed="yes" if recipe_changed else "")
     return launch(records, cluster, record.run_id, config.as_json())
 
 
@@ -68,10 +71,14 @@ def _changed_sweep(records: Records, record: Record, overrides: Mapping[str, Any
         raise BadInput(
             f"seeds may gain values but not lose any of {list(before.seeds)}: that would be picking results."
         )
-    left = outstanding(sweep, trial_records(records, record.run_id)) or sweep.points_to_draw
-    if record.status == "succeeded" and not left:
-        raise BadInput(f"Sweep {record.run_id} has no trial left to run. To add seeds, give seeds=[...].")
-    return sweep
+    if before.trial_job(before.baseline).train.minutes and set(changes) & set(LAYOUT_KEYS):
+        raise BadInput("These trials are limited by train.minutes, so on another layout they could not be compared.")
+    added = [seed for seed in sweep.seeds if seed not in before.seeds]
+    variants = {
+        name: variant.model_copy(update={"seeds": variant.seeds and tuple(dict.fromkeys([*variant.seeds, *added]))})
+        for name, variant in sweep.variants.items()
+    }
+    return sweep.model_copy(update={"variants": variants})
 
 
 def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> Job:
@@ -79,8 +86,9 @@ def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any],
     job = validated(Job, overridden(before.as_json(), overrides), origins)
     old, new = flattened(before.as_json()), flattened(job.as_json())
     step = int(record.metrics.get("step", 0))
+    has_checkpoint = any(before.run_folder(record.run_id).glob("checkpoints/step-*"))
     for key, value in new.items():
-        if step and key.startswith(FIXED_KEYS) and value != old.get(key):
+        if has_checkpoint and key.startswith(FIXED_KEYS) and value != old.get(key):
             raise BadInput(
                 f"{key} cannot change from {old.get(key)} to {value} in a job that has begun training. Start a new "
                 "job; train.init_from starts one from a finished model."

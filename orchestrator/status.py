@@ -4,30 +4,41 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.cluster import EMBEDDED, Cluster, embedded_cluster, running_cluster
+from orchestrator.cluster import Cluster, embedded_cluster, running_cluster
+from orchestrator.stack.embedded import EMBEDDED, EmbeddedStack
 from orchestrator.tracking.location import anything_recorded
 from orchestrator.tracking.records import Record, Records
-from workers.errors import WorkFailed
+from workers.errors import BadInput, WorkFailed
 
 # Between a run's creation and Ray's acceptance of its job.
 SUBMISSION_SECONDS = 120
 LIVE_METRICS = ("loss", "learning_rate", "tokens_per_second", "dev_bleu", "dev_chrf", "dev_perplexity")
 
 
-def cluster_of(record: Record) -> Cluster | None:
+def address_of(record: Record) -> str | None:
+    """None for an embedded stack."""
     name = record.tags.get("cluster", EMBEDDED)
-    return embedded_cluster() if name == EMBEDDED else running_cluster(name)
+    return None if name.startswith(EMBEDDED) else name
 
 
-def checked(records: Records, record: Record, cluster: Cluster | None = None) -> Record:
+def cluster_of(record: Record) -> Cluster | None:
+    """None if it was this home's embedded stack, and that is down."""
+    if address := address_of(record):
+        return running_cluster(address)
+    if record.tags.get("cluster") not in (None, EmbeddedStack().name):
+        raise WorkFailed(f"Job {record.run_id} belongs to the embedded stack of another machine or TRANSDUCE_HOME.")
+    return embedded_cluster()
+
+
+def checked(records: Records, record: Record) -> Record:
     """A run that MLflow calls running, with nothing running it, is `interrupted`. Nothing is written."""
     if record.status != "running":
         return record
     if submission_id := record.tags.get("attempt"):
-        cluster = cluster or cluster_of(record)
         try:
+            cluster = cluster_of(record)
             attempt = cluster.attempt(submission_id) if cluster else None
-        except WorkFailed:  # a cluster that does not answer may still be running it
+        except (BadInput, WorkFailed):  # a cluster that cannot be asked may still be running it
             return record
         if attempt and attempt.is_live:
             return record

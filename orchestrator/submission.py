@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from orchestrator.cluster import EMBEDDED, Cluster, started_cluster
+from orchestrator.cluster import Cluster, started_cluster
 from orchestrator.code import code_versions
 from orchestrator.job import Job
 from orchestrator.preflight import check_inputs
+from orchestrator.promotion import check_languages
 from orchestrator.resources import worker_shape
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.status import checked, cluster_of, describe
@@ -16,7 +17,7 @@ from orchestrator.sweeps.planning import vocabulary_sizes
 from orchestrator.tracking.location import anything_recorded
 from orchestrator.tracking.names import check_model_name
 from orchestrator.tracking.records import Record, Records
-from workers.errors import BadInput
+from workers.errors import BadInput, WorkFailed
 
 POLL_SECONDS = 1.5
 
@@ -29,15 +30,10 @@ class Submitted:
 
     def __init__(self, records: Records, job_id: str) -> None:
         self._records = records
-        record = records.get(job_id)
-        self._cluster = cluster_of(record)
-        self.job_id = record.run_id
+        self.job_id = records.get(job_id).run_id
 
     def record(self) -> Record:
-        record = self._records.get(self.job_id)
-        if self._cluster and self._cluster.embedded and EmbeddedStack().url("ray") != self._cluster.url:
-            self._cluster = None
-        return checked(self._records, record, self._cluster)
+        return checked(self._records, self._records.get(self.job_id))
 
     def status(self) -> dict[str, Any]:
         """What `transduce jobs status --json` prints."""
@@ -52,23 +48,27 @@ class Submitted:
             time.sleep(POLL_SECONDS)
         return status
 
-    def stop(self) -> None:
-        """Ends the job. Its checkpoints stay, so it can be resumed."""
+    def stop(self, force: bool = False) -> None:
+        """Ends the job, keeping its checkpoints. `force` records it as stopped even if its cluster cannot be asked."""
         record = self._records.get(self.job_id)
         if record.tags["kind"] == "trial":
             raise BadInput(f"{self.job_id} is a trial. Stop its sweep, {record.tags['sweep']}.")
-        if record.status == "running" and self._cluster and record.tags.get("attempt"):
-            self._cluster.stop(record.tags["attempt"])
+        try:
+            if record.status == "running" and record.tags.get("attempt") and (cluster := cluster_of(record)):
+                cluster.stop(record.tags["attempt"])
+        except (BadInput, WorkFailed) as error:
+            if not force:
+                raise WorkFailed(f"{error}\nIf that cluster is gone for good, add --force.") from error
         _close_if_running(self._records, self.job_id, "Stopped by request.")
 
     def logs(self) -> str:
         """Of all attempts, oldest first."""
         record = self._records.get(self.job_id)
         record = self._records.get(record.tags.get("sweep", record.run_id))
-        texts = []
+        cluster, texts = cluster_of(record), []
         for number in range(1, int(record.tags.get("attempts", 0)) + 1):
             submission_id = f"{record.run_id}-{number}"
-            text = (self._cluster and self._cluster.logs(submission_id)) or EmbeddedStack().past_job_log(submission_id)
+            text = (cluster and cluster.logs(submission_id)) or EmbeddedStack().past_job_log(submission_id)
             texts.append(f"--- attempt {number} ---\n{text or 'No log is available.'}")
         return "\n".join(texts)
 
@@ -76,6 +76,8 @@ class Submitted:
 def submit_job(job: Job, address: str | None, register: str | None, connect: Connect = started_cluster) -> Submitted:
     if register is not None:
         check_model_name(register)
+        if anything_recorded():
+            check_languages(Records(), register, job.languages)
     check_inputs(job)
     records, cluster = open_site([job], address, connect)
     return launch(records, cluster, records.create(job.name, "train", job.as_json(), {"register": register or ""}))
@@ -124,7 +126,9 @@ def stop_stack() -> tuple[bool, list[str]]:
     if not anything_recorded():
         return True, []
     records = Records()
-    running = [job.run_id for job in records.jobs() if job.status == "running" and job.tags.get("cluster") == EMBEDDED]
+    running = [
+        job.run_id for job in records.jobs() if job.status == "running" and job.tags.get("cluster") == stack.name
+    ]
     for run_id in running:
         _close_if_running(records, run_id, "The embedded stack was taken down.")
     return True, running

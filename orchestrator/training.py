@@ -96,7 +96,7 @@ def _record_inputs(records: Records, run_id: str, job: Job, data: PreparedData, 
     records.tag(
         run_id,
         data_hash=data.fingerprint,
-        languages=f"{job.data.source} to {job.data.target}".lower(),
+        languages=job.languages,
         dev_hash=data.dev_hash,
         tokenizer_sha256=data.tokenizer.sha256,
         vocab_size=data.tokenizer.size,
@@ -120,6 +120,11 @@ def _data_notices(job: Job, data: PreparedData, reports: list[dict[str, Any]]) -
         yield f"No data.dev was given, so {data.manifest['dev_pairs']:,} pairs were split off for it."
     if job.data.tokenizer in TOKENIZER_KINDS and data.tokenizer.size < job.data.vocab_size:
         yield f"The text fills {data.tokenizer.size:,} of the {job.data.vocab_size:,} entries in data.vocab_size."
+    if (epoch_tokens := int(data.target.lengths.sum())) < job.train.batch_tokens:
+        yield f"The corpus has {epoch_tokens:,} target tokens, under train.batch_tokens, so each step takes it all."
+    parent = job.train.init_from and locate_model(job.train.init_from).description
+    if parent and (parent.source, parent.target) != (job.data.source, job.data.target):
+        yield f"This job is {job.languages}, but train.init_from translates {parent.source} to {parent.target}."
     if not data.tokenizer.has_bytes:
         yield "data.tokenizer was learned without byte_fallback, so characters that it lacks are lost."
 

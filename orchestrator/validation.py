@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import json
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -30,7 +31,9 @@ def flattened(mapping: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} -> {"a.b": 1}"""
     flat: dict[str, Any] = {}
     for key, value in mapping.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        flat |= (
+            flattened(value, f"{prefix}{key}.") if value and isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        )
     return flat
 
 
@@ -40,7 +43,10 @@ def overridden(mapping: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict
     for key, value in flattened(overrides).items():
         head, dot, rest = key.partition(".")
         inner = result.get(head)
-        result[head] = overridden(inner if isinstance(inner, Mapping) else {}, {rest: value}) if dot else value
+        if dot:
+            result[head] = overridden(inner if isinstance(inner, Mapping) else {}, {rest: value})
+        elif not (value == {} and isinstance(inner, Mapping)):  # an empty section changes nothing
+            result[head] = value
     return result
 
 
@@ -71,8 +77,11 @@ def _describe(kind: type[BaseModel], problem: Any, origins: Origins) -> str:
 
 
 def _origin(key: str, origins: Origins) -> str | None:
-    related = (name for name in origins if name.startswith(f"{key}.") or key.startswith(f"{name}."))
-    return origins.get(key) or origins.get(next(related, ""))
+    """Of the key itself, else of the nearest key above it, else of one below it."""
+    parts = key.split(".")
+    above = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
+    below = (name for name in origins if name.startswith(f"{key}."))
+    return next((origins[name] for name in chain(above, below) if name in origins), None)
 
 
 def _suggestion(kind: type[BaseModel], path: list[Any]) -> str:

@@ -1,13 +1,13 @@
 """Sets systems against a baseline on one set of sentences. A system is one model, or several seeds of one."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from workers import significance
 from workers.errors import BadInput
-from workers.scoring import Measured, perplexity, score_corpus, tokenizer_for
+from workers.scoring import Measured, is_better, perplexity, score_corpus, tokenizer_for
 from workers.significance import LEVEL, Run
 
 METRICS = ("bleu", "chrf", "perplexity")
@@ -29,14 +29,18 @@ class Outputs:
         )
 
 
-def is_better(metric: str, difference: float) -> bool:
-    return difference < 0 if metric == "perplexity" else difference > 0
-
-
 def compare_systems(
-    systems: Mapping[str, Sequence[Outputs]], baseline: str, references: Sequence[str], language: str, metric: str
+    systems: Mapping[str, Sequence[Outputs]],
+    baseline: str,
+    references: Sequence[str],
+    language: str,
+    metric: str,
+    survivors: Collection[str] = (),
 ) -> dict[str, dict[str, Any]]:
-    """Each system's scores and, if the baseline is among them, its difference from it in `metric`."""
+    """Each system's scores and, if the baseline is among them, its difference from it in `metric`.
+
+    `survivors` are systems that lost their worse seeds on the way, and so cannot be tested.
+    """
     tokenize = tokenizer_for(language)
     rows = {name: _scores(seeds, references, tokenize) for name, seeds in systems.items()}
     if baseline not in systems:
@@ -52,7 +56,7 @@ def compare_systems(
 
     runs = {name: list(map(run, seeds)) for name, seeds in systems.items()}
     differences = {name: significance.difference(runs[name], runs[baseline]) for name in systems if name != baseline}
-    corrected = significance.holm(differences)
+    corrected = significance.holm({name: found for name, found in differences.items() if name not in survivors})
     rows[baseline]["finding"] = "baseline"
     for name, found in differences.items():
         paired = significance.paired_test(text_metric, systems[name][0].texts, systems[baseline][0].texts, references)
@@ -65,6 +69,8 @@ def compare_systems(
             clear = corrected[name].p_value < LEVEL
             finding = ("better" if is_better(metric, found.value) else "worse") if clear else UNCLEAR
             rows[name] |= {"p_value": corrected[name].p_value, "interval": corrected[name].interval, "finding": finding}
+        elif name in survivors:
+            rows[name]["finding"] = "not judged, as only its luckier seeds finished"
         else:
             # What the choice of sentences alone can explain, seeds can only make less clear.
             low, high = found.sentence_interval

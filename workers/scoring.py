@@ -37,6 +37,10 @@ def perplexity(log_probability: float, tokens: float) -> float:
     return math.exp(min(-log_probability / tokens, 300))  # capped, so that even its square is finite
 
 
+def is_better(metric: str, difference: float) -> bool:
+    return difference < 0 if metric == "perplexity" else difference > 0
+
+
 def tokenizer_for(language: str) -> str:
     """13a finds no words in a script without spaces, and would score it near zero."""
     return {"zh": "zh", "ja": "char", "th": "char"}.get(language.lower().replace("_", "-").split("-")[0], "13a")

@@ -7,7 +7,7 @@ import typer
 
 from jobs.commands import data as reading
 from jobs.commands.scoring import read_test_set
-from jobs.console import JsonOption
+from jobs.console import JsonOption, say
 from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
 from workers.errors import BadInput
 from workers.translation.defaults import BATCH_SIZE
@@ -20,7 +20,10 @@ def compare(
     context: typer.Context,
     a: Annotated[str, typer.Argument(help="The baseline: a model, or a file of its translations.")],
     b: Annotated[str, typer.Argument(help="The system to set against it, likewise.")],
-    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="The test set; for two files, references do.")],
+    data: Annotated[
+        list[str],
+        typer.Argument(metavar="DATA...", help="The test set; if A and B are files, its references alone will do."),
+    ],
     metric: Annotated[Literal["bleu", "chrf", "perplexity"], typer.Option(help="What is tested.")] = "bleu",
     table: Format = "terminal",
     plot: Plot = None,
@@ -45,8 +48,9 @@ def compare(
     import workers
     from jobs.reporting import print_report
     from orchestrator.models import locate_model
-    from workers.comparison import Outputs, compare_systems, is_better
+    from workers.comparison import UNCLEAR, Outputs, compare_systems
     from workers.corpora.lines import read_lines
+    from workers.scoring import is_better
 
     models = {name: locate_model(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
     abouts = [model.description for model in models.values()]
@@ -79,7 +83,7 @@ def compare(
     report = {
         "metric": metric,
         "baseline": a,
-        "winner": other if is_better(metric, rows[1]["difference"]) else a,
+        "winner": None if UNCLEAR in rows[1]["finding"] else other if is_better(metric, rows[1]["difference"]) else a,
         **{key: rows[1][key] for key in ("difference", "p_value", "test_set_p_value", "finding", "signature")},
         "rows": rows,
     }
@@ -99,5 +103,7 @@ def _test_set(
         raise BadInput(f"{data[0]} is empty.")
     if not (source and target) and not Path(data[0]).exists():
         raise BadInput(f"{data[0]} is not a file. For a catalogue name, give --source and --target.")
+    if len(data) == 2 and only_files:
+        say(f"{data[0]} is taken as the source, and {data[1]} as the references.")
     source, target = source or "source", target or "target"
     return read_test_set(resolve_data(data, source, target), source, target, options)

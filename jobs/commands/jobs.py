@@ -66,12 +66,16 @@ def logs(job_id: JobId) -> None:
 
 
 @app.command()
-def stop(job_id: JobId, as_json: JsonOption = False) -> None:
+def stop(
+    job_id: JobId,
+    force: Annotated[bool, typer.Option("--force", help="Record it as stopped even if its cluster is gone.")] = False,
+    as_json: JsonOption = False,
+) -> None:
     """Stop a job, keeping its checkpoints."""
     from jobs.following import print_status
 
     job = _job(job_id)
-    job.stop()
+    job.stop(force)
     print_status(job.status(), as_json)
 
 

@@ -2,13 +2,16 @@
 
 import json
 import shlex
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from jobs.console import JsonOption, print_json, results, say
 from jobs.options import Address
 from workers.errors import WorkFailed
+
+if TYPE_CHECKING:
+    from orchestrator.job import Job
 
 SYNTHETIC_SENTENCES = (
     "The dog sees the cat.",
@@ -31,21 +34,34 @@ def quickstart(
     as_json: JsonOption = False,
 ) -> None:
     """Run the whole path: train on 2 sharded workers, register, serve, and query."""
-    from jobs.commands.stack import down
+    from jobs.loading import load_job
 
+    job = load_job("quickstart" if data == "synthetic" else "cpu-quick", [f"data.name={json.dumps(data)}", *SHARDED])
     try:
-        _run(data, address, as_json, staying_up=not exit_after)
+        _run(job, data, address, as_json, staying_up=not exit_after)
+    except typer.Exit:  # Ctrl-C, after which the job goes on
+        exit_after = False
+        raise
     finally:
         if exit_after:
-            down()
+            _stop_unless_busy()
     if data == "synthetic":
         say("\nThat corpus is a toy. For real English-German text, run: transduce quickstart --data multi30k")
 
 
-def _run(data: str, address: str | None, as_json: bool, staying_up: bool) -> None:
+def _stop_unless_busy() -> None:
+    from jobs.commands.stack import down
+    from orchestrator.status import recent_jobs
+
+    if any(job["status"] == "running" for job in recent_jobs(1000)):
+        say("Other jobs are running, so the stack stays up. `transduce down` stops it, and them.")
+    else:
+        down()
+
+
+def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: bool) -> None:
     from jobs.connection import connect, print_urls, urls
     from jobs.following import follow, print_status, raise_unless_succeeded
-    from jobs.loading import load_job
     from orchestrator.serving.control import serve_models
     from orchestrator.status import describe
     from orchestrator.submission import submit_job
@@ -53,8 +69,6 @@ def _run(data: str, address: str | None, as_json: bool, staying_up: bool) -> Non
     from workers.corpora.reading import read_pairs
     from workers.scoring import score_corpus
 
-    synthetic = data == "synthetic"
-    job = load_job("quickstart" if synthetic else "cpu-quick", [f"data.name={json.dumps(data)}", *SHARDED])
     name = f"{data}-en-de"
     say(f"Corpus {data}: {CATALOGUE[data].description}")
     submitted = submit_job(job, address, name, connect)
@@ -65,7 +79,7 @@ def _run(data: str, address: str | None, as_json: bool, staying_up: bool) -> Non
     say(f"Deploying {name}@champion...")
     cluster = connect(address)
     endpoint = serve_models(cluster, [f"{name}@champion"])
-    sentences = list(SYNTHETIC_SENTENCES if synthetic else REAL_SENTENCES)
+    sentences = list(SYNTHETIC_SENTENCES if data == "synthetic" else REAL_SENTENCES)
     translations = dict(zip(sentences, _ask(endpoint, sentences), strict=True))
     test = list(read_pairs(catalogue_files(data, "test", "en", "de"), "en", "de"))
     scores = score_corpus(_ask(endpoint, [pair.source for pair in test]), [[pair.target for pair in test]])

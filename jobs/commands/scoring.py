@@ -1,5 +1,6 @@
 """`transduce evaluate` and `score`"""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -102,6 +103,8 @@ def score(
     for path, reference in zip(references, lines, strict=True):
         if len(reference) != len(outputs):
             raise BadInput(f"{output} has {len(outputs)} lines, but {path} has {len(reference)}. They must be aligned.")
+        if len({all(unicodedata.is_normalized("NFC", line) for line in side) for side in (outputs, reference)}) > 1:
+            say(f"Warning: only one of {output} and {path} is in Unicode's NFC form, so equal words may not match.")
     _print_scores(score_corpus(outputs, lines, tokenize, lowercase), as_json)
 
 

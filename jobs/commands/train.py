@@ -37,10 +37,10 @@ def train(
 def _print_dry_run(job: "Job", as_json: bool) -> None:
     import json
 
-    from orchestrator.preflight import check_without_downloading
+    from orchestrator.preflight import check_inputs
     from orchestrator.validation import flattened
 
-    parameters = job.network_config(check_without_downloading(job)).parameter_count
+    parameters = job.network_config(check_inputs(job, download=False)).parameter_count
     if as_json:
         print_json({"config": job.as_json(), "parameters": parameters})
         return

@@ -36,7 +36,10 @@ def translate(
     from workers.corpora.lines import read_lines, stream_lines
 
     translator = workers.load(locate_model(model).folder, device)
-    search = translator.search_config(max(translator.decode.beam, n_best or 1) if beam is None else beam, alpha)
+    if beam is None and n_best and n_best > translator.decode.beam:
+        say(f"The beam is widened from {translator.decode.beam} to {n_best}, which may change the best translation.")
+        beam = n_best
+    search = translator.search_config(beam, alpha)
     if file is None or str(file) == "-":
         # A reader of its own: at exit, Python aborts if a thread is still blocked on sys.stdin's.
         lines = stream_lines(open(sys.stdin.fileno(), "rb", closefd=False), "standard input", encoding)  # noqa: SIM115

@@ -1,5 +1,6 @@
 """Brings the embedded stack up and down, and remembers which processes are its own."""
 
+import hashlib
 import shutil
 import tempfile
 import time
@@ -20,6 +21,7 @@ from workers.files import read_versioned_json, write_json
 from workers.home import transduce_home
 
 FORMAT_VERSION = 1
+EMBEDDED = "embedded:"
 START_SECONDS = 180
 # Ray puts sockets about 65 characters deep in its temporary folder, and a socket's path may have 107.
 MAX_TEMPORARY_PARENT = 16
@@ -51,6 +53,12 @@ class EmbeddedStack:
         except OSError as error:
             raise BadInput(f"Cannot write to {self.folder}: {error.strerror}. Set TRANSDUCE_HOME.") from error
         return FileLock(self.folder / "stack.lock")
+
+    @property
+    def name(self) -> str:
+        """Tells this stack's runs from those of others that share an MLflow server."""
+        token = self.token_file.read_bytes() if self.token_file.exists() else b""
+        return EMBEDDED + hashlib.sha256(token).hexdigest()[:12]
 
     def url(self, name: str) -> str | None:
         """Of "ray", "mlflow" or "dashboard", if it is running."""

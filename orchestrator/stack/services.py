@@ -10,6 +10,7 @@ from pathlib import Path
 
 from orchestrator.stack.processes import LOOPBACK, free_port
 from orchestrator.tracking import QUIET_MLFLOW
+from orchestrator.tracking.location import users_tracking_uri
 from workers.home import transduce_home
 
 # -P keeps the working directory off the import path.
@@ -103,4 +104,6 @@ def mlflow_service(database_uri: str, artifacts: Path) -> Service:
 
 def dashboard_service(command: Sequence[str]) -> Service:
     port = free_port(8300)
-    return Service([*command, f"--port={port}"], port, "/health", withheld=())
+    return Service(
+        [*command, f"--port={port}"], port, "/health", {"MLFLOW_TRACKING_URI": users_tracking_uri() or ""}, withheld=()
+    )

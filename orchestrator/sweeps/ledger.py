@@ -8,7 +8,7 @@ from workers.errors import BadInput
 Trial = tuple[str, int]  # variant and seed
 
 # Trials that would end the same way again.
-SETTLED = ("succeeded", "diverged", "pruned")
+SETTLED = ("succeeded", "diverged", "pruned", "invalid")
 
 
 def sweep_of(records: Records, record: Record) -> Sweep:
@@ -22,7 +22,7 @@ def trial_records(records: Records, sweep_id: str) -> dict[Trial, Record]:
 
 
 def outcome(record: Record | None) -> str:
-    """A trial's status, with `diverged` and `pruned` told apart from other failures and stops."""
+    """A trial's status, with `diverged`, `pruned` and `invalid` told apart from other failures and stops."""
     if record is None:
         return "not run"
     return record.tags["cause"] if record.tags.get("cause") in SETTLED else record.status

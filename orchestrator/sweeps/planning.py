@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from orchestrator.job import Job
-from orchestrator.preflight import check_inputs, check_without_downloading
+from orchestrator.preflight import check_inputs
 from orchestrator.sweeps.config import MAX_TRIALS, Range, Search, Sweep, changes_between
 from orchestrator.tracking.names import check_model_name
 from orchestrator.validation import Origins, flattened
@@ -94,8 +94,10 @@ def _check_comparable(sweep: Sweep, name: str, baseline: Job, job: Job) -> None:
         raise BadInput("data.train differs from the baseline's, so the job needs a data.dev for both.")
     if sweep.metric == "dev_perplexity" and any(key.startswith("data.") for key in changed):
         raise BadInput("perplexity cannot be compared across vocabularies. Use dev_bleu or dev_chrf as the metric.")
-    if sweep.asha and job.train.minutes is None and job.train.validate_every >= (job.train.steps or 0):
-        raise BadInput("asha decides at validations, so train.validate_every must be below train.steps.")
+    if sweep.asha and (steps := job.train.steps):
+        last_validation = (steps - 1) // job.train.validate_every * job.train.validate_every
+        if last_validation < sweep.asha.grace * steps:
+            raise BadInput("asha decides at validations, and none comes after its grace. Lower train.validate_every.")
 
 
 def vocabulary_sizes(jobs: dict[str, Job], download: bool) -> dict[str, int]:
@@ -103,7 +105,7 @@ def vocabulary_sizes(jobs: dict[str, Job], download: bool) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for job in jobs.values():
         if (key := job.data.model_dump_json()) not in sizes:
-            sizes[key] = check_inputs(job) if download else check_without_downloading(job)
+            sizes[key] = check_inputs(job, download)
     return {name: sizes[job.data.model_dump_json()] for name, job in jobs.items()}
 
 

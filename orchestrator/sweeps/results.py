@@ -25,7 +25,8 @@ def sweep_report(records: Records, sweep_id: str) -> dict[str, Any]:
     sweep = sweep_of(records, record)
     stored = record.status != "running" and record.tags.get("reported_attempt") == record.tags.get("attempt", "")
     report = records.load_json(record.run_id, REPORT_FILE) if stored else build_report(records, record.run_id, sweep)
-    return {**report, "job_id": record.run_id, "status": record.status, "registered": record.tags.get("registered")}
+    registered = report["winner"] and records.get(report["winner_run_id"]).tags.get("registered")
+    return {**report, "job_id": record.run_id, "status": record.status, "registered": registered}
 
 
 def build_report(records: Records, sweep_id: str, sweep: Sweep) -> dict[str, Any]:
@@ -36,11 +37,12 @@ def build_report(records: Records, sweep_id: str, sweep: Sweep) -> dict[str, Any
         for name, seeds in by_variant.items()
         if (done := [record for record in seeds.values() if record and record.status == "succeeded"])
     }
-    compared = _compare(records, sweep, finished)
+    survivors = {name for name, seeds in by_variant.items() if set(map(outcome, seeds.values())) & set(MISHAPS)}
+    compared = _compare(records, sweep, finished, survivors)
     rows = [_row(sweep, name, seeds, compared.get(name)) for name, seeds in by_variant.items()]
     best = min if sweep.mode == "min" else max
     scored = [row for row in rows if row["name"] in finished]
-    sound = [row for row in scored if not any(trial["status"] in MISHAPS for trial in row["trials"])]
+    sound = [row for row in scored if row["name"] not in survivors]
     winner = best(sound or scored, key=lambda row: row[sweep.measure])["name"] if scored else None
     return {
         "format_version": REPORT_FORMAT_VERSION,
@@ -56,7 +58,9 @@ def build_report(records: Records, sweep_id: str, sweep: Sweep) -> dict[str, Any
     }
 
 
-def _compare(records: Records, sweep: Sweep, finished: dict[str, list[Record]]) -> dict[str, dict[str, Any]]:
+def _compare(
+    records: Records, sweep: Sweep, finished: dict[str, list[Record]], survivors: set[str]
+) -> dict[str, dict[str, Any]]:
     if not finished:
         return {}
     if len({record.tags["dev_hash"] for done in finished.values() for record in done}) > 1:
@@ -65,7 +69,7 @@ def _compare(records: Records, sweep: Sweep, finished: dict[str, list[Record]]) 
     references = [sentence.reference for sentence in next(iter(sentences.values()))[0]]
     systems = {name: list(map(Outputs.of, seeds)) for name, seeds in sentences.items()}
     language = records.config(next(iter(finished.values()))[0].run_id)["data"]["target"]
-    return compare_systems(systems, sweep.baseline, references, language, sweep.measure)
+    return compare_systems(systems, sweep.baseline, references, language, sweep.measure, survivors)
 
 
 def _row(sweep: Sweep, name: str, seeds: dict[int, Record | None], compared: dict[str, Any] | None) -> dict[str, Any]:

@@ -32,9 +32,10 @@ class TrialSearcher(Searcher):
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str:
         while self._queue or self._draw_point():
-            if run_id := self._open(self._queue.pop(0)):
+            trial = self._queue.pop(0)
+            if run_id := self._open(trial):
                 self._running[trial_id] = run_id
-                return {"run_id": run_id}
+                return {"run_id": run_id, "is_baseline": trial[0] == self.sweep.baseline}
         return str(Searcher.FINISHED)
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
@@ -49,9 +50,9 @@ class TrialSearcher(Searcher):
         self._announce(run_id)
 
     def close_unfinished(self, reason: str) -> None:
-        for run_id in self._running.values():
-            if self._records.get(run_id).status == "running":
-                self._records.close(run_id, "stopped", reason)
+        for child in self._records.children(self._sweep_id):
+            if child.status == "running":
+                self._records.close(child.run_id, "stopped", reason)
 
     def save(self, checkpoint_path: str) -> None:
         """MLflow holds all that a resume needs."""
@@ -62,11 +63,18 @@ class TrialSearcher(Searcher):
             return False
         from orchestrator.sweeps.suggestions import suggest_point  # only such sweeps need Optuna
 
-        changes = suggest_point(self.sweep, self.sweep.search, trial_records(self._records, self._sweep_id))
-        self.sweep, name = with_point(self.sweep, changes)
+        search = self.sweep.search
+        changes = suggest_point(self.sweep, search, trial_records(self._records, self._sweep_id))
+        if changes is None:
+            self._records.add_notice(self._sweep_id, "Optuna suggests no point that has not been tried.")
+            self.to_run -= self.sweep.points_to_draw * len(self.sweep.seeds)
+            exhausted = search.model_copy(update={"samples": max(1, len(self.sweep.variants) - 1)})
+            self.sweep = self.sweep.model_copy(update={"search": exhausted})
+        else:
+            self.sweep, name = with_point(self.sweep, changes)
+            self._queue = [(name, seed) for seed in self.sweep.seeds]
         self._records.save_config(self._sweep_id, self.sweep.as_json())
-        self._queue = [(name, seed) for seed in self.sweep.seeds]
-        return True
+        return changes is not None
 
     def _open(self, trial: Trial) -> str | None:
         """The trial's run, or None if it cannot even start."""
@@ -86,7 +94,7 @@ class TrialSearcher(Searcher):
         self._records.tag(run_id, **{key: inherited[key] for key in INHERITED_TAGS if key in inherited})
         if problem is None:
             return run_id
-        self._records.close(run_id, "failed", problem)
+        self._records.close(run_id, "failed", problem, cause="invalid")
         self._announce(run_id)
         return None
 

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from mlflow.exceptions import MlflowException
 from ray import tune
 from ray.tune.integration.ray_train import TuneReportCallback
 from ray.tune.schedulers import ASHAScheduler
@@ -29,7 +30,16 @@ class _Heartbeat(tune.Callback):
     def on_step_end(self, *_: Any, **__: Any) -> None:
         if time.monotonic() > self._due:
             self._due = time.monotonic() + HEARTBEAT_SECONDS
-            self._searcher.show_running()
+            with suppress(MlflowException):  # a line of progress is not worth the trials
+                self._searcher.show_running()
+
+
+class _SparingAsha(ASHAScheduler):
+    """The baseline sets the pace with the others, but always finishes: every row is measured against it."""
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> Any:
+        decision = super().on_trial_result(tune_controller, trial, result)
+        return self.CONTINUE if trial.config["is_baseline"] else decision
 
 
 def run_trial(config: dict[str, Any], side_by_side: int) -> None:
@@ -49,9 +59,12 @@ def run_trials(records: Records, sweep_id: str, sweep: Sweep) -> Sweep:
     side_by_side = concurrent_trials(
         job.train, alive_nodes(), min(searcher.to_run, sweep.budget.concurrent or MAX_TRIALS)
     )
+    # The first attempt's share of the CPUs stays, or trials limited in minutes would get unequal amounts of work.
+    sharers = int(records.get(sweep_id).tags.get("side_by_side", side_by_side))
+    records.tag(sweep_id, side_by_side=sharers)
     tuner = tune.Tuner(
         tune.with_resources(
-            tune.with_parameters(run_trial, side_by_side=side_by_side), tune.PlacementGroupFactory([DRIVER_RESOURCES])
+            tune.with_parameters(run_trial, side_by_side=sharers), tune.PlacementGroupFactory([DRIVER_RESOURCES])
         ),
         tune_config=tune.TuneConfig(
             search_alg=searcher,
@@ -82,7 +95,7 @@ def _scheduler(sweep: Sweep) -> Any:
     if sweep.asha is None:
         return None
     # Time is the share of a trial's own run: Tune's count of reports starts again after a resume.
-    return ASHAScheduler(
+    return _SparingAsha(
         time_attr="percent_done",
         metric=sweep.metric,
         mode=sweep.mode,

@@ -9,10 +9,13 @@ from filelock import FileLock
 from workers.home import transduce_home
 
 EXPERIMENT = "transduce"
+SQLITE = "sqlite:///"
 
 
 def users_tracking_uri() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or None
+    # Jobs run in another folder, where a relative path would be another database.
+    return SQLITE + str(Path(uri.removeprefix(SQLITE)).absolute()) if uri and uri.startswith(SQLITE) else uri
 
 
 def embedded_artifacts() -> Path:

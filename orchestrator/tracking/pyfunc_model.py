@@ -17,10 +17,11 @@ class TranslationModel(PythonModel):
 
     def predict(self, context: Any, model_input: Any, params: dict[str, Any] | None = None) -> Any:
         """Takes a string, a list, array or series of strings, or a table with one column or one named `text`."""
-        if hasattr(model_input, "columns"):
-            if len(model_input.columns) != 1 and "text" not in model_input.columns:
+        if hasattr(model_input, "columns") or isinstance(model_input, dict):
+            columns = list(model_input)
+            if len(columns) != 1 and "text" not in columns:
                 raise ValueError("Give a table with one column, or with a column named 'text'.")
-            model_input = model_input["text" if "text" in model_input.columns else model_input.columns[0]]
+            model_input = model_input["text" if "text" in columns else columns[0]]
         return self.translator.translate([model_input] if isinstance(model_input, str) else list(model_input))
 
 

@@ -53,7 +53,8 @@ class Record:
             ended=ended,
             artifact_uri=info.artifact_uri,
             tags=tags,
-            metrics=run.data.metrics,
+            # MLflow's latest is the highest step, which may be from an attempt that a resume went back on.
+            metrics=run.data.metrics | json.loads(tags.get("latest", "{}")),
         )
 
     @property
@@ -81,6 +82,11 @@ class Records:
         except MlflowException as error:
             shown = without_credentials(f"MLflow at {self.uri} cannot be used: {error.message[:300]}")
             raise WorkFailed(f"{shown}\nCheck MLFLOW_TRACKING_URI.") from error
+        if experiment and experiment.lifecycle_stage == "deleted":
+            raise WorkFailed(
+                f"The MLflow experiment {EXPERIMENT!r} was deleted. Bring it back with `mlflow experiments restore "
+                f"--experiment-id {experiment.experiment_id}`, or remove it for good with `mlflow gc`."
+            )
         self._experiment_id: str | None = experiment and experiment.experiment_id
 
     def create(self, name: str, kind: str, config: Mapping[str, Any], own_tags: Mapping[str, str] | None = None) -> str:
@@ -130,14 +136,16 @@ class Records:
             self.tag(run_id, notices="\n".join(notices))
 
     def history(self, run_id: str, key: str) -> list[tuple[int, float]]:
-        return sorted((point.step, point.value) for point in self.client.get_metric_history(run_id, key))
+        """One point a step: the last one written."""
+        points = sorted(self.client.get_metric_history(run_id, key), key=lambda point: point.timestamp)
+        return sorted({point.step: point.value for point in points}.items())
 
     def reopen(self, run_id: str) -> None:
         self.tag(run_id, phase="queued", error="", cause="", result="", attempt="")
         self.client.update_run(run_id, status="RUNNING")
 
     def close(self, run_id: str, status: str, reason: str = "", cause: str = "") -> None:
-        """`reason` is for people. `cause` is for code: bad_input, diverged or pruned."""
+        """`reason` is for people. `cause` is for code: bad_input, diverged, pruned or invalid."""
         self.tag(run_id, error=reason, cause=cause, phase="")
         self.client.set_terminated(run_id, RUN_STATUS[status])
 

@@ -23,6 +23,8 @@ HISTORY_TAG = f"{TAG_PREFIX}past_champions"
 HISTORY_LENGTH = 200
 FOLDER_IN_ARTIFACT = "artifacts/model"
 REFERENCE = re.compile(r"(?P<name>[^@/]+)(?:@(?P<alias>[\w-]+)|/(?P<version>[0-9]{1,9}))?")
+# A resumed run delivers again, so its id alone means its newest model.
+RUN_REFERENCE = re.compile(rf"(?P<id>{JOB_ID.pattern})(?:/(?P<artifact>model(?:-[0-9]+)?))?")
 
 
 class Registry:
@@ -73,10 +75,11 @@ class Registry:
 
     def fetch(self, reference: str) -> tuple[str, str | None, str, Path]:
         """A run id's or registry reference's name, version, pinned reference and folder."""
-        if JOB_ID.fullmatch(reference) and not self.champion(reference):
-            record = self._records.get(reference)
+        if (run := RUN_REFERENCE.fullmatch(reference)) and not self.champion(run["id"]):
+            record = self._records.get(run["id"])
             record = self._records.get(record.tags.get("winner_run_id") or record.run_id)
-            return record.run_id, None, record.run_id, self._folder(record, model_artifact(record))
+            artifact = run["artifact"] or model_artifact(record)
+            return record.run_id, None, f"{record.run_id}/{artifact}", self._folder(record, artifact)
         version = self._version(reference)
         if not version.run_id:
             raise BadInput(f"{reference} is in the registry, but Transduce did not train it.")

@@ -1,5 +1,6 @@
 """Sends a run's progress to MLflow from a thread, so that a training step never waits for it."""
 
+import json
 import logging
 import queue
 import threading
@@ -21,29 +22,35 @@ logger = logging.getLogger(__name__)
 
 
 class RunLog(Observer):
-    """Rank 0's observer. Steps that a resume repeats are not logged again."""
+    """Rank 0's observer. Steps that a resume repeats are not logged again, unless it changed how they train."""
 
     def __init__(self, records: Records, run_id: str) -> None:
         self._records, self._run_id = records, run_id
-        self._logged_step = records.get(run_id).metrics.get("step", 0)
-        self._validated_steps = {step for step, _ in records.history(run_id, "dev_bleu")}
+        repeats = not records.get(run_id).tags.get("recipe_changed")
+        self._logged_step = max((step for step, _ in records.history(run_id, "step") if repeats), default=0)
+        self._validated = dict(records.history(run_id, "dev_bleu")) if repeats else {}
+        self._latest: dict[str, float] = {}
         self._writes: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._unsent: Callable[[], None] | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_flushing, daemon=True)
         self._thread.start()
-        self._phase = ""
 
     def progressed(self, step: int, metrics: dict[str, float]) -> None:
-        phase = "finishing" if metrics["progress"] >= 1 else "training"
         if step > self._logged_step:
             self._writes.put(partial(self._records.log, self._run_id, step, metrics))
-        if phase != self._phase:
-            self._phase = phase
-            self._writes.put(partial(self._records.tag, self._run_id, phase=phase))
+        self._show(metrics)
+
+    def _show(self, metrics: dict[str, float]) -> None:
+        self._latest |= metrics
+        phase = "finishing" if self._latest.get("progress") == 1 else "training"
+        self._writes.put(partial(self._records.tag, self._run_id, phase=phase, latest=json.dumps(self._latest)))
 
     def validated(self, step: int, evaluation: "Evaluation") -> None:
-        if step in self._validated_steps:
+        self._show(evaluation.metrics("dev"))
+        # The delivered model, an average, replaces a plain validation of the same step.
+        is_delivered = self._latest.get("progress", 1) == 1
+        if step in self._validated and (not is_delivered or self._validated[step] == evaluation.scores.bleu):
             return
         samples = [asdict(sentence) for sentence in evaluation.sentences[:SAMPLE_SENTENCES]]
         self._writes.put(partial(self._records.save_json, self._run_id, f"samples/step-{step:09d}.json", samples))

@@ -1,12 +1,10 @@
 import csv
 import io
 
-import pytest
-
 from dashboards.plots import plot_differences
 from dashboards.tables import render
+from tests.command import transduce
 from workers.comparison import empty_row
-from workers.errors import BadInput
 
 NAME = "=a|b_c & $\\x{ <i>\x1b[31m"
 MEASURED = {"bleu": 20.0, "bleu_sd": 0.5, "difference": -1.25, "interval": (-2.0, -0.5), "p_value": 0.01}
@@ -45,5 +43,4 @@ def test_a_name_stays_text_in_markdown_and_latex():
 def test_the_plot_takes_any_name_and_refuses_an_unknown_ending(tmp_path):
     plot_differences(REPORT, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
-    with pytest.raises(BadInput, match="--plot"):
-        plot_differences(REPORT, tmp_path / "plot.docx")
+    assert ".svg" in transduce("report", "abcdef", "--plot", "plot.docx", expect=2).stderr

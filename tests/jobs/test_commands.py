@@ -30,6 +30,7 @@ def test_help_and_job_files_import_nothing_heavy():
 def test_a_dry_run_gives_the_configuration_and_starts_nothing(home):
     result = transduce_json("train", "base", "train.workers=8", "--dry-run")
     assert (result["parameters"], result["config"]["train"]["workers"]) == (63_082_496, 8)
+    assert "typo.tsv" in transduce("train", "base", "data.dev=typo.tsv", "--dry-run", expect=2).stderr
     assert not home.exists()
 
 
@@ -98,3 +99,17 @@ def test_score_refuses_unequal_files_with_both_counts(tmp_path):
     (tmp_path / "output").write_text("a\nb\nc\n")
     (tmp_path / "reference").write_text("a\nb\n")
     assert "3 lines, but reference has 2" in transduce("score", "output", "reference", cwd=tmp_path, expect=2).stderr
+
+
+def test_score_warns_when_only_one_side_has_decomposed_accents(tmp_path):
+    (tmp_path / "output").write_text("fu\u0308nf\n", encoding="utf-8")
+    (tmp_path / "reference").write_text("fünf\n", encoding="utf-8")
+    assert "NFC" in transduce("score", "output", "reference", cwd=tmp_path).stderr
+
+
+@pytest.mark.slow
+def test_a_model_and_a_file_of_its_own_output_show_no_difference(model, tmp_path):
+    test, output = write_tsv(tmp_path / "test.tsv", toy_pairs(20)), tmp_path / "output.de"
+    transduce("evaluate", model, test, "--output", output)
+    result = transduce_json("compare", model, output, test, "--metric", "chrf")
+    assert (result["difference"], result["test_set_p_value"], result["winner"]) == (0, 1, None)

@@ -75,7 +75,11 @@ def test_paths_are_relative_to_where_they_were_written(job_file, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_norwegian_is_a_language_and_1e_3_a_number_in_any_unicode_file(job_file, encoding):
-    job = load_job(job_file("extends: small\r\ndata: {target: no}\r\ntrain: {learning_rate: 1e-3}", encoding=encoding))
+    job = load_job(
+        job_file(
+            "extends: small\r\ndata: {target: no, train: a.tsv}\r\ntrain: {learning_rate: 1e-3}", encoding=encoding
+        )
+    )
     assert (job.data.target, job.train.learning_rate) == ("no", 0.001)
 
 
@@ -122,6 +126,9 @@ def test_a_bad_job_file_is_refused_with_its_line_and_key(job_file, text, message
         ("smal", [], r"Did you mean small\?"),
         ("small", ["train.steps"], "KEY=VALUE"),
         ("small", ["train.step=4"], r"command line: train.step .* train.steps\?"),
+        ("small", ["trian={}"], r"Did you mean train\?"),
+        ("small", ["data.train=[{files: x, wieght: 1}]"], r"^command line: "),
+        ("small", ["data.target=xx"], r"no en-xx pairs"),
         ("job.yaml", [], "circle"),
     ],
 )
@@ -139,3 +146,14 @@ def test_fine_tuning_takes_the_parents_shape_over_a_presets_but_not_over_the_use
     for key in ("model.d_model=64", "data.vocab_size=500"):
         with pytest.raises(BadInput, match=key.replace("=", " is ")):
             load_job("cpu-quick", [parent, key])
+
+
+def test_fine_tuning_takes_the_parents_languages_unless_the_user_names_others(tmp_path):
+    parent = [f"train.init_from={untrained_model(tmp_path / 'parent')}", "data.train=pairs.tsv"]
+    assert load_job("base-en-fr", parent).languages == "en to de"
+    assert load_job("base", [*parent, "data.target=nl"]).languages == "en to nl"
+
+
+def test_a_section_with_all_its_lines_commented_out_changes_nothing(job_file):
+    job = load_job(job_file("extends: cpu-quick\ntrain:\n  # steps: 5\nmodel: {}\n"), ["train.workers=2"])
+    assert (job.train.minutes, job.train.workers, job.model.d_model) == (10, 2, 128)

@@ -2,7 +2,10 @@ import pytest
 
 from jobs.loading import preset_names
 from jobs.sweep_loading import load_sweep
+from orchestrator.sweeps.config import Sweep
+from orchestrator.validation import validated
 from tests.command import transduce_json
+from tests.toy import untrained_model
 from workers.errors import BadInput
 
 
@@ -99,6 +102,10 @@ def test_a_random_search_is_seeded_and_within_its_ranges(load):
         ("variants: {a: {}}\npromote: a b", r"cannot name a model"),
         ("variants: {a: {train.steps: 100}}\nasha: {}", r"validate_every"),
         ("variants: [a, b]", r"line 2: variants should be"),
+        ("variants: {a: {}}\njob.train.steps: 5", r"line 3: write job.train.steps under `job:`"),
+        ("search: random", r"line 2: search should be"),
+        ("search: {space: {model.head: [1]}}", r"line 2: model.head "),
+        ("variants: {a: {train.steps: 900}}\nasha: {grace: 0.9}", r"validate_every"),
         ("seeds: [1]", r"either `variants` or `search`"),
         ("search: {space: {model.dropout: {uniform: [0, 0.3]}}}", r"grid needs a list"),
         ("search: {method: optuna, space: {model.dropout: {uniform: [0, 1.5]}}}", r"dropout=1.5"),
@@ -109,3 +116,22 @@ def test_a_random_search_is_seeded_and_within_its_ranges(load):
 def test_a_bad_sweep_is_refused_before_anything_is_spent(load, text, message):
     with pytest.raises(BadInput, match=message):
         load(text)
+
+
+def test_overrides_that_cannot_take_effect_are_refused_and_the_others_do(load):
+    text = "search: {space: {model.heads: [1, 2]}}"
+    assert load(text, "asha={}")[0].asha.grace == 0.25
+    for override in ("search=null", "search.space.model.heads=[4]", "variants.a={}", "model.heads=4"):
+        with pytest.raises(BadInput, match="command line"):
+            load(text, override)
+
+
+def test_a_fine_tuning_sweep_builds_its_trials_again_without_knowing_where_keys_came_from(tmp_path):
+    first, second = (untrained_model(tmp_path / name, d_model=size) for name, size in (("a", 16), ("b", 24)))
+    (tmp_path / "job.yaml").write_text(f"extends: small\ntrain.init_from: {first}")
+    variants = f"{{a: {{}}, b: {{train.init_from: {second}}}, c: {{model.dropout: 0.3}}}}"
+    (tmp_path / "sweep.yaml").write_text(f"job: job.yaml\nvariants: {variants}")
+    sweep, jobs = load_sweep(str(tmp_path / "sweep.yaml"))
+    stored = validated(Sweep, sweep.as_json())
+    assert {name: stored.trial_job(name) for name in "abc"} == jobs
+    assert [job.model.d_model for job in jobs.values()] == [16, 24, 16]

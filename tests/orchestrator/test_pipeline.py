@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import httpx
 import psutil
@@ -45,10 +46,11 @@ def test_the_registered_model_loads_as_a_pyfunc(quickstart, tmp_path):
     program = (
         "import json, sys, mlflow, pandas; mlflow.set_tracking_uri(sys.argv[1]);"
         "model = mlflow.pyfunc.load_model('models:/synthetic-en-de@champion'); texts = ['The dog sees the cat.', ''];"
-        "print(json.dumps([model.predict(texts), model.predict(pandas.DataFrame({'text': texts}))]))"
+        "tables = [pandas.DataFrame({'text': texts}), {'text': texts}];"
+        "print(json.dumps(list(map(model.predict, [texts, *tables]))))"
     )
     output = subprocess.check_output([sys.executable, "-c", program, quickstart["urls"]["mlflow"]], cwd=tmp_path)
-    assert json.loads(output) == [["Der Hund sieht die Katze.", ""]] * 2
+    assert json.loads(output) == [["Der Hund sieht die Katze.", ""]] * 3
 
 
 def test_a_folder_a_run_id_and_a_registry_name_are_one_model(quickstart):
@@ -76,8 +78,12 @@ def test_a_job_that_can_never_fit_is_refused_and_not_recorded(quickstart):
 
 
 def test_a_job_outlives_ctrl_c_and_can_be_stopped_and_resumed_while_serving(quickstart, tmp_path):
-    job = write_yaml(tmp_path / "job.yaml", toy_job(tmp_path, steps=10**6, workers=2, checkpoint_every=20))
-    with subprocess.Popen([TRANSDUCE, "train", job], stderr=subprocess.PIPE, text=True) as following:
+    job = write_yaml(tmp_path / "job.yaml", toy_job(tmp_path, steps=20_000, workers=2, checkpoint_every=20))
+    # A shell's background jobs ignore Ctrl-C, and their children would too.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        [TRANSDUCE, "train", job], stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as following:
         job_id = re.search(r"job (\w{32})", following.stderr.readline())[1]
         assert any("tokens/s" in line and "left" in line for line in following.stderr)
         following.send_signal(signal.SIGINT)
@@ -98,7 +104,7 @@ def test_a_job_outlives_ctrl_c_and_can_be_stopped_and_resumed_while_serving(quic
     last = stopped["step"] + 300
     resumed = transduce_json("jobs", "resume", job_id, f"train.steps={last}", "train.workers=1", "train.zero_stage=0")
     assert (resumed["status"], resumed["run_id"], resumed["step"]) == ("succeeded", job_id, last)
-    steps = [step for step, _ in records.history(job_id, "loss")]
+    steps = [point.step for point in records.client.get_metric_history(job_id, "loss")]
     assert len(steps) == len(set(steps))
     assert "Resumed from the checkpoint" in transduce("jobs", "logs", job_id).stdout
 

@@ -51,7 +51,7 @@ def test_a_significantly_better_champion_stays_unless_forced_and_rollback_walks_
 def test_another_dev_set_is_not_compared_and_another_language_is_refused(records):
     promote(records, finished_run(records, 0), "other")
     assert "not compared" in promote(records, finished_run(records, 90, dev_hash="new"), "other").note
-    with pytest.raises(BadInput, match="en to fr"):
+    with pytest.raises(BadInput, match="en to de, and this model en to fr"):
         promote(records, finished_run(records, 0, languages="en to fr"), "other")
 
 

@@ -102,3 +102,10 @@ def test_compare_gives_the_p_value_of_sacrebleus_own_command(shared_data, tmp_pa
     assert [row["bleu"] for row in ours["rows"]] == pytest.approx([system["score"] for system in theirs])
     assert 0.01 < ours["test_set_p_value"] == theirs[1]["p_value"]
     assert ours["p_value"] is None
+
+
+def test_a_finding_is_about_the_baselines_mean_and_not_its_first_seed():
+    systems = {"base": [spoiled(2), spoiled(30), spoiled(30, 1)], "once": [spoiled(2)], "lucky": [spoiled(40)] * 2}
+    rows = compare_systems(systems, "base", REFERENCES, "de", "bleu", survivors={"lucky"})
+    assert (rows["once"]["test_set_p_value"], rows["once"]["finding"]) == (1, "seed noise unmeasured")
+    assert (rows["lucky"]["p_value"], rows["lucky"]["finding"][:10]) == (None, "not judged")

@@ -7,6 +7,7 @@ from pydantic import Discriminator, Field, StringConstraints, Tag, model_validat
 
 from workers.corpora.catalogue import CATALOGUE
 from workers.corpora.config import CleaningRules, ReadOptions
+from workers.corpora.languages import parse_tag
 
 TOKENIZER_KINDS = ("bpe", "unigram")
 # 256 entries are bytes and 3 are special symbols, which leaves little below this.
@@ -68,6 +69,11 @@ class DataConfig(ReadOptions):
         elif self.name not in CATALOGUE:
             near = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(self.name, CATALOGUE, 1))
             raise ValueError(f"name {self.name!r} is not in the catalogue ({', '.join(CATALOGUE)}).{near}")
+        elif len({parse_tag(tag)[0] for tag in (self.source, self.target)} & set(CATALOGUE[self.name].languages)) < 2:
+            languages = ", ".join(CATALOGUE[self.name].languages)
+            raise ValueError(
+                f"name {self.name} has no {self.source}-{self.target} pairs; its languages are {languages}"
+            )
         return self
 
     @property

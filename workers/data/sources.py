@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from workers.corpora.catalogue import resolve_data
+from workers.corpora.catalogue import CATALOGUE, resolve_data
 from workers.corpora.config import ReadOptions
 from workers.corpora.reading import Pair, read_pairs
 from workers.data.config import Corpus, DataConfig
@@ -51,31 +51,45 @@ class Sources:
     dev: Source | None
     test: Source | None
 
-    def check(self) -> None:
-        for source in [*self.train, self.dev, self.test]:
-            if source is not None:
-                source.check()
+
+def is_catalogue_split(name: str) -> bool:
+    return ":" in name and name.partition(":")[0] in CATALOGUE
 
 
 def locate(config: DataConfig) -> Sources:
     """Downloads catalogue entries that are not at hand."""
+    found = [(key, _source(config, key, corpus)) for key, corpus in _corpora(config)]
+    held_out = dict(found)
+    return Sources(
+        [source for key, source in found if key == "data.train"], held_out.get("data.dev"), held_out.get("data.test")
+    )
 
-    def source(key: str, corpus: Corpus) -> Source:
-        names = [corpus.files] if isinstance(corpus.files, str) else corpus.files
-        try:
-            files = resolve_data(names, config.source, config.target)
-        except BadInput as error:
-            raise BadInput(f"{key}: {error}") from error
-        for path in files:
-            if path.exists() and not path.is_file():
-                raise BadInput(f"{key}: {path} is not a regular file. A corpus is read more than once.")
-        fields = set(ReadOptions.model_fields)
-        options = config.model_dump(include=fields) | corpus.model_dump(include=fields, exclude_defaults=True)
-        return Source(key, files, (config.source, config.target), ReadOptions(**options))
 
-    def held_out(split: str) -> Source | None:
-        files = config.held_out_files(split)
-        return source(f"data.{split}", Corpus(files=files)) if files else None
+def check_corpora(config: DataConfig, download: bool) -> None:
+    """The user's own files come first, so that a typing error is not found after a long download."""
+    corpora = _corpora(config)
+    for from_catalogue in (False, True) if download else (False,):
+        for key, corpus in corpora:
+            if (isinstance(corpus.files, str) and is_catalogue_split(corpus.files)) == from_catalogue:
+                _source(config, key, corpus).check()
 
-    train = [source("data.train" if config.train else "data.name", corpus) for corpus in config.training_corpora]
-    return Sources(train, held_out("dev"), held_out("test"))
+
+def _corpora(config: DataConfig) -> list[tuple[str, Corpus]]:
+    held_out = [(f"data.{s}", Corpus(files=files)) for s in ("dev", "test") if (files := config.held_out_files(s))]
+    return [*(("data.train", corpus) for corpus in config.training_corpora), *held_out]
+
+
+def _source(config: DataConfig, key: str, corpus: Corpus) -> Source:
+    names = [corpus.files] if isinstance(corpus.files, str) else corpus.files
+    try:
+        files = resolve_data(names, config.source, config.target)
+    except BadInput as error:
+        raise BadInput(f"{key}: {error}") from error
+    for path in files:
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{key}: {path} is not a regular file. A corpus is read more than once.")
+    fields = set(ReadOptions.model_fields)
+    # The section's options describe the user's files, and would misread the catalogue's.
+    shared = {} if is_catalogue_split(names[0]) else config.model_dump(include=fields)
+    options = ReadOptions(**shared | corpus.model_dump(include=fields, exclude_defaults=True))
+    return Source(key, files, (config.source, config.target), options)

@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import sentencepiece
@@ -65,11 +66,12 @@ class Tokenizer:
             raise BadInput(f"data.train: no vocabulary could be learned from this text ({error}).") from error
         return Tokenizer(output.getvalue())
 
-    @property
+    @cached_property
     def banned_ids(self) -> tuple[int, ...]:
         """Never generated: they print nothing, or would add a line to the output."""
+        breaks = {token for token in range(self.size) if {"\n", "\r"} & set(self.piece(token))}
         special = {self.unknown_id, self.start_id, self._pieces.pad_id(), *self._byte_ids("\n\r")}
-        return tuple(sorted(special - {-1}))
+        return tuple(sorted((special | breaks) - {-1}))
 
     def encode(self, text: str) -> list[int]:
         if SPACE_MARK not in text or not self.has_bytes:

@@ -27,6 +27,8 @@ from workers.translation.translator import Translator
 
 # One more than the newest, in case that one turns out damaged.
 MIN_CHECKPOINTS_KEPT = 2
+# A validation that would end past this share of `train.minutes` is left out, as it might overrun them.
+LAST_VALIDATION_PROGRESS = 0.97
 
 
 def train(plan: TrainingPlan, device: torch.device, observer: Observer) -> Delivery:
@@ -44,6 +46,7 @@ class _Run:
         self.plan, self.config, self.device, self.observer = plan, plan.train, device, observer
         self.rank, self.ranks = dist.get_rank(), dist.get_world_size()
         self.data = PreparedData(plan.data_folder)
+        self._check_held_out_lengths()
         self.batches = BatchPlan(
             self.data.source.lengths,
             self.data.target.lengths,
@@ -65,6 +68,15 @@ class _Run:
         self.before = self._evaluate(self._parent_weights()) if plan.parent_folder else None
         if self.before and not checkpoint:
             observer.validated(0, self.before)
+
+    def _check_held_out_lengths(self) -> None:
+        """Dev and test sets are never filtered, and a pair that does not fit should not wait for the end to say so."""
+        limit = self.plan.model.position_limit
+        for split in ("dev", "test") if limit else ():
+            for number, pair in enumerate(self.data.held_out(split), 1):
+                longest = max(len(self.data.tokenizer.encode_sentence(side)) for side in pair)
+                if limit and longest > limit:
+                    raise BadInput(f"data.{split}: pair {number} has {longest} tokens. Raise model.max_positions.")
 
     def _first_network(self, checkpoint: Checkpoint | None) -> Transformer:
         if checkpoint:
@@ -89,6 +101,7 @@ class _Run:
         meter = Meter(config, position, self.batches.steps_per_epoch)
         done = config.progress(position.step, position.seconds) >= 1
         clock_zero = time.perf_counter() - position.seconds
+        longest_pause = 0.0  # for a checkpoint and a validation
         while not done:
             started = time.perf_counter()
             rate = config.rate(position.step + 1, position.seconds, self.plan.model.d_model)
@@ -97,7 +110,9 @@ class _Run:
             clock = [time.perf_counter() - clock_zero, time.perf_counter() - started] if self.rank == 0 else [0, 0]
             shared = torch.cat([loss[None].double(), torch.tensor(clock, dtype=torch.float64, device=self.device)])
             dist.all_reduce(shared)
-            mean_loss, position.seconds, step_estimate = shared.tolist()
+            mean_loss, seconds, step_estimate = shared.tolist()
+            longest_pause = max(longest_pause, seconds - step_estimate - position.seconds)
+            position.seconds = seconds
             if not math.isfinite(mean_loss):
                 raise self._diverged(position.step + 1)
             self.engine.update(rate)
@@ -111,7 +126,8 @@ class _Run:
                 self.observer.progressed(position.step, metrics)
             if done or position.step % config.checkpoint_every == 0:
                 self._checkpoint()
-            if not done and position.step % config.validate_every == 0:
+            has_time = config.progress(0, position.seconds + 2 * longest_pause) < LAST_VALIDATION_PROGRESS
+            if not done and has_time and position.step % config.validate_every == 0:
                 self.observer.validated(position.step, self._evaluate(self._finite_weights()))
 
     def _accumulate(self, step: int) -> tuple[torch.Tensor, int]:
@@ -155,12 +171,13 @@ class _Run:
         own: Any
         try:
             own = measure(translator, pairs[self.rank * share : (self.rank + 1) * share], self.plan.decode)
-        except WorkFailed:
-            own = None
+        except (BadInput, WorkFailed) as error:  # shared, or the other ranks would wait for this one
+            own = self._diverged(self.position.step) if isinstance(error, Diverged) else error
         parts: list[Any] = [None] * self.ranks
         dist.all_gather_object(parts, own)
-        if None in parts:
-            raise self._diverged(self.position.step)
+        for part in parts:
+            if isinstance(part, Exception):
+                raise part
         return summarize(list(chain.from_iterable(parts)), self.plan.languages[1])
 
     def _flops(self) -> float:

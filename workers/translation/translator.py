@@ -18,7 +18,7 @@ from model.packing import Packed
 from model.search import Hypothesis, Symbols, beam_search
 from model.transformer import Transformer
 from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
-from workers.errors import BadInput, WorkFailed
+from workers.errors import BadInput, Diverged
 from workers.networks import network_with, pick_device
 from workers.translation.defaults import BATCH_SIZE
 from workers.translation.folder import WEIGHTS_FILE, read_description
@@ -155,7 +155,7 @@ class Translator:
             found = beam_search(CachedDecoder(self.network, source), limits, self._symbols, config, n_best, self.device)
             for index, hypotheses in zip(batch, found, strict=True):
                 if not hypotheses:
-                    raise WorkFailed("The model's scores are not finite numbers: its training diverged.")
+                    raise Diverged("The model's scores are not finite numbers: its training diverged.")
                 results[index] = hypotheses
         return results
 

@@ -25,9 +25,9 @@ def test_any_text_comes_back_unchanged(tokenizer, text):
     assert not {tokenizer.unknown_id, tokenizer.start_id, tokenizer.end_id} & set(ids)
 
 
-def test_no_allowed_token_prints_a_line_feed(tokenizer):
+def test_no_allowed_token_prints_a_line_break(tokenizer):
     allowed = set(range(tokenizer.size)) - set(tokenizer.banned_ids)
-    assert not any("\n" in tokenizer.decode([token]) for token in allowed)
+    assert not any({"\n", "\r"} & set(tokenizer.decode([token])) for token in allowed)
 
 
 def test_a_vocabulary_too_small_for_the_alphabet_names_the_key():

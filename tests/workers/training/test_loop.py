@@ -117,6 +117,14 @@ def test_a_damaged_checkpoint_is_passed_over_with_a_notice(ranks, plan):
     assert_close(weights(damaged), weights(straight), rtol=0, atol=0)
 
 
+def test_a_dev_pair_too_long_for_learned_positions_is_refused_at_once_on_all_ranks(ranks, plan, tmp_path):
+    planned = plan(dev=write_tsv(tmp_path / "long.tsv", [*toy_pairs(9), ("one " * 60, "eins")]))
+    planned = replace(planned, model=replace(planned.model, positions="learned", max_positions=32))
+    with pytest.raises(BadInput, match=r"data\.dev: pair 10 "):
+        ranks(2).run(train_on_rank, planned)
+    assert not planned.run_folder.exists()
+
+
 def test_resuming_with_another_seed_is_refused(ranks, plan):
     ranks(1).run(train_on_rank, plan(steps=2))
     with pytest.raises(BadInput, match=r"train\.seed changed from 1 to 2"):

@@ -1,0 +1,87 @@
+"""What the record says after resumes, and of jobs that run elsewhere. On real MLflow, with no Ray."""
+
+from contextlib import closing
+
+import pytest
+
+from orchestrator.models import locate_model
+from orchestrator.stack.processes import free_port
+from orchestrator.submission import Submitted
+from orchestrator.sweeps.config import Sweep
+from orchestrator.sweeps.planning import with_point
+from orchestrator.tracking.location import users_tracking_uri
+from orchestrator.tracking.packaging import log_model
+from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.run_log import RunLog
+from orchestrator.validation import validated
+from tests.toy import untrained_model
+from workers.errors import WorkFailed
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def records(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path_factory.getbasetemp() / "records-home"))
+    return Records()
+
+
+def attempt(records, run_id, steps, loss):
+    with closing(RunLog(records, run_id)) as log:
+        for step in steps:
+            log.progressed(step, {"step": step, "loss": loss, "progress": 0.5})
+
+
+def test_repeated_steps_are_logged_once_unless_the_recipe_changed(records):
+    run_id = records.create("resumed", "train", {})
+    attempt(records, run_id, [1, 2, 3], 9.0)
+    attempt(records, run_id, [2, 3, 4], 9.0)
+    assert sorted(point.step for point in records.client.get_metric_history(run_id, "loss")) == [1, 2, 3, 4]
+    records.tag(run_id, recipe_changed="yes")
+    attempt(records, run_id, [2, 3], 2.0)
+    assert records.history(run_id, "loss")[:3] == [(1, 9), (2, 2), (3, 2)]
+    assert (records.get(run_id).metrics["step"], records.get(run_id).metrics["loss"]) == (3, 2)
+
+
+@pytest.mark.parametrize("cluster", ["embedded:someone-else", f"http://127.0.0.1:{free_port()}"], ids=["home", "url"])
+def test_a_job_on_a_cluster_that_cannot_be_asked_is_left_running_until_forced(records, cluster):
+    job = Submitted(records, records.create("elsewhere", "train", {}, {"cluster": cluster, "attempt": "x-1"}))
+    with pytest.raises(WorkFailed, match="--force"):
+        job.stop()
+    assert job.status()["status"] == "running"
+    job.stop(force=True)
+    assert job.status()["status"] == "stopped"
+
+
+def test_a_pinned_model_keeps_its_weights_when_its_run_delivers_again(records, tmp_path):
+    run_id = records.create("twice", "train", {})
+    log_model(records, run_id, untrained_model(tmp_path / "1" / "model", 1), [])
+    first = locate_model(run_id)
+    log_model(records, run_id, untrained_model(tmp_path / "2" / "model", 2), [])
+    assert locate_model(first.pinned).description == first.description != locate_model(run_id).description
+
+
+def test_a_relative_sqlite_uri_means_the_users_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlflow.db")
+    assert users_tracking_uri() == f"sqlite:///{tmp_path}/mlflow.db"
+
+
+def searched(space, samples, score):
+    from orchestrator.sweeps.suggestions import suggest_point
+
+    job = {"data": {"name": "synthetic", "source": "en", "target": "de"}}
+    search = {"method": "optuna", "samples": samples, "space": space}
+    sweep = validated(Sweep, {"job": job, "seeds": [1], "variants": {"b": {}}, "baseline": "b", "search": search})
+    trials, points = {}, []
+    while sweep.points_to_draw and (point := suggest_point(sweep, sweep.search, trials)):
+        sweep, name = with_point(sweep, point)
+        points.append(*point.values())
+        trials[name, 1] = Record("", "", name, "succeeded", 0, 0, "", {}, {"dev_bleu": score(points[-1])})
+    return points
+
+
+def test_optuna_follows_the_results_and_repeats_no_point():
+    space = {"model.dropout": {"uniform": [0, 0.9]}}
+    assert sum(searched(space, 12, lambda rate: rate)[4:]) > sum(searched(space, 12, lambda rate: -rate)[4:]) + 1
+    assert sorted(searched({"model.heads": {"choice": [1, 2, 4, 8]}}, 10, float)) == [1, 2, 4]
