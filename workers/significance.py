@@ -1,8 +1,8 @@
 """Whether two systems really differ, given that both the seed and the choice of sentences are luck.
 
-The variance of a difference of means is the sum of a seed part, from the spread between runs, and a sentence part,
-from a paired bootstrap. Welch's t-test is applied to that sum. Noise peculiar to one run on one sentence is in both
-parts, so the test errs towards "no clear difference".
+The margin of a difference of means has a seed part, Welch's from the spread between runs, and a sentence part, from a
+paired bootstrap. They add in squares. Noise peculiar to one run on one sentence is in both parts, so the test errs
+towards "no clear difference".
 """
 
 import logging
@@ -15,12 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
-from scipy import stats
+from scipy import optimize, special
 
 from workers.scoring import perplexity
 
 LEVEL = 0.05
 RESAMPLES = 1000
+SMALLEST_P = 1e-12
 
 Floats = NDArray[np.float64]
 
@@ -64,21 +65,27 @@ class Difference:
 
     value: float
     sentence_interval: tuple[float, float]  # knows nothing of seeds
-    # None unless both sides have two seeds or more.
-    standard_error: float | None = None
-    degrees_of_freedom: float = math.inf
+    # Each source of noise as a variance and its degrees of freedom. None unless both sides have two seeds or more.
+    noise: Sequence[tuple[float, float]] | None = None
+
+    def margin(self, level: float) -> float:
+        # Each part has its own t. With one t for their sum, seeds that agree by chance would pass for certainty.
+        parts = [variance * special.stdtrit(degrees, level / 2) ** 2 for variance, degrees in self.noise or ()]
+        return math.sqrt(sum(parts))
+
+    def interval(self, level: float) -> tuple[float, float]:
+        return self.value - self.margin(level), self.value + self.margin(level)
 
     @property
     def p_value(self) -> float | None:
-        if self.standard_error is None:
+        """The level at which the interval just reaches zero."""
+        if self.noise is None:
             return None
-        if self.standard_error == 0:
-            return float(self.value == 0)
-        return float(2 * stats.t.sf(abs(self.value) / self.standard_error, self.degrees_of_freedom))
-
-    def interval(self, level: float) -> tuple[float, float]:
-        margin = float(stats.t.isf(level / 2, self.degrees_of_freedom)) * (self.standard_error or 0)
-        return self.value - margin, self.value + margin
+        if abs(self.value) <= self.margin(1):
+            return 1.0
+        if abs(self.value) >= self.margin(SMALLEST_P):
+            return SMALLEST_P
+        return math.exp(optimize.brentq(lambda x: self.margin(math.exp(x)) - abs(self.value), math.log(SMALLEST_P), 0))
 
 
 def difference(variant: Sequence[Run], baseline: Sequence[Run]) -> Difference:
@@ -90,13 +97,13 @@ def difference(variant: Sequence[Run], baseline: Sequence[Run]) -> Difference:
     value = round(variant_mean - baseline_mean, 10)
     if min(map(len, sides)) < 2:
         return Difference(value, (low, high))
+    noise = [(float(resampled.var(ddof=1)), RESAMPLES - 1.0)]
     parts = [(float(np.var([run.score for run in runs], ddof=1)) / len(runs), len(runs) - 1) for runs in sides]
-    parts.append((float(resampled.var(ddof=1)), RESAMPLES - 1))
-    variance = sum(part for part, _ in parts)
-    if variance == 0:
-        return Difference(value, (low, high), 0.0)
-    degrees_of_freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-    return Difference(value, (low, high), math.sqrt(variance), degrees_of_freedom)
+    if seed_variance := sum(part for part, _ in parts):
+        welch = 1 / sum((part / seed_variance) ** 2 / degrees for part, degrees in parts)
+        # Welch's figure is too bold for few and unequally many seeds, where the smaller side's is safe.
+        noise.append((seed_variance, welch if len(variant) == len(baseline) else min(map(len, sides)) - 1))
+    return Difference(value, (low, high), noise)
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def test_lower_perplexity_is_better():
 
 
 def test_without_sentence_noise_it_is_welchs_test():
-    a, b = [20.1, 21.5, 20.9], [22.4, 21.7, 23.6, 22.0]
+    a, b = [20.1, 21.5, 20.9, 20.7], [22.4, 21.7, 23.6, 22.0]
     found = difference(*([Run(score, np.full(10, score)) for score in side] for side in (a, b)))
     expected = stats.ttest_ind(a, b, equal_var=False)
     assert found.p_value == pytest.approx(expected.pvalue)
@@ -55,36 +55,36 @@ def test_without_sentence_noise_it_is_welchs_test():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seeds", [2, 3, 5])
+@pytest.mark.parametrize("seeds", [(2, 2), (3, 3), (5, 2)], ids=str)
 @pytest.mark.parametrize(("seed_noise", "system_noise"), [(0.5, 0.0), (0.0, 3.0), (0.3, 3.0)])
 def test_equal_systems_are_called_different_5_percent_of_the_time_at_most(seeds, seed_noise, system_noise):
     """A sentence's score is its difficulty, plus what it does to this system, the seed's luck, and noise."""
     generator, sentences, studies = np.random.default_rng(seeds), 100, 600
     samples = generator.multinomial(sentences, [1 / sentences] * sentences, significance.RESAMPLES) / sentences
 
-    def system(difficulty):
+    def system(difficulty, count):
         own = difficulty + generator.normal(0, system_noise, sentences)
-        runs = own + generator.normal(0, seed_noise, (seeds, 1)) + generator.normal(0, 1, (seeds, sentences))
+        runs = own + generator.normal(0, seed_noise, (count, 1)) + generator.normal(0, 1, (count, sentences))
         return [Run(run.mean(), samples @ run) for run in runs]
 
     alarms = 0
     for _ in range(studies):
         difficulty = generator.normal(30, 10, sentences)
-        baseline = system(difficulty)
-        found = holm({name: difference(system(difficulty), baseline) for name in "ab"})
+        baseline = system(difficulty, seeds[0])
+        found = holm({name: difference(system(difficulty, seeds[1]), baseline) for name in "ab"})
         alarms += any(each.p_value < LEVEL for each in found.values())
     assert stats.binomtest(alarms, studies, LEVEL, alternative="greater").pvalue > 0.05
 
 
 def test_holms_worked_example():
-    differences = {str(p): Difference(stats.norm.isf(p / 2), (0, 0), 1.0, 1e9) for p in (0.01, 0.04, 0.03, 0.005)}
+    differences = {str(p): Difference(stats.norm.isf(p / 2), (0, 0), [(1.0, 1e9)]) for p in (0.01, 0.04, 0.03, 0.005)}
     corrected = {name: found.p_value for name, found in holm(differences).items()}
     assert corrected == pytest.approx({"0.005": 0.02, "0.01": 0.03, "0.03": 0.06, "0.04": 0.06})
 
 
 @given(st.lists(st.tuples(st.floats(-9, 9), st.floats(0.1, 3), st.floats(1, 50)), min_size=1, max_size=6))
 def test_an_interval_leaves_out_zero_exactly_when_p_is_significant(cases):
-    for found in holm({str(n): Difference(v, (0, 0), error, df) for n, (v, error, df) in enumerate(cases)}).values():
+    for found in holm({str(n): Difference(v, (0, 0), [(error, df), (0.1, 999)]) for n, (v, error, df) in enumerate(cases)}).values():
         assert (found.p_value < LEVEL) == (not found.interval[0] <= 0 <= found.interval[1])
 
 
