@@ -32,6 +32,8 @@ JOB_SETTINGS = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": "4000000000",
     "MALLOC_ARENA_MAX": "1",
+    # A trial that fails, or ends before its first validation, has reported no metric. That must not end its sweep.
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "PYTHONUNBUFFERED": "1",
 }
 

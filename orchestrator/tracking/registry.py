@@ -105,8 +105,9 @@ class Registry:
         with FileLock(cached.with_suffix(".lock")):
             if not cached.exists():
                 with atomic_folder(cached) as draft:
-                    self._client.download_artifacts(record.run_id, path, str(draft))
-        return cached / path
+                    # Where under `draft` the folder lands depends on the kind of store.
+                    Path(self._client.download_artifacts(record.run_id, path, str(draft))).rename(draft / "fetched")
+        return cached / "fetched"
 
     def _history(self, name: str) -> list[str]:
         return list(json.loads(self._client.get_registered_model(name).tags.get(HISTORY_TAG, "[]")))
