@@ -25,6 +25,13 @@ from workers.training.plan import Delivery, TrainingPlan
 LIBRARIES = ("torch", "deepspeed", "ray", "sentencepiece", "sacrebleu")
 
 
+class _Trainer(TorchTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        # That one starts a process, with seconds of imports, to deal out Ray datasets. We have none.
+        callbacks = super()._create_default_callbacks()
+        return [callback for callback in callbacks if type(callback).__name__ != "DatasetsCallback"]
+
+
 @contextmanager
 def closing_run(records: Records, run_id: str) -> Iterator[None]:
     """However the block ends, the run says so."""
@@ -130,7 +137,7 @@ def _data_notices(job: Job, data: PreparedData, reports: list[dict[str, Any]]) -
 
 
 def _fit(job: Job, plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Sequence[Any]) -> Delivery:
-    trainer = TorchTrainer(
+    trainer = _Trainer(
         train_worker,
         train_loop_config={"assignment": Assignment(plan, run_id, shape.cpus)},
         scaling_config=ScalingConfig(
