@@ -43,6 +43,9 @@ class _Reporting(Observer):
     def notice(self, message: str) -> None:
         self._inner.notice(message)
 
+    def wants_halt(self) -> bool:
+        return self._inner.wants_halt()
+
 
 def train_worker(config: dict[str, Assignment]) -> Delivery | Exception:
     """A failure that would only happen again is returned, since Ray Train retries what is raised."""

@@ -19,7 +19,7 @@ from orchestrator.train_worker import Assignment, train_worker
 from workers.data.config import TOKENIZER_KINDS
 from workers.data.preparation import prepare
 from workers.data.prepared import PreparedData
-from workers.errors import BadInput, Diverged, WorkFailed
+from workers.errors import BadInput, Diverged, Halted, WorkFailed
 from workers.training.plan import Delivery, TrainingPlan
 
 LIBRARIES = ("torch", "deepspeed", "ray", "sentencepiece", "sacrebleu")
@@ -37,6 +37,10 @@ def closing_run(records: Records, run_id: str) -> Iterator[None]:
     """However the block ends, the run says so."""
     try:
         yield
+    except Halted:
+        tags = records.get(run_id).tags
+        records.close(run_id, "stopped", tags["halt"], tags["halt_cause"])
+        raise
     except (BadInput, WorkFailed) as error:
         cause = "bad_input" if isinstance(error, BadInput) else "diverged" if isinstance(error, Diverged) else ""
         records.close(run_id, "failed", str(error), cause)

@@ -34,7 +34,7 @@ def toy_job(folder, **train):
             "vocab_size": 330,
         },
         "model": SHAPE,
-        "train": {"steps": 12, "batch_tokens": 200, "warmup": 10, "learning_rate": 0.005} | train,
+        "train": {"steps": 12, "batch_tokens": 200, "warmup": 10, "learning_rate": 0.005, "cpus_per_worker": 1} | train,
         "decode": {"beam": 2, "extra_length": 4},
     }
 

@@ -11,3 +11,7 @@ class WorkFailed(RuntimeError):
 
 class Diverged(WorkFailed):
     """Training left the finite numbers, and would do so again."""
+
+
+class Halted(WorkFailed):
+    """Training was asked to stop early, and did so with a checkpoint."""

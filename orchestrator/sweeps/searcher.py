@@ -31,7 +31,7 @@ class TrialSearcher(Searcher):
         self._log_progress()
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str:
-        while self._queue or self._draw_point():
+        while not self._out_of_time and (self._queue or self._draw_point()):
             trial = self._queue.pop(0)
             if run_id := self._open(trial):
                 self._running[trial_id] = run_id
@@ -40,14 +40,19 @@ class TrialSearcher(Searcher):
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         run_id = self._running.pop(trial_id)
-        # A trial closes its own run, unless its process was ended from outside.
+        # A trial closes its own run, unless its process was killed.
         if self._records.get(run_id).status == "running":
-            if error:
-                self._records.close(run_id, "failed", "The trial's process died. The sweep's log has the cause.")
-            else:
-                reason = f"Stopped by ASHA at step {(result or {}).get('step')}, as other trials were ahead."
-                self._records.close(run_id, "stopped", reason, cause="pruned")
+            self._records.close(run_id, "failed", "The trial's process died. The sweep's log has the cause.")
         self._announce(run_id)
+
+    @property
+    def _out_of_time(self) -> bool:
+        minutes = self.sweep.budget.minutes
+        return minutes is not None and time.monotonic() - self._started > 60 * minutes
+
+    def enforce_budget(self) -> None:
+        for run_id in self._running.values() if self._out_of_time else ():
+            self._records.request_halt(run_id, "The sweep's budget.minutes ran out.")
 
     def close_unfinished(self, reason: str) -> None:
         for child in self._records.children(self._sweep_id):

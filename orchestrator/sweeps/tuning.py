@@ -1,4 +1,8 @@
-"""Runs a sweep's trials under Ray Tune. Each is a whole Ray Train run."""
+"""Runs a sweep's trials under Ray Tune. Each is a whole Ray Train run.
+
+Tune never ends a trial itself: the trial is asked to halt. A Ray Train run that is ended from outside can keep its
+CPUs, and the next trial then waits for ever.
+"""
 
 import time
 from contextlib import suppress
@@ -30,16 +34,19 @@ class _Heartbeat(tune.Callback):
     def on_step_end(self, *_: Any, **__: Any) -> None:
         if time.monotonic() > self._due:
             self._due = time.monotonic() + HEARTBEAT_SECONDS
-            with suppress(MlflowException):  # a line of progress is not worth the trials
+            with suppress(MlflowException):  # the next beat tries again
+                self._searcher.enforce_budget()
                 self._searcher.show_running()
 
 
-class _SparingAsha(ASHAScheduler):
+class _HaltingAsha(ASHAScheduler):
     """The baseline sets the pace with the others, but always finishes: every row is measured against it."""
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> Any:
-        decision = super().on_trial_result(tune_controller, trial, result)
-        return self.CONTINUE if trial.config["is_baseline"] else decision
+        if super().on_trial_result(tune_controller, trial, result) == self.STOP and not trial.config["is_baseline"]:
+            reason = f"Stopped by ASHA at step {result['step']}, as other trials were ahead."
+            Records().request_halt(trial.config["run_id"], reason, cause="pruned")
+        return self.CONTINUE
 
 
 def run_trial(config: dict[str, Any], side_by_side: int) -> None:
@@ -71,9 +78,7 @@ def run_trials(records: Records, sweep_id: str, sweep: Sweep) -> Sweep:
             scheduler=_scheduler(sweep),
             num_samples=searcher.to_run,
             max_concurrent_trials=side_by_side,
-            time_budget_s=sweep.budget.minutes and 60 * sweep.budget.minutes,
-            # Saves each trial its driver's imports. A pruned trial's driver must die to end its workers.
-            reuse_actors=sweep.asha is None,
+            reuse_actors=True,  # saves each trial its driver's imports
         ),
         run_config=tune.RunConfig(
             name=f"ray-tune-{time.time():.0f}",
@@ -84,10 +89,8 @@ def run_trials(records: Records, sweep_id: str, sweep: Sweep) -> Sweep:
     )
     try:
         tuner.fit()
-    except BaseException:
-        searcher.close_unfinished("The sweep failed.")
-        raise
-    searcher.close_unfinished("The sweep's budget.minutes ran out.")
+    finally:
+        searcher.close_unfinished("The sweep ended before this trial did.")
     return searcher.sweep
 
 
@@ -95,7 +98,7 @@ def _scheduler(sweep: Sweep) -> Any:
     if sweep.asha is None:
         return None
     # Time is the share of a trial's own run: Tune's count of reports starts again after a resume.
-    return _SparingAsha(
+    return _HaltingAsha(
         time_attr="percent_done",
         metric=sweep.metric,
         mode=sweep.mode,

@@ -141,8 +141,13 @@ class Records:
         return sorted({point.step: point.value for point in points}.items())
 
     def reopen(self, run_id: str) -> None:
-        self.tag(run_id, phase="queued", error="", cause="", result="", attempt="")
+        self.tag(run_id, phase="queued", error="", cause="", halt="", result="", attempt="")
         self.client.update_run(run_id, status="RUNNING")
+
+    def request_halt(self, run_id: str, reason: str, cause: str = "") -> None:
+        """Its workers see this within seconds, save a checkpoint, and the run closes as stopped."""
+        if not self.get(run_id).tags.get("halt"):
+            self.tag(run_id, halt=reason, halt_cause=cause)
 
     def close(self, run_id: str, status: str, reason: str = "", cause: str = "") -> None:
         """`reason` is for people. `cause` is for code: bad_input, diverged, pruned or invalid."""

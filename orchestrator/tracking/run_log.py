@@ -29,6 +29,7 @@ class RunLog(Observer):
         repeats = not records.get(run_id).tags.get("recipe_changed")
         self._logged_step = max((step for step, _ in records.history(run_id, "step") if repeats), default=0)
         self._validated = dict(records.history(run_id, "dev_bleu")) if repeats else {}
+        self._halt = False
         self._latest: dict[str, float] = {}
         self._writes: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._unsent: Callable[[], None] | None = None
@@ -61,6 +62,9 @@ class RunLog(Observer):
         print(message, flush=True)
         self._writes.put(partial(self._records.add_notice, self._run_id, message))
 
+    def wants_halt(self) -> bool:
+        return self._halt
+
     def close(self) -> None:
         self._closing.set()
         self._thread.join()
@@ -70,6 +74,7 @@ class RunLog(Observer):
         while not self._closing.wait(FLUSH_SECONDS):
             try:
                 self._flush()
+                self._halt = bool(self._records.get(self._run_id).tags.get("halt"))
             except Exception as error:
                 logger.warning("MLflow did not take a write, which will be tried again: %s", error)
 

@@ -1,5 +1,7 @@
 """Sweeps on the real embedded stack."""
 
+import json
+
 import httpx
 import psutil
 import pytest
@@ -76,12 +78,26 @@ def test_a_killed_sweep_resumes_marks_a_diverged_row_and_deploys_its_winner(quic
 
 def test_asha_stops_optunas_poor_points_and_frees_their_workers(quickstart, tmp_path):
     job = toy_job(tmp_path, steps=400, validate_every=100, learning_rate=0.01)
-    space = {"train.learning_rate": {"loguniform": [1e-8, 1e-7]}, "model.heads": [1, 2]}
+    # These points learn nothing, and are slow enough to be halted long before their end.
+    space = {"train.learning_rate": {"loguniform": [1e-8, 1e-7]}, "train.batch_tokens": [2000, 3000]}
     search = {"method": "optuna", "samples": 2, "space": space}
     content = {"job": job, "metric": "dev_perplexity", "search": search, "asha": {}, "budget": {"concurrent": 1}}
     report = transduce_json("sweep", write_yaml(tmp_path / "sweep.yaml", content))
     assert [row["status"] for row in report["rows"]] == ["succeeded", "pruned", "pruned"]
     assert report["winner"] == "baseline"
     trials = trial_records(Records(), report["sweep_id"])
+    assert sorted(run.metrics["step"] < 400 for run in trials.values()) == [False, True, True]
     assert sorted(run.status for run in trials.values()) == ["stopped", "stopped", "succeeded"]
     assert "ASHA at step 100" in report["rows"][1]["trials"][0]["error"]
+
+
+def test_a_spent_budget_halts_the_running_trial_and_starts_no_more(quickstart, tmp_path):
+    variants = {"baseline": {}, "later": {"model.heads": 1}}
+    content = {
+        "job": toy_job(tmp_path, steps=20_000),
+        "variants": variants,
+        "budget": {"minutes": 0.2, "concurrent": 1},
+    }
+    done = transduce("sweep", write_yaml(tmp_path / "sweep.yaml", content), "--json", expect=1)
+    assert [row["status"] for row in json.loads(done.stdout)["rows"]] == ["stopped", "not run"]
+    assert "budget.minutes ran out" in done.stderr

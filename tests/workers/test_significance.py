@@ -84,7 +84,9 @@ def test_holms_worked_example():
 
 @given(st.lists(st.tuples(st.floats(-9, 9), st.floats(0.1, 3), st.floats(1, 50)), min_size=1, max_size=6))
 def test_an_interval_leaves_out_zero_exactly_when_p_is_significant(cases):
-    for found in holm({str(n): Difference(v, (0, 0), [(error, df), (0.1, 999)]) for n, (v, error, df) in enumerate(cases)}).values():
+    for found in holm(
+        {str(n): Difference(v, (0, 0), [(error, df), (0.1, 999)]) for n, (v, error, df) in enumerate(cases)}
+    ).values():
         assert (found.p_value < LEVEL) == (not found.interval[0] <= 0 <= found.interval[1])
 
 

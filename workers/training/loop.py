@@ -15,7 +15,7 @@ from model.packing import Packed
 from model.transformer import Transformer
 from workers.data.batches import BatchPlan, Integers
 from workers.data.prepared import PreparedData
-from workers.errors import BadInput, Diverged, WorkFailed
+from workers.errors import BadInput, Diverged, Halted, WorkFailed
 from workers.evaluation import Evaluation, measure, summarize
 from workers.networks import Weights, network_with, save_model
 from workers.training.checkpoints import Checkpoint, CheckpointStore, Position, average_weights
@@ -106,11 +106,12 @@ class _Run:
             started = time.perf_counter()
             rate = config.rate(position.step + 1, position.seconds, self.plan.model.d_model)
             loss, tokens = self._accumulate(position.step + 1)
-            # All ranks go by rank 0's clock and the whole batch's loss, so that they decide alike.
-            clock = [time.perf_counter() - clock_zero, time.perf_counter() - started] if self.rank == 0 else [0, 0]
-            shared = torch.cat([loss[None].double(), torch.tensor(clock, dtype=torch.float64, device=self.device)])
+            # All ranks go by rank 0's clock and word, and by the whole batch's loss, so that they decide alike.
+            now = time.perf_counter()
+            lead = [now - clock_zero, now - started, self.observer.wants_halt()] if self.rank == 0 else [0, 0, 0]
+            shared = torch.cat([loss[None].double(), torch.tensor(lead, dtype=torch.float64, device=self.device)])
             dist.all_reduce(shared)
-            mean_loss, seconds, step_estimate = shared.tolist()
+            mean_loss, seconds, step_estimate, halt = shared.tolist()
             longest_pause = max(longest_pause, seconds - step_estimate - position.seconds)
             position.seconds = seconds
             if not math.isfinite(mean_loss):
@@ -124,8 +125,10 @@ class _Run:
             done = config.progress(position.step, position.seconds + 2 * step_estimate) >= 1
             if metrics := meter.read(mean_loss, tokens, rate, done):
                 self.observer.progressed(position.step, metrics)
-            if done or position.step % config.checkpoint_every == 0:
+            if done or halt or position.step % config.checkpoint_every == 0:
                 self._checkpoint()
+            if halt and not done:
+                raise Halted(f"Halted at step {position.step}.")
             has_time = config.progress(0, position.seconds + 2 * longest_pause) < LAST_VALIDATION_PROGRESS
             if not done and has_time and position.step % config.validate_every == 0:
                 self.observer.validated(position.step, self._evaluate(self._finite_weights()))

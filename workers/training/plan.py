@@ -57,3 +57,7 @@ class Observer:
     def validated(self, step: int, evaluation: "Evaluation") -> None: ...
 
     def notice(self, message: str) -> None: ...
+
+    def wants_halt(self) -> bool:
+        """Asked of rank 0 alone, at every step."""
+        return False
