@@ -4,8 +4,15 @@ import os
 
 QUIET_MLFLOW = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 
-# MLflow reads these when it is imported. Its default retries would keep a user waiting minutes for a wrong address.
-for _name, _value in (QUIET_MLFLOW | {"MLFLOW_LOGGING_LEVEL": "ERROR", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}).items():
+_CLIENT_SETTINGS = {
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    # The default would keep a user waiting minutes for a wrong address.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+}
+
+# MLflow reads some of these when it is imported.
+for _name, _value in (QUIET_MLFLOW | _CLIENT_SETTINGS).items():
     os.environ.setdefault(_name, _value)
 
 

@@ -48,7 +48,9 @@ def test_a_killed_sweep_resumes_marks_a_diverged_row_and_deploys_its_winner(quic
     eventually(lambda: transduce_json("jobs", "status", sweep_id)["status"] == "interrupted")
     before = finished()
     assert before
-    assert "partial" in transduce("report", sweep_id).stdout
+    partial = transduce("report", sweep_id)
+    assert "partial" in partial.stdout
+    assert "Downloading" not in partial.stderr
     assert "cannot change" in transduce("jobs", "resume", sweep_id, "train.steps=5", expect=2).stderr
     try:
         report = transduce_json("jobs", "resume", sweep_id)
