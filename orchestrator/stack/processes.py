@@ -56,7 +56,7 @@ def start(command: Sequence[str], url: str, folder: Path, log: Path, environment
 
 
 def end(services: Iterable[Started], folders: Sequence[Path]) -> None:
-    """Ends services and all they started. An orphan counts if it is in their session and works in `folders`."""
+    """Ends services and all they started. An orphan counts if it came from them and works in `folders`."""
     services = list(services)
     leaders = [process for service in services if (process := service.process())]
     doomed = _family(leaders, services, folders)
@@ -78,7 +78,10 @@ def _family(known: list[psutil.Process], services: list[Started], folders: Seque
     members = set(known)
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            if os.getsid(process.pid) in sessions and any(map(Path(process.cwd()).is_relative_to, folders)):
+            if not any(map(Path(process.cwd()).is_relative_to, folders)):
+                continue
+            # A job's driver starts a session of its own, but inherits the folder that only this Ray was given.
+            if os.getsid(process.pid) in sessions or process.environ().get("RAY_TMPDIR") in map(str, folders):
                 members.add(process)
     for process in list(members):
         with suppress(psutil.Error):
