@@ -81,7 +81,7 @@ def _family(known: list[psutil.Process], services: list[Started], folders: Seque
             if not any(map(Path(process.cwd()).is_relative_to, folders)):
                 continue
             # A job's driver starts a session of its own, but inherits the folder that only this Ray was given.
-            if os.getsid(process.pid) in sessions or process.environ().get("RAY_TMPDIR") in map(str, folders):
+            if os.getsid(process.pid) in sessions or Path(process.environ().get("RAY_TMPDIR", "")) in folders:
                 members.add(process)
     for process in list(members):
         with suppress(psutil.Error):
