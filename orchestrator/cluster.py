@@ -76,17 +76,23 @@ class Cluster:
         return int(options["port"]) if options else None
 
     def submit(
-        self, submission_id: str, program: str, arguments: Sequence[str], metadata: Mapping[str, str] | None = None
+        self,
+        submission_id: str,
+        program: str,
+        arguments: Sequence[str],
+        metadata: Mapping[str, str] | None = None,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         """Runs a module of `orchestrator.entrypoints` on the code of this very process."""
         package = f"_ray_pkg_{code_hash()}.zip"
         if self._request("GET", f"/api/packages/gcs/{package}", missing_ok=True).is_error:
             self._request("PUT", f"/api/packages/gcs/{package}", content=code_archive())
         python = sys.executable if self.embedded else "python"
+        variables = self._job_environment() | dict(environment or {})
         job = {
             "submission_id": submission_id,
             "entrypoint": shlex.join([python, "-m", f"orchestrator.entrypoints.{program}", *arguments]),
-            "runtime_env": {"working_dir": f"gcs://{package}", "env_vars": self._job_environment()},
+            "runtime_env": {"working_dir": f"gcs://{package}", "env_vars": variables},
             "metadata": dict(metadata or {}),
         }
         self._request("POST", "/api/jobs/", json=job)
