@@ -1,0 +1,59 @@
+"""Who may use a server of ours: anyone on this machine, or whoever has the key."""
+
+import hmac
+import ipaddress
+import os
+import secrets
+from dataclasses import dataclass, field
+
+from workers.errors import BadInput
+
+KEY_VARIABLE = "TRANSDUCE_API_KEY"
+OPT_OUT_FLAG = "--allow-unauthenticated"
+
+
+@dataclass(frozen=True)
+class KeyDigest:
+    """Recognises a key without holding it, so it can pass through Ray, which shows a job's settings to its users."""
+
+    salt: str
+    digest: str = field(repr=False)
+
+    @staticmethod
+    def of(key: str) -> "KeyDigest":
+        salt = secrets.token_hex(16)
+        return KeyDigest(salt, _digest(salt, key))
+
+    def accepts(self, offered: str) -> bool:
+        """Digests have one length, so the time taken tells nothing about the key."""
+        return hmac.compare_digest(self.digest, _digest(self.salt, offered))
+
+
+def _digest(salt: str, key: str) -> str:
+    return hmac.new(salt.encode(), key.encode(errors="surrogatepass"), "sha256").hexdigest()
+
+
+def users_key() -> str | None:
+    """Without outer white space: a secret read from a file ends in a line break, which no header can carry."""
+    return os.environ.get(KEY_VARIABLE, "").strip() or None
+
+
+def users_key_digest() -> KeyDigest | None:
+    return KeyDigest.of(key) if (key := users_key()) else None
+
+
+def is_loopback(host: str) -> bool:
+    """No name is looked up, so any but `localhost` counts as wider."""
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def check_exposure(host: str, key: KeyDigest | None, opted_out: bool, opt_out: str = OPT_OUT_FLAG) -> None:
+    """`opt_out` is how the user would ask for a server without a key."""
+    if not (is_loopback(host) or key or opted_out):
+        raise BadInput(
+            f"Listening on {host} lets other machines in. Set {KEY_VARIABLE} to a long random key, "
+            f"or give {opt_out} if something else guards the port."
+        )
