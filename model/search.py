@@ -10,8 +10,8 @@ from torch import Tensor
 
 from model.config import SearchConfig
 
-# Stands in for log 0 when a hypothesis must end at its limit, so that every sentence gets a result.
-FORCED_END_FLOOR = -1e4
+# Stands in for log 0 when a token is forced, so that every sentence gets a result.
+FORCED_FLOOR = -1e4
 
 
 class Decoder(Protocol):
@@ -36,22 +36,37 @@ class Hypothesis:
     score: float
     hit_limit: bool
 
+    @staticmethod
+    def of(ids: list[int], log_probability: float, alpha: float, limit: int) -> "Hypothesis":
+        score = log_probability / length_penalty(len(ids) + 1, alpha)
+        return Hypothesis(ids, log_probability, score, hit_limit=len(ids) == limit)
+
 
 def length_penalty(length: int, alpha: float) -> float:
     """`length` counts the end symbol."""
     return float(((5 + length) / 6) ** alpha)
 
 
-class _Finished:
-    """One sentence's best complete hypotheses."""
+def check_prefix(prefix: Sequence[int], limit: int) -> None:
+    if len(prefix) > limit:
+        raise ValueError(f"a prefix of {len(prefix)} tokens does not fit a limit of {limit}")
 
-    def __init__(self, limit: int, alpha: float, n_best: int) -> None:
-        self.limit, self.alpha, self.n_best = limit, alpha, n_best
+
+class _Sentence:
+    """One sentence's rules, and its best complete hypotheses."""
+
+    def __init__(self, prefix: Sequence[int], limit: int, alpha: float, n_best: int) -> None:
+        check_prefix(prefix, limit)
+        self.prefix, self.limit, self.alpha, self.n_best = prefix, limit, alpha, n_best
         self.best: list[Hypothesis] = []
 
+    def forced_token(self, length: int, end: int) -> int | None:
+        if length < len(self.prefix):
+            return self.prefix[length]
+        return end if length == self.limit else None
+
     def add(self, ids: list[int], log_probability: float) -> None:
-        score = log_probability / length_penalty(len(ids) + 1, self.alpha)
-        self.best.append(Hypothesis(ids, log_probability, score, hit_limit=len(ids) == self.limit))
+        self.best.append(Hypothesis.of(ids, log_probability, self.alpha, self.limit))
         self.best.sort(key=lambda hypothesis: -hypothesis.score)
         del self.best[self.n_best :]
 
@@ -61,15 +76,17 @@ class _Finished:
         return live_log_probability / length_penalty(self.limit + 1, self.alpha) > to_beat
 
 
-def _constrain(log_probs: Tensor, symbols: Symbols, length: int, at_limit: list[int]) -> None:
-    log_probs[:, :, list(symbols.banned)] = -math.inf
-    if length == 0:
-        # An empty output would pass for a blank line.
-        log_probs[:, :, symbols.end] = -math.inf
-    if at_limit:
-        ending = log_probs[at_limit, :, symbols.end].clamp(min=FORCED_END_FLOOR)
-        log_probs[at_limit] = -math.inf
-        log_probs[at_limit, :, symbols.end] = ending
+def _constrain(log_probs: Tensor, symbols: Symbols, length: int, active: list[_Sentence]) -> None:
+    forced = [sentence.forced_token(length, symbols.end) for sentence in active]
+    rows = [row for row, token in enumerate(forced) if token is not None]
+    tokens = [token for token in forced if token is not None]
+    # Read before the bans, which a prefix overrules.
+    kept = log_probs[rows, :, tokens].clamp(min=FORCED_FLOOR) if rows else None
+    # An empty output would pass for a blank line.
+    log_probs[:, :, [*symbols.banned, *([] if length else [symbols.end])]] = -math.inf
+    if kept is not None:
+        log_probs[rows] = -math.inf
+        log_probs[rows, :, tokens] = kept
 
 
 def _best_extensions(log_probs: Tensor, totals: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -88,25 +105,29 @@ def beam_search(
     config: SearchConfig,
     n_best: int = 1,
     device: torch.device | None = None,
+    prefixes: Sequence[Sequence[int]] | None = None,
 ) -> list[list[Hypothesis]]:
-    """Each sentence's `n_best` hypotheses, best first, of 1 to `limits[sentence]` tokens before the end symbol."""
-    finished = [_Finished(limit, config.alpha, n_best) for limit in limits]
-    active = finished
+    """Each sentence's `n_best` hypotheses, best first, of 1 to `limits[sentence]` tokens before the end symbol.
+
+    They begin with `prefixes[sentence]`, whose tokens count like any others.
+    """
+    rules = zip(prefixes or [()] * len(limits), limits, strict=True)
+    active = everyone = [_Sentence(prefix, limit, config.alpha, n_best) for prefix, limit in rules]
     # Twice the beam leaves a full beam alive even if every hypothesis can end. A beam of one is greedy search.
     candidates = 2 * config.beam if config.beam > 1 else 1
-    prefixes = torch.full((len(limits), 1, 1), symbols.start, device=device)  # [sentences, hypotheses, 1 + length]
+    outputs = torch.full((len(limits), 1, 1), symbols.start, device=device)  # [sentences, hypotheses, 1 + length]
     totals = torch.zeros(len(limits), 1, device=device)
     while active:
-        length = prefixes.size(2) - 1
-        log_probs = decoder.advance(prefixes[:, :, -1])
-        _constrain(log_probs, symbols, length, [row for row, done in enumerate(active) if done.limit == length])
+        length = outputs.size(2) - 1
+        log_probs = decoder.advance(outputs[:, :, -1])
+        _constrain(log_probs, symbols, length, active)
         totals, parents, tokens = _best_extensions(log_probs, totals, candidates)
-        parents += torch.arange(len(active), device=device)[:, None] * prefixes.size(1)
-        prefixes = prefixes.flatten(0, 1)
+        parents += torch.arange(len(active), device=device)[:, None] * outputs.size(1)
+        outputs = outputs.flatten(0, 1)
 
         ends = tokens == symbols.end
         rows, columns = (ends & (totals > -math.inf)).nonzero(as_tuple=True)
-        ended_ids = prefixes[parents[rows, columns], 1:].tolist()
+        ended_ids = outputs[parents[rows, columns], 1:].tolist()
         for row, ids, total in zip(rows.tolist(), ended_ids, totals[rows, columns].tolist(), strict=True):
             active[row].add(ids, total)
 
@@ -118,6 +139,6 @@ def beam_search(
             active = [active[row] for row in going_on]
             sentences = torch.tensor(going_on, dtype=torch.long, device=device)
             totals, parents, tokens = totals[sentences], parents[sentences], tokens[sentences]
-        prefixes = torch.cat([prefixes[parents], tokens[:, :, None]], dim=2)
+        outputs = torch.cat([outputs[parents], tokens[:, :, None]], dim=2)
         decoder.keep(parents.flatten(), sentences)
-    return [done.best for done in finished]
+    return [sentence.best for sentence in everyone]

@@ -100,3 +100,25 @@ def test_search_stops_once_nothing_alive_can_win():
 def test_a_model_that_never_ends_is_cut_at_the_limit_and_flagged():
     [[best]] = beam_search(ScriptedDecoder(lambda prefix: {3: 0.9, 4: 0.1}), [7], SYMBOLS, SearchConfig())
     assert (best.ids, best.hit_limit) == ([3] * 7, True)
+
+
+@pytest.mark.parametrize("prefix", [[4], [5, 3], [0, 4], [3, 3, 5, 4]])
+def test_a_prefix_gives_the_best_outputs_that_begin_with_it(prefix):
+    network, source = tiny_network(vocab_size=6), [3, 5, 4, END]
+    scored = []
+    for length in range(5 - len(prefix)):
+        outputs = torch.tensor([[START, *prefix, *ids, END] for ids in product((3, 4, 5), repeat=length)])
+        log_probs = network(torch.tensor([source] * len(outputs)), outputs[:, :-1]).log_softmax(-1)
+        totals = log_probs.gather(2, outputs[:, 1:, None]).sum((1, 2))
+        scored += zip(totals.tolist(), outputs[:, 1:-1].tolist(), strict=True)
+    best = sorted(scored, reverse=True)[:5]
+    decoder = CachedDecoder(network, Packed.of([[4, END], source], CPU))
+    plain, found = beam_search(decoder, [3, 4], SYMBOLS, SearchConfig(beam=27, alpha=0), 5, prefixes=[[], prefix])
+    assert [hypothesis.ids for hypothesis in found] == [ids for _, ids in best]
+    assert [hypothesis.log_probability for hypothesis in found] == pytest.approx([total for total, _ in best])
+    assert plain[0].ids == search(network, [[4, END]], [3], beam=27, alpha=0)[0][0].ids
+
+
+def test_a_prefix_longer_than_the_limit_is_refused():
+    with pytest.raises(ValueError, match="prefix of 3 tokens"):
+        beam_search(ScriptedDecoder(lambda prefix: {END: 1.0}), [2], SYMBOLS, SearchConfig(), prefixes=[[3, 3, 3]])

@@ -1,0 +1,57 @@
+"""What runs the search. The command line reads `ENGINES`, so importing this package must not wait for PyTorch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
+
+from model.config import SearchConfig
+from workers.errors import BadInput
+
+if TYPE_CHECKING:
+    from model.search import Hypothesis
+    from model.transformer import Transformer
+    from workers.data.tokenizer import Tokenizer
+    from workers.translation.engines.pytorch import TorchEngine
+
+__all__ = ["ENGINES", "Engine", "EngineName", "TorchEngine", "open_engine"]
+
+EngineName = Literal["auto", "pytorch", "ctranslate2", "ctranslate2-int8"]
+ENGINES: tuple[str, ...] = get_args(EngineName)
+
+
+class Engine(Protocol):
+    name: str  # of the engine that really runs, so never "auto"
+    notice: str | None  # why it is not the one that was asked for
+
+    def search(
+        self,
+        sources: Sequence[list[int]],
+        limits: Sequence[int],
+        config: SearchConfig,
+        n_best: int,
+        batch_size: int,
+        prefixes: Sequence[list[int]] | None = None,
+    ) -> list[list["Hypothesis"]]:
+        """Each source's best hypotheses, best first. Sources come without the end symbol, in any order.
+
+        A hypothesis begins with its source's prefix, which counts towards its probability and its limit.
+        """
+
+
+def open_engine(name: str, folder: Path, network: "Transformer", tokenizer: "Tokenizer") -> Engine:
+    """On the network's device, with as many threads as PyTorch has."""
+    from workers.translation.engines.pytorch import TorchEngine
+
+    if name not in ENGINES:
+        raise BadInput(f"There is no engine {name!r}. Use {', '.join(ENGINES)}.")
+    if name in ("auto", "pytorch"):
+        return TorchEngine(network, tokenizer)
+    return TorchEngine(network, tokenizer, f"{name} is not available, so PyTorch runs this model.")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "TorchEngine":
+        from workers.translation.engines.pytorch import TorchEngine
+
+        return TorchEngine
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

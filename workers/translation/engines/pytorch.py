@@ -1,0 +1,52 @@
+"""The reference engine: our own beam search, over the network as it was trained."""
+
+from collections.abc import Sequence
+
+import torch
+
+from model.config import SearchConfig
+from model.decoding import CachedDecoder
+from model.packing import Packed
+from model.search import Hypothesis, Symbols, beam_search
+from model.transformer import Transformer
+from workers.data.tokenizer import Tokenizer
+from workers.errors import Diverged
+from workers.translation.engines.batching import batches
+
+
+class TorchEngine:
+    name = "pytorch"
+
+    def __init__(self, network: Transformer, tokenizer: Tokenizer, notice: str | None = None) -> None:
+        self.network = network.eval()
+        self.notice = notice
+        self._symbols = Symbols(tokenizer.start_id, tokenizer.end_id, tokenizer.banned_ids)
+
+    @torch.inference_mode()
+    def search(
+        self,
+        sources: Sequence[list[int]],
+        limits: Sequence[int],
+        config: SearchConfig,
+        n_best: int,
+        batch_size: int,
+        prefixes: Sequence[list[int]] | None = None,
+    ) -> list[list[Hypothesis]]:
+        device = self.network.embedding.weight.device
+        results: list[list[Hypothesis]] = [[] for _ in sources]
+        for batch in batches(list(map(len, sources)), batch_size, config.beam):
+            source = Packed.of([[*sources[index], self._symbols.end] for index in batch], device)
+            found = beam_search(
+                CachedDecoder(self.network, source),
+                [limits[index] for index in batch],
+                self._symbols,
+                config,
+                n_best,
+                device,
+                [prefixes[index] for index in batch] if prefixes else None,
+            )
+            for index, hypotheses in zip(batch, found, strict=True):
+                if not hypotheses:
+                    raise Diverged("The model's scores are not finite numbers: its training diverged.")
+                results[index] = hypotheses
+        return results
