@@ -1,0 +1,71 @@
+"""The attention weights of one sentence pair, which the fused kernel never writes down."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from model.attention import Attention, CrossAttention, SelfAttention, split_heads
+from model.packing import Packed
+from model.transformer import Transformer
+
+
+@dataclass(frozen=True)
+class AttentionMaps:
+    """Each is [layers, heads, queries, keys], on the CPU, and each row sums to one."""
+
+    encoder: Tensor  # source to source
+    decoder: Tensor  # row i predicts target token i; its keys are the start symbol and the tokens before i
+    cross: Tensor  # row i predicts target token i; its keys are the source
+
+
+@torch.no_grad()
+def attention_maps(network: Transformer, source_ids: list[int], target_ids: list[int], start_id: int) -> AttentionMaps:
+    """Both sentences are taken as given, so each should end with the end symbol. `network` is in evaluation mode."""
+    device = network.embedding.weight.device
+    with _projections(network) as outputs:
+        memories = network.encode(Packed.of([source_ids], device))
+        network.decode(Packed.of([target_ids], device).shifted(start_id), memories)
+
+    def own(attention: SelfAttention) -> Tensor:
+        queries, keys = outputs[attention.query_key_value][:, : 2 * attention.key_width].chunk(2, -1)
+        return _weights(attention, queries, keys, attention.causal)
+
+    def cross(attention: CrossAttention) -> Tensor:
+        return _weights(attention, outputs[attention.query], outputs[attention.key_value][:, : attention.key_width])
+
+    return AttentionMaps(
+        torch.stack([own(module) for module in network.encoder.modules() if isinstance(module, SelfAttention)]),
+        torch.stack([own(module) for module in network.decoder.modules() if isinstance(module, SelfAttention)]),
+        torch.stack([cross(module) for module in network.decoder.modules() if isinstance(module, CrossAttention)]),
+    )
+
+
+@contextmanager
+def _projections(network: Transformer) -> Iterator[dict[nn.Module, Tensor]]:
+    """What each attention's linear layers put out in this thread. Others may be using the network meanwhile."""
+    outputs: dict[nn.Module, Tensor] = {}
+    thread = threading.get_ident()
+
+    def keep(layer: nn.Module, _: object, output: Tensor) -> None:
+        if threading.get_ident() == thread:
+            outputs[layer] = output
+
+    with ExitStack() as hooks:
+        for module in network.modules():
+            if isinstance(module, Attention):
+                for layer in module.children():
+                    hooks.enter_context(layer.register_forward_hook(keep))
+        yield outputs
+
+
+def _weights(attention: Attention, queries: Tensor, keys: Tensor, causal: bool = False) -> Tensor:
+    """[tokens, heads * d_k] each -> [heads, queries, keys]."""
+    queries, keys = split_heads(queries[None], attention.heads), split_heads(keys[None], attention.heads)
+    scores = queries @ keys.mT * attention.scale if attention.additive is None else attention.additive(queries, keys)
+    if causal:
+        scores = scores.masked_fill(scores.new_ones(scores.shape[-2:], dtype=torch.bool).triu(1), -torch.inf)
+    return scores[0].softmax(-1).cpu()
