@@ -1,9 +1,8 @@
 """Text in, text out, in the order given."""
 
-import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import overload
@@ -22,33 +21,13 @@ from workers.errors import BadInput, Diverged
 from workers.networks import network_with, pick_device
 from workers.translation.defaults import BATCH_SIZE
 from workers.translation.folder import WEIGHTS_FILE, read_description
+from workers.translation.requests import SURROGATE, TextRequest
+from workers.translation.results import LIMIT_WARNING, SPLIT_WARNING, UNKNOWN_WARNING, Candidate, Translation
 from workers.translation.segments import encode_line, is_blank, split_to_fit
 
 # Long sentences and wide beams make a batch smaller than asked for, to bound memory.
 MAX_BATCH_BEAM_TOKENS = 16_384
 MAX_SEGMENT_TOKENS = 512
-SURROGATE = re.compile("[\ud800-\udfff]")
-
-SPLIT_WARNING = "the input was too long for one pass, and was translated in parts"
-LIMIT_WARNING = "the output reached the length limit, and may be cut short or repeat itself"
-UNKNOWN_WARNING = "the input has characters that this model's tokenizer cannot represent"
-
-
-@dataclass(frozen=True)
-class Candidate:
-    text: str
-    score: float
-    log_probability: float
-
-
-@dataclass(frozen=True)
-class Translation:
-    candidates: list[Candidate]  # best first
-    warnings: list[str]
-
-    @property
-    def text(self) -> str:
-        return self.candidates[0].text
 
 
 class Translator:
@@ -123,6 +102,11 @@ class Translator:
         except ValueError as error:
             raise BadInput(f"{error}.") from error
 
+    def translate_requests(
+        self, requests: Sequence[TextRequest], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
+    ) -> list[Translation]:
+        return self.search([request.text for request in requests], config, n_best, batch_size)
+
     def search(
         self, texts: Sequence[str], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
     ) -> list[Translation]:
@@ -173,7 +157,8 @@ class Translator:
             LIMIT_WARNING: any(hypotheses[0].hit_limit for hypotheses in segments),
             UNKNOWN_WARNING: any(self.tokenizer.unknown_id in ids for line in plan for ids in line),
         }
-        return Translation(candidates, [warning for warning, applies in doubts.items() if applies])
+        tokens = sum(len(hypotheses[0].ids) for hypotheses in segments)
+        return Translation(candidates, [warning for warning, applies in doubts.items() if applies], tokens)
 
 
 def _as_list(texts: str | Sequence[str]) -> list[str]:
