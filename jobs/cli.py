@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from jobs.commands import compare, data, jobs, quickstart, registry, scoring, serving, stack, sweep, train, translate
+from jobs.commands import (
+    compare,
+    data,
+    export,
+    jobs,
+    quickstart,
+    registry,
+    scoring,
+    serving,
+    stack,
+    sweep,
+    train,
+    translate,
+)
 from jobs.console import say
 from orchestrator.tracking import is_mlflow_error
 from workers.errors import BadInput, WorkFailed
@@ -31,6 +44,7 @@ for command in (
     translate.translate,
     scoring.evaluate,
     scoring.score,
+    export.export,
 ):
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")

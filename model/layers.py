@@ -9,10 +9,12 @@ from model.config import Architecture
 from model.dropout import dropout
 from model.packing import Layout
 
+# The paper gives no epsilon; this is the authors' own code's.
+NORM_EPSILON = 1e-6
+
 
 def layer_norm(config: Architecture) -> nn.LayerNorm:
-    # The paper gives no epsilon; this is the authors' own code's.
-    return nn.LayerNorm(config.d_model, eps=1e-6)
+    return nn.LayerNorm(config.d_model, eps=NORM_EPSILON)
 
 
 class FeedForward(nn.Module):

@@ -44,9 +44,16 @@ def open_engine(name: str, folder: Path, network: "Transformer", tokenizer: "Tok
 
     if name not in ENGINES:
         raise BadInput(f"There is no engine {name!r}. Use {', '.join(ENGINES)}.")
-    if name in ("auto", "pytorch"):
+    if name == "auto":
+        name = "ctranslate2-int8" if network.embedding.weight.device.type == "cpu" else "pytorch"
+    if name == "pytorch":
         return TorchEngine(network, tokenizer)
-    return TorchEngine(network, tokenizer, f"{name} is not available, so PyTorch runs this model.")
+    try:
+        from workers.translation.engines.ctranslate import CTranslate2Engine
+
+        return CTranslate2Engine(name, network, tokenizer)
+    except (ImportError, OSError, RuntimeError, ValueError) as error:
+        return TorchEngine(network, tokenizer, f"PyTorch runs {folder} in place of {name}: {str(error).rstrip('.')}.")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,42 @@
+"""`transduce export`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from jobs.console import results
+from jobs.options import Model
+from workers.errors import BadInput
+
+
+def export(
+    model: Model,
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    runtime: Annotated[Literal["ctranslate2"], typer.Option("--format", help="The runtime.")] = "ctranslate2",
+) -> None:
+    """Write a model and its tokenizer for another runtime."""
+    from orchestrator.models import locate_model
+
+    located = locate_model(model)
+    destination = folder.resolve()
+    if destination.is_relative_to(located.folder.resolve()):
+        raise BadInput(f"{folder} is in the model's own folder. Choose one outside it.")
+    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+        raise BadInput(f"{folder} already exists and is not an empty folder. Choose a new one.")
+    if destination == Path.cwd():
+        raise BadInput("The export would replace the current folder. Name a new folder in it.")
+
+    import workers
+    from workers.data.tokenizer import TOKENIZER_FILE
+    from workers.files import atomic_folder
+    from workers.translation.engines.conversion import NotConvertible, convert
+
+    translator = workers.load(located.folder, "cpu")
+    try:
+        with atomic_folder(destination) as draft:
+            convert(translator.network, translator.tokenizer, draft)
+            (draft / TOKENIZER_FILE).write_bytes(translator.tokenizer.serialized)
+    except NotConvertible as error:
+        raise BadInput(f"{model} cannot be exported to {runtime}: {error}.") from error
+    results.print(str(destination))
