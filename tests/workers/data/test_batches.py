@@ -1,8 +1,11 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from workers.data import batches as batching
 from workers.data.batches import BatchPlan, split_evenly
 
 LENGTHS = np.random.default_rng(0).integers(3, 40, 3000)
@@ -56,6 +59,36 @@ def test_weights_are_sampling_shares_and_a_large_corpus_is_seen_whole():
     drawn = np.concatenate([batch for number in range(4) for batch in epoch(mixed, number)])
     assert (drawn >= 2900).mean() == pytest.approx(0.75)
     assert len(set(drawn.tolist())) == 3000
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int32])
+@pytest.mark.parametrize(
+    ("weights", "starts"),
+    [
+        (None, [[1213, 1564, 510, 648], [397, 2242, 1874, 2609], [930, 1768, 2759, 343]]),
+        ([1, 3], [[2433, 851, 2929, 2929], [2984, 2968, 2976, 2982], [2984, 2968, 2909, 1874]]),
+    ],
+)
+def test_a_seed_and_step_give_the_batch_that_stored_runs_resume_with(monkeypatch, dtype, weights, starts):
+    """Recorded from version 0.1.0."""
+    monkeypatch.setattr(batching, "BLOCK_PAIRS", 700)
+    source, target = np.random.default_rng(0).integers(3, 40, (2, 3000)).astype(dtype)
+    batches = BatchPlan(source, target, 500, 7, [2900, 100], weights)
+    assert [batches.batch(step)[:4].tolist() for step in (1, 100, 1000)] == starts
+
+
+def test_planning_an_epoch_takes_a_few_bytes_a_pair(monkeypatch):
+    monkeypatch.setattr(batching, "BLOCK_PAIRS", 1000)
+    lengths = np.random.default_rng(0).integers(3, 60, 300_000, np.int16)
+    tracemalloc.start()
+    try:
+        batches = plan(lengths, 5000)
+        batches.batch(1)
+        batches.batch(batches.steps_per_epoch + 1)
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 5 * len(lengths) and peak < 9 * len(lengths)
 
 
 def test_one_huge_cost_leaves_no_part_empty():
