@@ -1,19 +1,21 @@
 """Cleaning a training corpus and reporting on it, in one pass."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
-from workers.corpora.checks.alignment import WINDOW, AlignmentCheck
+import numpy as np
+
+from workers.corpora.checks.alignment import AlignmentCheck
+from workers.corpora.checks.examination import Examiner
 from workers.corpora.checks.language import LanguageCheck
 from workers.corpora.checks.lengths import describe_lengths
 from workers.corpora.checks.repeats import SeenPairs
+from workers.corpora.chunks import Chunk, Mapper, Mask, chunked, with_results
 from workers.corpora.config import CleaningRules
 from workers.corpora.languages import parse_tag
-from workers.corpora.pair import Pair, excerpt, has_empty_side
+from workers.corpora.pair import Pair, excerpt
 
 FORMAT_VERSION = 1
 # Each rule's job key. A pair that breaks several rules counts as dropped by the first that is on.
@@ -27,12 +29,8 @@ RULE_KEYS = {
 }
 # What the report measures against while the ratio rule is off.
 SUGGESTED_LENGTH_RATIO = 3.0
-# "Hi." and "Guten Tag!" differ by a large ratio, but not by many characters.
-MIN_LENGTH_DIFFERENCE = 15
 MAX_LINES_LISTED = 20
 MAX_EXAMPLES = 3
-_BATCH_PAIRS = 128 * WINDOW
-_WIDE_CHARACTER = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
 
 @dataclass
@@ -44,6 +42,11 @@ class _Matches:
         self.count += 1
         if len(self.first) < MAX_LINES_LISTED:
             self.first.append(pair)
+
+    def add_all(self, chunk: Chunk, mask: Mask) -> None:
+        self.count += int(mask.sum())
+        if (room := MAX_LINES_LISTED - len(self.first)) and mask.any():
+            self.first += chunk.select(mask).pairs()[:room]
 
 
 class Screening:
@@ -60,12 +63,13 @@ class Screening:
             "overlap": rules.drop_overlap,
             "too_long": True,
         }
-        self._max_ratio = rules.max_length_ratio or SUGGESTED_LENGTH_RATIO
-        is_wide = {parse_tag(source)[0], parse_tag(target)[0]} & {"zh", "ja", "ko", "yue"}
-        self._length = _length_in_letters if is_wide else len
         held_out = list(held_out)
-        self._held_sources = {pair.source.casefold() for pair in held_out}
-        self._held_targets = {pair.target.casefold() for pair in held_out}
+        self._examiner = Examiner(
+            max_ratio=rules.max_length_ratio or SUGGESTED_LENGTH_RATIO,
+            has_wide_characters=bool({parse_tag(source)[0], parse_tag(target)[0]} & {"zh", "ja", "ko", "yue"}),
+            held_sources=frozenset(pair.source.casefold() for pair in held_out),
+            held_targets=frozenset(pair.target.casefold() for pair in held_out),
+        )
         self._held_out_language = LanguageCheck(source, target)
         self._held_out_language.add(held_out)
         self._read = 0
@@ -77,17 +81,21 @@ class Screening:
 
     def keep(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         """The pairs that pass the rules, in order."""
-        remaining, seen = iter(pairs), SeenPairs()
-        while batch := list(islice(remaining, _BATCH_PAIRS)):
-            self._measure(batch)
-            for pair, is_repeat in zip(batch, seen.add(batch), strict=True):
-                self._read += 1
-                broken = self._broken_rules(pair, is_repeat)
-                if not broken or not self._record(broken, pair):
-                    yield pair
+        for chunk in self.keep_chunks(pairs):
+            yield from chunk.pairs()
+
+    def keep_chunks(self, pairs: Iterable[Pair], mapper: Mapper = map) -> Iterator[Chunk]:
+        """Like `keep`. What depends on earlier pairs is decided here, so any `mapper` gives the same result."""
+        seen = SeenPairs()
+        for chunk, findings in with_results(mapper, self._examiner, chunked(pairs, self._language.add)):
+            self._read += len(chunk)
+            self._alignment.add(findings.alignment)
+            for side, counts in findings.word_counts.items():
+                self._word_counts[side].update(counts)
+            yield chunk.select(self._record(chunk, findings.broken | {"duplicate": seen.add(findings.hashes)}))
 
     def drop(self, rule: str, pair: Pair) -> None:
-        """Records that the caller dropped a pair which `keep` had yielded."""
+        """Records that the caller dropped a pair which had been kept."""
         self._matches[rule].add(pair)
         self._dropped[rule] += 1
 
@@ -97,7 +105,7 @@ class Screening:
             f"In the dev or test set: {warning}" for warning in self._held_out_language.conclude()[1]
         ]
         rules = {rule: self._describe(rule) for rule in RULE_KEYS}
-        rules["length_ratio"]["limit"] = self._max_ratio
+        rules["length_ratio"]["limit"] = self._examiner.max_ratio
         return {
             "format_version": FORMAT_VERSION,
             **self._languages,
@@ -112,39 +120,17 @@ class Screening:
             "warnings": language_warnings + self._alignment.warnings() + self._rule_warnings(),
         }
 
-    def _measure(self, batch: list[Pair]) -> None:
-        self._word_counts["source"].update([len(pair.source.split()) for pair in batch])
-        self._word_counts["target"].update([len(pair.target.split()) for pair in batch])
-        self._alignment.add(batch)
-        self._language.add(batch)
-
-    def _broken_rules(self, pair: Pair, is_repeat: bool) -> list[str]:
-        if has_empty_side(pair):
-            return ["empty"]
-        source, target, _ = pair
-        broken = []
-        shorter, longer = self._length(source), self._length(target)
-        if shorter > longer:
-            shorter, longer = longer, shorter
-        if longer > self._max_ratio * shorter and longer - shorter > MIN_LENGTH_DIFFERENCE:
-            broken.append("length_ratio")
-        source, target = source.casefold(), target.casefold()
-        if source == target:
-            broken.append("copy")
-        if is_repeat:
-            broken.append("duplicate")
-        if self._held_sources and (source in self._held_sources or target in self._held_targets):
-            broken.append("overlap")
-        return broken
-
-    def _record(self, broken: list[str], pair: Pair) -> bool:
-        """Returns whether the pair is dropped."""
-        for rule in broken:
-            self._matches[rule].add(pair)
-        dropping = next((rule for rule in broken if self._enabled[rule]), None)
-        if dropping:
-            self._dropped[dropping] += 1
-        return dropping is not None
+    def _record(self, chunk: Chunk, broken: dict[str, Mask]) -> Mask:
+        """Returns which pairs are kept. One with an empty side is held to no other rule."""
+        has_text = ~broken["empty"]
+        kept = np.ones(len(chunk), bool)
+        for rule in filter(broken.__contains__, RULE_KEYS):
+            matching = broken[rule] if rule == "empty" else broken[rule] & has_text
+            self._matches[rule].add_all(chunk, matching)
+            if self._enabled[rule]:
+                self._dropped[rule] += int((matching & kept).sum())
+                kept &= ~matching
+        return kept
 
     def _describe(self, rule: str) -> dict[str, Any]:
         matches = self._matches[rule]
@@ -179,8 +165,3 @@ class Screening:
                     f"first on line {self._matches[rule].first[0].line}. Check the corpus and {RULE_KEYS[rule]}."
                 )
         return warnings
-
-
-def _length_in_letters(text: str) -> int:
-    """A Chinese, Japanese or Korean character says about as much as three letters."""
-    return len(text) + 2 * len(_WIDE_CHARACTER.findall(text))

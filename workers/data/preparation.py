@@ -2,25 +2,32 @@
 
 import hashlib
 import json
-import random
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
+from workers.corpora.chunks import Mapper, with_results
 from workers.corpora.reading import Pair
 from workers.corpora.screening import Screening
 from workers.corpora.splitting import split_off_dev
+from workers.corpora.storage import sole_writer
 from workers.data.config import TOKENIZER_KINDS, DataConfig
+from workers.data.encoding import Encoder
 from workers.data.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedData, writing_side
-from workers.data.sources import Sources, locate
+from workers.data.sources import Source, Sources, locate
+from workers.data.spool import Spool, sampled_sentences
 from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from workers.errors import BadInput
 from workers.files import atomic_folder, write_json
 
 VOCABULARY_SAMPLE_PAIRS = 500_000
+PROGRESS_SECONDS = 10.0
 
 
 def given_tokenizer(config: DataConfig) -> Tokenizer | None:
@@ -32,18 +39,34 @@ def given_tokenizer(config: DataConfig) -> Tokenizer | None:
     return Tokenizer.from_file(path / TOKENIZER_FILE if path.is_dir() else path)
 
 
-def prepare(config: DataConfig, cache: Path, tokenizer: Tokenizer | None = None) -> PreparedData:
-    """`tokenizer` takes the place of the one that `config` describes."""
+def fingerprint(config: DataConfig, tokenizer: Tokenizer | None = None) -> str:
+    """The name of the folder that `prepare` gives for the same arguments. It needs the corpora at hand."""
+    return _fingerprint(config, locate(config), tokenizer or given_tokenizer(config))
+
+
+def prepare(
+    config: DataConfig,
+    cache: Path,
+    tokenizer: Tokenizer | None = None,
+    *,
+    mapper: Mapper = map,
+    progress: Callable[[str], None] = lambda phase: None,
+) -> PreparedData:
+    """`tokenizer` takes the place of the one that `config` describes. Any `mapper` gives the same bytes.
+
+    `progress` is told of each phase in a few words, and of how far it has come every `PROGRESS_SECONDS`.
+    """
     sources = locate(config)
     tokenizer = tokenizer or given_tokenizer(config)
-    fingerprint = _fingerprint(config, sources, tokenizer)
-    folder = cache / fingerprint
-    cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(cache / f"{fingerprint}.lock"):
+    folder = cache / _fingerprint(config, sources, tokenizer)
+    with sole_writer(folder):
         if not folder.exists():
+            # A killed process leaves its draft, which can run to gigabytes.
+            for abandoned in cache.glob(f".{folder.name}.*.draft"):
+                shutil.rmtree(abandoned)
             with atomic_folder(folder) as draft:
-                manifest = _write(draft, config, sources, tokenizer)
-                header = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint}
+                manifest = _Preparation(draft, config, mapper, progress).write(sources, tokenizer)
+                header = {"format_version": FORMAT_VERSION, "fingerprint": folder.name}
                 write_json(draft / MANIFEST_FILE, header | manifest)
     return PreparedData(folder)
 
@@ -61,73 +84,99 @@ def _fingerprint(config: DataConfig, sources: Sources, tokenizer: Tokenizer | No
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def _write(folder: Path, config: DataConfig, sources: Sources, tokenizer: Tokenizer | None) -> dict[str, Any]:
-    dev, is_dev = _dev_set(sources)
-    test = list(sources.test.pairs()) if sources.test else []
-    for split, pairs in (("dev", dev), ("test", test)):
-        write_json(folder / f"{split}.json", [[pair.source, pair.target] for pair in pairs])
+@dataclass(frozen=True)
+class _Corpus:
+    source: Source
+    screening: Screening
+    spool: Spool
 
-    # Kept pairs wait on disk for the vocabulary, so that each corpus is parsed and screened once.
-    screenings = [Screening(config.clean, config.source, config.target, dev + test) for _ in sources.train]
-    spools = [folder / f"spool-{index}.jsonl" for index in range(len(sources.train))]
-    for source, screening, spool in zip(sources.train, screenings, spools, strict=True):
-        with spool.open("w", encoding="utf-8") as file:
-            for pair in screening.keep(pair for pair in source.pairs(screening.skipped) if not is_dev(pair)):
-                file.write(json.dumps(pair) + "\n")
-        _require_pairs(str(source), screening)
-
-    if tokenizer is None:
-        sample = _sample(chain.from_iterable(map(_spooled, spools)), VOCABULARY_SAMPLE_PAIRS)
-        sentences = (side for pair in sample for side in (pair.source, pair.target))
-        tokenizer = Tokenizer.learn(sentences, config.vocab_size, config.tokenizer)
-    (folder / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
-
-    corpus_sizes: list[int] = []
-    with writing_side(folder, "source") as source_side, writing_side(folder, "target") as target_side:
-        for source, screening, spool in zip(sources.train, screenings, spools, strict=True):
-            for pair in _spooled(spool):
-                source_ids, target_ids = tokenizer.encode_sentence(pair.source), tokenizer.encode_sentence(pair.target)
-                if max(len(source_ids), len(target_ids)) - 1 > config.max_length:
-                    screening.drop("too_long", pair)
-                else:
-                    source_side.add(source_ids)
-                    target_side.add(target_ids)
-            spool.unlink()
-            _require_pairs(str(source), screening)
-            corpus_sizes.append(len(source_side.lengths) - sum(corpus_sizes))
-    return {
-        "corpus_sizes": corpus_sizes,
-        "dev_pairs": len(dev),
-        "dev_split_off": sources.dev is None,
-        "reports": [screening.report() for screening in screenings],
-    }
+    def require_pairs(self, count: int) -> None:
+        if not count:
+            counts = self.screening.report()["dropped"]
+            dropped = ", ".join(f"{number} {rule}" for rule, number in counts.items() if number) or "none"
+            raise BadInput(
+                f"No pair of {self.source} is left to train on (dropped: {dropped}). See data.max_length, data.clean."
+            )
 
 
-def _dev_set(sources: Sources) -> tuple[list[Pair], Callable[[Pair], bool]]:
-    if sources.dev is not None:
-        return list(sources.dev.pairs()), lambda pair: False
-    return split_off_dev(lambda: chain.from_iterable(source.pairs() for source in sources.train))
+@dataclass
+class _Preparation:
+    folder: Path
+    config: DataConfig
+    mapper: Mapper
+    progress: Callable[[str], None]
+    _told_at: float = 0.0
 
+    def write(self, sources: Sources, tokenizer: Tokenizer | None) -> dict[str, Any]:
+        config = self.config
+        dev, is_dev = self._dev_set(sources)
+        test = list(sources.test.pairs()) if sources.test else []
+        for split, pairs in (("dev", dev), ("test", test)):
+            write_json(self.folder / f"{split}.json", [[pair.source, pair.target] for pair in pairs])
 
-def _require_pairs(name: str, screening: Screening) -> None:
-    report = screening.report()
-    if not report["kept"]:
-        dropped = ", ".join(f"{count} {rule}" for rule, count in report["dropped"].items() if count) or "none"
-        raise BadInput(f"No pair of {name} is left to train on (dropped: {dropped}). See data.max_length, data.clean.")
+        with ExitStack() as stack:
+            corpora = [
+                _Corpus(
+                    source,
+                    Screening(config.clean, config.source, config.target, dev + test),
+                    Spool(stack.enter_context(tempfile.TemporaryFile(dir=self.folder))),
+                )
+                for source in sources.train
+            ]
+            self._screen(corpora, is_dev)
+            by_word = tokenizer is None and config.tokenizer == "bpe"
+            tokenizer = tokenizer or self._learn(corpora)
+            (self.folder / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
+            corpus_sizes = self._encode(corpora, Encoder(tokenizer.serialized, config.max_length, by_word))
+        return {
+            "corpus_sizes": corpus_sizes,
+            "dev_pairs": len(dev),
+            "dev_split_off": sources.dev is None,
+            "reports": [corpus.screening.report() for corpus in corpora],
+        }
 
+    def _dev_set(self, sources: Sources) -> tuple[list[Pair], Callable[[Pair], bool] | None]:
+        if sources.dev is not None:
+            return list(sources.dev.pairs()), None
+        self._tell("splitting off a dev set")
+        return split_off_dev(lambda: chain.from_iterable(source.pairs() for source in sources.train))
 
-def _spooled(path: Path) -> Iterator[Pair]:
-    with path.open("rb") as file:
-        yield from (Pair(*json.loads(line)) for line in file)
+    def _screen(self, corpora: list[_Corpus], is_dev: Callable[[Pair], bool] | None) -> None:
+        self._tell("reading the corpus")
+        for corpus in corpora:
+            pairs: Iterable[Pair] = corpus.source.pairs(corpus.screening.skipped)
+            for chunk in corpus.screening.keep_chunks(filterfalse(is_dev, pairs) if is_dev else pairs, self.mapper):
+                corpus.spool.add(chunk)
+                self._tell_if_due(f"reading the corpus: {sum(each.spool.pairs for each in corpora):,} pairs")
+            corpus.require_pairs(corpus.spool.pairs)
 
+    def _learn(self, corpora: list[_Corpus]) -> Tokenizer:
+        self._tell("learning the vocabulary")
+        sentences = sampled_sentences([corpus.spool for corpus in corpora], VOCABULARY_SAMPLE_PAIRS)
+        return Tokenizer.learn(sentences, self.config.vocab_size, self.config.tokenizer)
 
-def _sample(pairs: Iterable[Pair], size: int) -> list[Pair]:
-    """A uniform sample, the same on every run."""
-    generator = random.Random(0)
-    sample: list[Pair] = []
-    for seen, pair in enumerate(pairs):
-        if seen < size:
-            sample.append(pair)
-        elif (place := generator.randrange(seen + 1)) < size:
-            sample[place] = pair
-    return sample
+    def _encode(self, corpora: list[_Corpus], encoder: Encoder) -> list[int]:
+        """Returns how many pairs of each corpus are stored."""
+        self._tell("encoding the corpus")
+        done, total = 0, sum(corpus.spool.pairs for corpus in corpora)
+        sizes: list[int] = []
+        with writing_side(self.folder, "source") as source, writing_side(self.folder, "target") as target:
+            for corpus in corpora:
+                for chunk, encoded in with_results(self.mapper, encoder, corpus.spool):
+                    source.add(*encoded.sides[0])
+                    target.add(*encoded.sides[1])
+                    for pair in encoded.too_long:
+                        corpus.screening.drop("too_long", pair)
+                    done += len(chunk)
+                    self._tell_if_due(f"encoding the corpus: {100 * done // total}%")
+                sizes.append(source.sentences - sum(sizes))
+                corpus.require_pairs(sizes[-1])
+        return sizes
+
+    def _tell(self, phase: str) -> None:
+        self.progress(phase)
+        self._told_at = time.monotonic()
+
+    def _tell_if_due(self, phase: str) -> None:
+        if time.monotonic() - self._told_at >= PROGRESS_SECONDS:
+            self._tell(phase)

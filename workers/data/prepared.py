@@ -1,14 +1,14 @@
 """The stored form of an encoded corpus. Ids are memory-mapped, so the workers of a node share one copy."""
 
 import json
-from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from workers.errors import BadInput
@@ -17,26 +17,40 @@ from workers.files import read_versioned_json, sha256_of
 # Part of the cache key too: raise it when the same files would be prepared differently.
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
+ID_TYPE = np.dtype("<u4")
+_OFFSET_TYPE = np.dtype("<i8")
 
 TextPairs = Sequence[tuple[str, str]]
 
 
-@dataclass(frozen=True)
 class SideWriter:
-    ids: BinaryIO
-    lengths: "array[int]"
+    """Keeps nothing in memory for the sentences that it has written."""
 
-    def add(self, sentence: Sequence[int]) -> None:
-        self.ids.write(np.asarray(sentence, dtype="<u4").tobytes())
-        self.lengths.append(len(sentence))
+    def __init__(self, ids: BinaryIO, offsets: BinaryIO) -> None:
+        self._ids, self._offsets = ids, offsets
+        self.sentences = self._tokens = 0
+        self.write_header()
+        offsets.write(bytes(_OFFSET_TYPE.itemsize))
+
+    def add(self, ids: bytes, lengths: NDArray[np.integer]) -> None:
+        self._ids.write(ids)
+        self._offsets.write((self._tokens + np.cumsum(lengths)).astype(_OFFSET_TYPE).tobytes())
+        self.sentences += len(lengths)
+        self._tokens += int(lengths.sum())
+
+    def write_header(self) -> None:
+        """NumPy pads it, so that it is equally long for any number of sentences."""
+        self._offsets.seek(0)
+        header = {"descr": _OFFSET_TYPE.str, "fortran_order": False, "shape": (self.sentences + 1,)}
+        np.lib.format.write_array_header_1_0(self._offsets, header)
 
 
 @contextmanager
 def writing_side(folder: Path, side: str) -> Iterator[SideWriter]:
-    with (folder / f"{side}.ids").open("wb") as ids:
-        writer = SideWriter(ids, array("I"))
+    with (folder / f"{side}.ids").open("wb") as ids, (folder / f"{side}.offsets.npy").open("wb") as offsets:
+        writer = SideWriter(ids, offsets)
         yield writer
-    np.save(folder / f"{side}.offsets.npy", np.concatenate([[0], np.cumsum(writer.lengths, dtype=np.int64)]))
+        writer.write_header()
 
 
 class Side:
@@ -46,10 +60,16 @@ class Side:
         try:
             self._offsets = np.asarray(np.load(folder / f"{side}.offsets.npy", mmap_mode="r"))
             shape = (int(self._offsets[-1]),)
-            self._ids = np.asarray(np.memmap(folder / f"{side}.ids", dtype="<u4", mode="r", shape=shape))
+            self._ids = np.asarray(np.memmap(folder / f"{side}.ids", dtype=ID_TYPE, mode="r", shape=shape))
         except (OSError, ValueError, EOFError) as error:
             raise BadInput(f"{folder} is damaged ({error}). Delete it, and it will be prepared again.") from error
-        self.lengths = np.diff(self._offsets).astype(np.int32)
+
+    @cached_property
+    def lengths(self) -> NDArray[np.signedinteger]:
+        """Each process has its own copy, so it takes two bytes a sentence where that is enough."""
+        lengths = np.empty(len(self._offsets) - 1, np.int32)
+        np.subtract(self._offsets[1:], self._offsets[:-1], out=lengths, casting="unsafe")
+        return lengths.astype(np.int16) if lengths.max() <= np.iinfo(np.int16).max else lengths
 
     def __getitem__(self, index: int) -> list[int]:
         return self._ids[self._offsets[index] : self._offsets[index + 1]].tolist()

@@ -11,8 +11,8 @@ from workers.corpora.catalogue import CATALOGUE, resolve_data
 from workers.corpora.config import ReadOptions
 from workers.corpora.reading import Pair, read_pairs
 from workers.data.config import Corpus, DataConfig
+from workers.data.digests import remembered_sha256
 from workers.errors import BadInput
-from workers.files import sha256_of
 
 # Files up to this size are read to the end before a job is submitted; larger ones would keep the user waiting.
 CHECK_WHOLE_BYTES = 8_000_000
@@ -31,7 +31,7 @@ class Source:
 
     def content(self) -> dict[str, Any]:
         """Everything that decides which pairs are read. A file's ending picks its format."""
-        files = [[sha256_of(path), path.suffixes] for path in self.files]
+        files = [[remembered_sha256(path), path.suffixes] for path in self.files]
         return {"files": files, "options": self.options.model_dump(mode="json", exclude_defaults=True)}
 
     def check(self) -> None:

@@ -40,25 +40,49 @@ class Stretch:
     windows: int = 1
 
 
+@dataclass(frozen=True)
+class _Windows:
+    """Windows of one size."""
+
+    rows: np.ndarray  # [windows, pairs, 5]
+    scores: np.ndarray  # [windows, shifts], with no shift in the middle
+    is_shifted: np.ndarray
+    is_unrelated: np.ndarray
+
+
+@dataclass(frozen=True)
+class Evidence:
+    judged: list[_Windows]
+    # Where the pairs end, if the last few are too few to judge.
+    unjudged_line: int | None
+
+
+def gather_evidence(pairs: Sequence[Pair]) -> Evidence:
+    """Every batch of a corpus but the last must be a whole number of windows."""
+    rows = np.array(
+        [(n, len(s), len(t), s[-1:] in _QUESTION_MARKS, t[-1:] in _QUESTION_MARKS) for s, t, n in pairs], float
+    )
+    rows[:, _LENGTHS] = np.log(rows[:, _LENGTHS] + 5)
+    rest = len(rows) % WINDOW
+    whole = len(rows) - rest
+    judged = [_judge(rows[:whole].reshape(-1, WINDOW, 5))] if whole else []
+    if rest >= MIN_WINDOW:
+        judged.append(_judge(rows[None, whole:]))
+    return Evidence(judged, pairs[-1].line if 0 < rest < MIN_WINDOW else None)
+
+
 class AlignmentCheck:
     def __init__(self) -> None:
         self._stretches: list[Stretch] = []
         self._open: Stretch | None = None
         self._previous = np.empty((0, 5))
 
-    def add(self, pairs: Sequence[Pair]) -> None:
-        """Every batch but the last must be a whole number of windows."""
-        rows = np.array(
-            [(n, len(s), len(t), s[-1:] in _QUESTION_MARKS, t[-1:] in _QUESTION_MARKS) for s, t, n in pairs], float
-        )
-        rows[:, _LENGTHS] = np.log(rows[:, _LENGTHS] + 5)
-        whole = len(rows) - len(rows) % WINDOW
-        if whole:
-            self._judge(rows[:whole].reshape(-1, WINDOW, 5))
-        if len(rows) - whole >= MIN_WINDOW:
-            self._judge(rows[None, whole:])
-        elif self._open and whole < len(rows):
-            self._open.last_line = int(rows[-1, 0])
+    def add(self, evidence: Evidence) -> None:
+        """In the corpus's order."""
+        for windows in evidence.judged:
+            self._follow(windows)
+        if self._open and evidence.unjudged_line is not None:
+            self._open.last_line = evidence.unjudged_line
 
     def findings(self) -> list[dict[str, Any]]:
         return [{"first_line": s.first_line, "last_line": s.last_line, "shift": s.shift} for s in self._confirmed()]
@@ -73,29 +97,15 @@ class AlignmentCheck:
     def _confirmed(self) -> list[Stretch]:
         return [s for s in self._stretches if s.shift is not None or s.windows >= _UNRELATED_WINDOWS]
 
-    def _judge(self, windows: np.ndarray) -> None:
-        size = windows.shape[1]
-        lengths, questions = windows[..., _LENGTHS], windows[..., _QUESTIONS]
-        reach = min(MAX_SHIFT, size // 5)
-        shifts = np.arange(-reach, reach + 1)
-        by_length, by_question = (
-            np.stack([_correlation(measure, shift) for shift in shifts], axis=1) for measure in (lengths, questions)
-        )
-        asked = questions.sum(axis=1)
-        by_question *= np.minimum(asked, size - asked).min(axis=1, keepdims=True) >= _MIN_QUESTIONS
-        evidence = np.arctanh(by_length.clip(-0.999, 0.999)) + np.arctanh(by_question.clip(-0.95, 0.95))
-        scores = evidence * np.sqrt(size - np.abs(shifts) - 3)
-        best, unshifted = scores.max(axis=1), scores[:, reach]
-        is_shifted = (best > _SIGNIFICANCE) & (best > unshifted + _ADVANTAGE)
-        is_varied = lengths.std(axis=1).min(axis=1) > _MIN_SPREAD
-        is_unrelated = is_varied & (by_length[:, reach] < _UNRELATED_CORRELATION)
-        for index, window in enumerate(windows):
-            shift = int(shifts[scores[index].argmax()]) if is_shifted[index] else None
+    def _follow(self, windows: _Windows) -> None:
+        reach = windows.scores.shape[1] // 2
+        for index, (window, scores) in enumerate(zip(windows.rows, windows.scores, strict=True)):
+            shift = int(scores.argmax()) - reach if windows.is_shifted[index] else None
             ongoing = self._open.shift if self._open else None
             # An established slip lasts until the evidence is against it.
-            if ongoing and abs(ongoing) <= reach and best[index] < scores[index, reach + ongoing] + _ADVANTAGE:
+            if ongoing and abs(ongoing) <= reach and scores.max() < scores[reach + ongoing] + _ADVANTAGE:
                 shift = ongoing
-            self._advance(window, shift, shift is not None or bool(is_unrelated[index]))
+            self._advance(window, shift, shift is not None or bool(windows.is_unrelated[index]))
 
     def _advance(self, window: np.ndarray, shift: int | None, is_misaligned: bool) -> None:
         current = self._open
@@ -115,6 +125,24 @@ class AlignmentCheck:
             self._open = Stretch(line, int(window[-1, 0]), shift) if is_misaligned else None
             self._stretches.extend([self._open] if self._open else [])
         self._previous = window
+
+
+def _judge(windows: np.ndarray) -> _Windows:
+    size = windows.shape[1]
+    lengths, questions = windows[..., _LENGTHS], windows[..., _QUESTIONS]
+    reach = min(MAX_SHIFT, size // 5)
+    shifts = np.arange(-reach, reach + 1)
+    by_length, by_question = (
+        np.stack([_correlation(measure, shift) for shift in shifts], axis=1) for measure in (lengths, questions)
+    )
+    asked = questions.sum(axis=1)
+    by_question *= np.minimum(asked, size - asked).min(axis=1, keepdims=True) >= _MIN_QUESTIONS
+    evidence = np.arctanh(by_length.clip(-0.999, 0.999)) + np.arctanh(by_question.clip(-0.95, 0.95))
+    scores = evidence * np.sqrt(size - np.abs(shifts) - 3)
+    best, unshifted = scores.max(axis=1), scores[:, reach]
+    is_shifted = (best > _SIGNIFICANCE) & (best > unshifted + _ADVANTAGE)
+    is_varied = lengths.std(axis=1).min(axis=1) > _MIN_SPREAD
+    return _Windows(windows, scores, is_shifted, is_varied & (by_length[:, reach] < _UNRELATED_CORRELATION))
 
 
 def _correlation(windows: np.ndarray, shift: int) -> np.ndarray:

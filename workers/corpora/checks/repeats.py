@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from hashlib import blake2b
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workers.corpora.pair import Pair
 
 # Runs this long are merged no further, which bounds the memory that a merge takes.
 _MAX_RUN = 1 << 22
+
+
+def hashes_of(pairs: Sequence[Pair]) -> NDArray[np.uint64]:
+    digests = b"".join([blake2b(f"{pair[0]}\n{pair[1]}".encode(), digest_size=8).digest() for pair in pairs])
+    return np.frombuffer(digests, np.uint64)
 
 
 class SeenPairs:
@@ -17,10 +23,9 @@ class SeenPairs:
     def __init__(self) -> None:
         self._runs: list[np.ndarray] = []
 
-    def add(self, pairs: Sequence[Pair]) -> list[bool]:
-        """For each pair, whether an equal one came before it."""
-        digests = b"".join([blake2b(f"{pair[0]}\n{pair[1]}".encode(), digest_size=8).digest() for pair in pairs])
-        hashes, positions = np.unique(np.frombuffer(digests, np.uint64), return_index=True)
+    def add(self, pairs: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        """For each pair's hash, whether an equal one came before it."""
+        hashes, positions = np.unique(pairs, return_index=True)
         for run in self._runs:
             is_new = run.take(run.searchsorted(hashes), mode="clip") != hashes
             hashes, positions = hashes[is_new], positions[is_new]
@@ -31,4 +36,4 @@ class SeenPairs:
             self._runs.append(hashes)
         is_repeat = np.ones(len(pairs), bool)
         is_repeat[positions] = False
-        return is_repeat.tolist()
+        return is_repeat

@@ -1,0 +1,60 @@
+"""Turns a chunk of pairs into the ids that are stored. This runs in parallel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import compress
+from struct import pack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workers.corpora.chunks import Chunk
+from workers.corpora.pair import Pair
+from workers.data.prepared import ID_TYPE
+from workers.data.tokenizer import SPACE_MARK, Tokenizer
+
+
+@dataclass(frozen=True)
+class Encoded:
+    # The source, then the target: its sentences' ids end to end, and their lengths.
+    sides: list[tuple[bytes, NDArray[np.integer]]]
+    too_long: list[Pair]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    serialized_tokenizer: bytes
+    max_length: int
+    # Only for BPE from `Tokenizer.learn`: no merge of it crosses a space, so a word has the same ids everywhere.
+    by_word: bool
+
+    def __call__(self, chunk: Chunk) -> Encoded:
+        encode = self._sentence_encoder()
+        sentences = [encode(side) for side in chunk.sides()]
+        lengths = np.array([len(ids) for ids in sentences], np.int64).reshape(-1, 2) // ID_TYPE.itemsize
+        fits = lengths.max(axis=1) - 1 <= self.max_length
+        sides = [(b"".join(compress(sentences[side::2], fits.tolist())), lengths[fits, side]) for side in (0, 1)]
+        return Encoded(sides, [] if fits.all() else chunk.select(~fits).pairs())
+
+    def _sentence_encoder(self) -> Callable[[str], bytes]:
+        tokenizer = Tokenizer(self.serialized_tokenizer)
+        end = _stored([tokenizer.end_id])
+
+        def encode(text: str) -> bytes:
+            return _stored(tokenizer.encode(text))
+
+        encode_word = cache(encode)
+
+        def encode_sentence(text: str) -> bytes:
+            # An empty word, as between two spaces, and a word with a real space mark do depend on their place.
+            if self.by_word and SPACE_MARK not in text and all(words := text.split(" ")):
+                return b"".join(map(encode_word, words)) + end
+            return encode(text) + end
+
+        return encode_sentence
+
+
+def _stored(ids: list[int]) -> bytes:
+    """As `ID_TYPE`. NumPy takes several times as long for a short list."""
+    return pack(f"<{len(ids)}I", *ids)
