@@ -9,6 +9,9 @@ from torch import Tensor, nn
 from model.config import Architecture
 from model.packing import Layout
 
+# On a CPU the fused kernel has a fixed cost for each head of each row, which a lone query does not repay.
+MIN_ROWS_FOR_PLAIN_PRODUCTS = 16
+
 
 def projection(inputs: int, *outputs: int, gain: float = 1.0) -> nn.Linear:
     """Several projections of one input as one layer, each Glorot-initialised as if it stood alone."""
@@ -21,7 +24,8 @@ def projection(inputs: int, *outputs: int, gain: float = 1.0) -> nn.Linear:
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
     """[batch, length, heads * size] -> [batch, heads, length, size] (§3.2.2)."""
-    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+    batch, length, _ = x.shape
+    return x.view(batch, length, heads, -1).transpose(1, 2)
 
 
 @dataclass(frozen=True)
@@ -41,17 +45,27 @@ class KeyValueCache:
     """One decoder layer's self-attention keys and values for the positions decoded so far."""
 
     def __init__(self) -> None:
-        self.past: Memory | None = None
+        # Each [length, rows, heads, size]. With length first, one copy both reorders the rows and makes room.
+        self.past: list[Tensor] = []
+        self.rows: Tensor | None = None
 
-    def extend(self, new: Memory) -> Memory:
-        if self.past is not None:
-            new = Memory(torch.cat([self.past.keys, new.keys], 2), torch.cat([self.past.values, new.values], 2))
-        self.past = new
-        return new
+    def extend(self, keys: Tensor, values: Tensor) -> Memory:
+        """Both are [rows, heads, 1, size]."""
+        newest = [keys.permute(2, 0, 1, 3), values.permute(2, 0, 1, 3)]
+        self.past = list(map(self._append, self.past, newest)) if self.past else newest
+        self.rows = None
+        return Memory(self.past[0].permute(1, 2, 0, 3), self.past[1].permute(1, 2, 0, 3))
 
     def reorder(self, rows: Tensor) -> None:
-        if self.past is not None:
-            self.past = self.past.select(rows)
+        self.rows = rows if self.rows is None else self.rows[rows]
+
+    def _append(self, past: Tensor, newest: Tensor) -> Tensor:
+        if self.rows is None:
+            return torch.cat([past, newest])
+        grown = past.new_empty(past.size(0) + 1, *newest.shape[1:])
+        torch.index_select(past, 1, self.rows, out=grown[:-1])
+        grown[-1:] = newest
+        return grown
 
 
 class AdditiveScores(nn.Module):
@@ -80,16 +94,21 @@ class Attention(nn.Module):
     def attend(self, queries: Tensor, memory: Memory, layout: Layout, causal: bool = False) -> Tensor:
         """softmax(Q K^T / sqrt(d_k)) V, then W^O. [batch, heads, length, d_k] -> [tokens, d_model]."""
         rate = self.dropout if self.training else 0.0
-        if self.additive is None:
+        if self.additive is None and not self._prefers_plain_products(queries):
             attended = F.scaled_dot_product_attention(
                 queries, memory.keys, memory.values, memory.mask, rate, causal, scale=self.scale
             )
         else:
-            scores = self.additive(queries, memory.keys)
+            keys = memory.keys
+            scores = queries @ keys.mT * self.scale if self.additive is None else self.additive(queries, keys)
             mask = scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril() if causal else memory.mask
-            scores = scores if mask is None else scores.masked_fill(~mask, -torch.inf)
+            scores = scores if mask is None else scores.where(mask, -torch.inf)
             attended = F.dropout(scores.softmax(-1), rate) @ memory.values
         return self.output(layout.unpad(attended.transpose(1, 2)))
+
+    def _prefers_plain_products(self, queries: Tensor) -> bool:
+        rows, _, length, _ = queries.shape
+        return length == 1 and rows >= MIN_ROWS_FOR_PLAIN_PRODUCTS and queries.is_cpu and not self.training
 
 
 class SelfAttention(Attention):
@@ -99,10 +118,11 @@ class SelfAttention(Attention):
         self.query_key_value = projection(config.d_model, self.key_width, self.key_width, self.value_width)
 
     def forward(self, x: Tensor, layout: Layout, cache: KeyValueCache | None = None) -> Tensor:
-        parts = layout.pad(self.query_key_value(x)).split([self.key_width, self.key_width, self.value_width], -1)
+        widths = self.key_width, self.key_width, self.value_width
+        parts = layout.pad(self.query_key_value(x)).split_with_sizes(widths, -1)
         queries, keys, values = (split_heads(part, self.heads) for part in parts)
         if cache is not None:
-            return self.attend(queries, cache.extend(Memory(keys, values)), layout)
+            return self.attend(queries, cache.extend(keys, values), layout)
         # Padding comes after the real tokens, so a causal mask hides it already.
         return self.attend(queries, Memory(keys, values, None if self.causal else layout.mask), layout, self.causal)
 

@@ -1,9 +1,9 @@
 """Runs the decoder one position at a time, keeping each layer's keys and values."""
 
+import torch
 from torch import Tensor
 
 from model.attention import KeyValueCache
-from model.loss import log_probabilities
 from model.packing import Packed
 from model.transformer import Transformer
 
@@ -17,10 +17,14 @@ class CachedDecoder:
         self.caches = [KeyValueCache() for _ in self.memories]
         self.position = 0
 
+    @torch.no_grad()
     def advance(self, ids: Tensor) -> Tensor:
         states = self.network.decode_step(ids, self.position, self.memories, self.caches)
         self.position += 1
-        return log_probabilities(self.network.logits(states)).view(*ids.shape, -1)
+        logits = self.network.logits(states)
+        logits = logits.to(torch.promote_types(logits.dtype, torch.float32)).view(*ids.shape, -1)
+        # In place: a second tensor of this size would not fit the cache.
+        return torch.log_softmax(logits, -1, out=logits)
 
     def keep(self, hypotheses: Tensor, sentences: Tensor | None) -> None:
         for cache in self.caches:

@@ -24,7 +24,7 @@ class FeedForward(nn.Module):
         self.contract = projection(config.d_ff, config.d_model, gain=config.branch_gain)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.contract(self.expand(x).relu())
+        return self.contract(self.expand(x).relu_())
 
 
 class Residual(nn.Module):

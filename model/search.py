@@ -12,6 +12,7 @@ from model.config import SearchConfig
 
 # Stands in for log 0 when a token is forced, so that every sentence gets a result.
 FORCED_FLOOR = -1e4
+BLOCK_TOKENS = 64
 
 
 class Decoder(Protocol):
@@ -76,22 +77,38 @@ class _Sentence:
         return live_log_probability / length_penalty(self.limit + 1, self.alpha) > to_beat
 
 
-def _constrain(log_probs: Tensor, symbols: Symbols, length: int, active: list[_Sentence]) -> None:
-    forced = [sentence.forced_token(length, symbols.end) for sentence in active]
+def _constrain(log_probs: Tensor, banned: Tensor, end: int, length: int, active: list[_Sentence]) -> None:
+    forced = [sentence.forced_token(length, end) for sentence in active]
     rows = [row for row, token in enumerate(forced) if token is not None]
     tokens = [token for token in forced if token is not None]
     # Read before the bans, which a prefix overrules.
     kept = log_probs[rows, :, tokens].clamp(min=FORCED_FLOOR) if rows else None
-    # An empty output would pass for a blank line.
-    log_probs[:, :, [*symbols.banned, *([] if length else [symbols.end])]] = -math.inf
+    log_probs.index_fill_(2, banned, -math.inf)
+    if length == 0:
+        # An empty output would pass for a blank line.
+        log_probs[:, :, end] = -math.inf
     if kept is not None:
         log_probs[rows] = -math.inf
         log_probs[rows, :, tokens] = kept
 
 
+def likeliest_tokens(log_probs: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`topk` of the last axis. Taking maxima is much quicker, and the best tokens lie in the blocks with the best."""
+    size = log_probs.size(-1)
+    if size < 4 * count * BLOCK_TOKENS:
+        return log_probs.topk(min(count, size))
+    whole = size - size % BLOCK_TOKENS
+    blocks = log_probs[..., :whole].unflatten(-1, (-1, BLOCK_TOKENS)).amax(-1).topk(count, sorted=False).indices
+    tokens = (blocks[..., None] * BLOCK_TOKENS + torch.arange(BLOCK_TOKENS, device=blocks.device)).flatten(-2)
+    if whole < size:
+        tokens = torch.cat([tokens, torch.arange(whole, size, device=blocks.device).expand(*blocks.shape[:-1], -1)], -1)
+    best, picks = log_probs.gather(-1, tokens).topk(count)
+    return best, tokens.gather(-1, picks)
+
+
 def _best_extensions(log_probs: Tensor, totals: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
     """The best one-token extensions per sentence: total, parent and token, each [sentences, count]."""
-    best, tokens = log_probs.topk(min(count, log_probs.size(-1)), dim=-1)
+    best, tokens = likeliest_tokens(log_probs, count)
     extended = (best + totals[:, :, None]).flatten(1)
     totals, picks = extended.topk(min(count, extended.size(1)), dim=-1)
     return totals, picks // best.size(-1), tokens.flatten(1).gather(1, picks)
@@ -117,19 +134,21 @@ def beam_search(
     candidates = 2 * config.beam if config.beam > 1 else 1
     outputs = torch.full((len(limits), 1, 1), symbols.start, device=device)  # [sentences, hypotheses, 1 + length]
     totals = torch.zeros(len(limits), 1, device=device)
+    banned = torch.tensor(symbols.banned, dtype=torch.long, device=device)
     while active:
         length = outputs.size(2) - 1
         log_probs = decoder.advance(outputs[:, :, -1])
-        _constrain(log_probs, symbols, length, active)
+        _constrain(log_probs, banned, symbols.end, length, active)
         totals, parents, tokens = _best_extensions(log_probs, totals, candidates)
         parents += torch.arange(len(active), device=device)[:, None] * outputs.size(1)
         outputs = outputs.flatten(0, 1)
 
         ends = tokens == symbols.end
-        rows, columns = (ends & (totals > -math.inf)).nonzero(as_tuple=True)
-        ended_ids = outputs[parents[rows, columns], 1:].tolist()
-        for row, ids, total in zip(rows.tolist(), ended_ids, totals[rows, columns].tolist(), strict=True):
-            active[row].add(ids, total)
+        if ends.any():
+            rows, columns = (ends & (totals > -math.inf)).nonzero(as_tuple=True)
+            ended_ids = outputs[parents[rows, columns], 1:].tolist()
+            for row, ids, total in zip(rows.tolist(), ended_ids, totals[rows, columns].tolist(), strict=True):
+                active[row].add(ids, total)
 
         totals, live = totals.masked_fill(ends, -math.inf).topk(min(config.beam, totals.size(1)), dim=-1)
         parents, tokens = parents.gather(1, live), tokens.gather(1, live)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from model.config import SearchConfig
 from model.decoding import CachedDecoder
 from model.packing import Packed
-from model.search import Symbols, beam_search
+from model.search import Symbols, beam_search, likeliest_tokens
 from tests.model.reference import CPU, tiny_network
 
 START, END = 1, 2
@@ -122,3 +122,16 @@ def test_a_prefix_gives_the_best_outputs_that_begin_with_it(prefix):
 def test_a_prefix_longer_than_the_limit_is_refused():
     with pytest.raises(ValueError, match="prefix of 3 tokens"):
         beam_search(ScriptedDecoder(lambda prefix: {END: 1.0}), [2], SYMBOLS, SearchConfig(), prefixes=[[3, 3, 3]])
+
+
+@given(st.integers(1, 6000), st.integers(1, 12), st.integers(0, 99))
+def test_the_likeliest_tokens_are_those_of_a_full_sort(size, count, seed):
+    torch.manual_seed(seed)
+    log_probs = torch.randn(4, 2, size)
+    log_probs[1, :, -3:] += 9  # past the last whole block
+    log_probs[2, :, :20] += 9  # all in one block
+    log_probs[3, :, 1:] = -math.inf
+    best, tokens = likeliest_tokens(log_probs, count)
+    assert torch.equal(best, log_probs.sort(descending=True).values[..., :count])
+    assert torch.equal(log_probs.gather(2, tokens), best)
+    assert tokens.sort().values.diff().all()

@@ -1,12 +1,14 @@
 """The reference engine: our own beam search, over the network as it was trained."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 
 from model.config import SearchConfig
 from model.decoding import CachedDecoder
 from model.packing import Packed
+from model.prepacking import prepacked
 from model.search import Hypothesis, Symbols, beam_search
 from model.transformer import Transformer
 from workers.data.tokenizer import Tokenizer
@@ -15,12 +17,18 @@ from workers.translation.engines.batching import batches
 
 
 class TorchEngine:
+    """The weights must stay as they are from the first search on."""
+
     name = "pytorch"
 
     def __init__(self, network: Transformer, tokenizer: Tokenizer, notice: str | None = None) -> None:
         self.network = network.eval()
         self.notice = notice
         self._symbols = Symbols(tokenizer.start_id, tokenizer.end_id, tokenizer.banned_ids)
+
+    @cached_property
+    def _prepacked(self) -> Transformer:
+        return prepacked(self.network)
 
     @torch.inference_mode()
     def search(
@@ -37,7 +45,7 @@ class TorchEngine:
         for batch in batches(list(map(len, sources)), batch_size, config.beam):
             source = Packed.of([[*sources[index], self._symbols.end] for index in batch], device)
             found = beam_search(
-                CachedDecoder(self.network, source),
+                CachedDecoder(self._prepacked, source),
                 [limits[index] for index in batch],
                 self._symbols,
                 config,

@@ -1,0 +1,43 @@
+"""Lays out the decoder's matrices once, as MKL's kernels read them.
+
+A decoding step multiplies a few rows by every matrix, and a plain product spends up to half its time on that layout.
+"""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from model.transformer import Transformer
+
+# Only a hint for the layout, which serves any number of rows.
+TYPICAL_ROWS = 128
+
+
+class PrepackedLinear:
+    """Not a module, whose call would cost as much as a small product."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self.weight, self.bias = weight, bias
+        # The operators that torch.compile uses for frozen weights.
+        self.packed = torch.ops.mkl._mkl_reorder_linear_weight(weight.detach(), TYPICAL_ROWS)
+        self.multiply = torch.ops.mkl._mkl_linear.default
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.multiply(x, self.packed, self.weight, self.bias, x.shape[0])
+
+
+def prepacked(network: Transformer) -> Transformer:
+    """A twin for decoding only, which later changes to the weights do not reach. Without MKL, `network` itself."""
+    shared = network.embedding.weight
+    if shared.device.type != "cpu" or shared.dtype != torch.float32 or not hasattr(torch.ops.mkl, "_mkl_linear"):
+        return network
+    # deepcopy takes these in place of copies.
+    stand_ins: dict[int, Any] = {id(parameter): parameter for parameter in network.parameters()}
+    for layer in network.decoder.modules():
+        if isinstance(layer, nn.Linear):
+            stand_ins[id(layer)] = PrepackedLinear(layer.weight, layer.bias)
+    twin = copy.deepcopy(network, stand_ins)
+    twin.logits = PrepackedLinear(shared, None)  # type: ignore[assignment]
+    return twin

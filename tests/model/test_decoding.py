@@ -1,0 +1,55 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from model.decoding import CachedDecoder
+from model.packing import Packed
+from model.prepacking import PrepackedLinear, prepacked
+from tests.model.reference import CPU, tiny_network
+
+needs_mkl = pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="only MKL prepacks")
+
+
+@pytest.mark.parametrize("sentences", [2, 20])
+@pytest.mark.parametrize("kind", [{}, {"attention": "dot", "d_k": 3, "norm": "pre"}, {"attention": "additive"}])
+def test_steps_equal_whole_sentences_as_hypotheses_are_reordered_and_dropped(kind, sentences):
+    network = tiny_network(**kind).float()
+    sources = [torch.randint(23, (1 + number % 5,)).tolist() for number in range(sentences)]
+    decoder = CachedDecoder(prepacked(network), Packed.of(sources, CPU))
+    outputs = torch.randint(23, (sentences, 1, 1))
+    for step in range(4):
+        log_probs = decoder.advance(outputs[:, :, -1])
+        for source, targets, found in zip(sources, outputs, log_probs, strict=True):
+            expected = network(torch.tensor([source] * len(targets)), targets)[:, -1].log_softmax(-1)
+            assert_close(found, expected, atol=1e-4, rtol=0)
+        kept = torch.arange(int(step == 1), len(sources))
+        parents = kept[:, None] * outputs.size(1) + torch.randint(outputs.size(1), (len(kept), 3))
+        decoder.keep(parents.flatten(), kept if step == 1 else None)
+        sources = [sources[index] for index in kept]
+        outputs = torch.cat([outputs.flatten(0, 1)[parents], torch.randint(23, (len(kept), 3, 1))], 2)
+
+
+@needs_mkl
+@pytest.mark.parametrize("threads", [(1, 2), (2, 1)])
+@pytest.mark.parametrize("shape", [(1, 1), (7, 5), (1031, 257)])
+@torch.no_grad()
+def test_a_prepacked_matrix_serves_any_number_of_rows_and_threads(shape, threads):
+    layer, before = torch.nn.Linear(*shape[::-1]), torch.get_num_threads()
+    try:
+        torch.set_num_threads(threads[0])
+        packed = PrepackedLinear(layer.weight, layer.bias)
+        torch.set_num_threads(threads[1])
+        for rows in (1, 4, 127, 128, 700):
+            x = torch.randn(rows, shape[1])
+            assert_close(packed(x), layer(x))
+    finally:
+        torch.set_num_threads(before)
+
+
+@needs_mkl
+def test_prepacking_leaves_the_network_as_it_was():
+    network = tiny_network().float()
+    layers = list(network.modules())
+    assert isinstance(prepacked(network).decoder[0].feed_forward.sublayer.expand, PrepackedLinear)
+    assert list(network.modules()) == layers
+    assert network.logits(torch.ones(1, 16)).requires_grad
