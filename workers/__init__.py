@@ -9,9 +9,9 @@ if TYPE_CHECKING:
 __all__ = ["load"]
 
 
-def load(folder: str | PathLike[str], device: str = "auto") -> "Translator":
+def load(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> "Translator":
     """Opens a model folder. The result has `.translate` and `.score`."""
     # Imported late, so that reading a job file does not wait for PyTorch.
     from workers.translation.translator import Translator
 
-    return Translator.from_folder(folder, device)
+    return Translator.from_folder(folder, device, engine)

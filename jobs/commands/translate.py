@@ -5,15 +5,22 @@ import queue
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from jobs.console import say
-from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
+from jobs.options import Alpha, BatchSize, Beam, Device, Model
+from workers.errors import BadInput
 from workers.translation.defaults import BATCH_SIZE
+from workers.translation.engines import EngineName
+from workers.translation.results import Translation
+
+if TYPE_CHECKING:
+    from workers.corpora.streams import Input
 
 # Lines are sorted by length within a window of this many batches.
 WINDOW_BATCHES = 16
@@ -22,42 +29,85 @@ WINDOW_BATCHES = 16
 def translate(
     model: Model,
     file: Annotated[Path | None, typer.Argument(help="Default: standard input.")] = None,
-    engine: Engine = "auto",
+    engine: Annotated[EngineName, typer.Option(help="What runs the model.")] = "auto",
     device: Device = "auto",
     beam: Beam = None,
     alpha: Alpha = None,
     batch_size: BatchSize = BATCH_SIZE,
     n_best: Annotated[int | None, typer.Option(min=1, help="Print a JSON line with this many translations.")] = None,
+    format: Annotated[
+        Literal["text", "html"], typer.Option(help="Of the input. HTML is read to its end first.")
+    ] = "text",
+    glossary: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Terms and their translations: two columns, or a JSON object.")
+    ] = None,
+    prefix: Annotated[str, typer.Option(help="How each line's translation begins.")] = "",
+    alignments: Annotated[bool, typer.Option("--alignments", help="Print a JSON line with word alignments.")] = False,
+    split_sentences: Annotated[bool, typer.Option(help="Or give the model each line whole.")] = True,
     encoding: Annotated[str | None, typer.Option(help="Of the input, if it is not Unicode.")] = None,
 ) -> None:
     """Translate a file: one line out for each line in. Needs no cluster."""
     import workers
     from orchestrator.models import locate_model
-    from workers.corpora.lines import read_lines, stream_lines
+    from workers.corpora.decoding import decode, opening_text
+    from workers.corpora.lines import lines_of
+    from workers.translation.glossary_file import read_glossary
+    from workers.translation.requests import TextRequest
 
-    translator = workers.load(locate_model(model).folder, device)
+    located = locate_model(model)
+    terms = read_glossary(glossary, located.description.source, located.description.target) if glossary else {}
+    options = TextRequest("", format, prefix, terms, alignments, split_sentences)
+    translator = workers.load(located.folder, device, engine)
+    if translator.engine.notice:
+        say(translator.engine.notice)
     if beam is None and n_best and n_best > translator.decode.beam:
         say(f"The beam is widened from {translator.decode.beam} to {n_best}, which may change the best translation.")
         beam = n_best
     search = translator.search_config(beam, alpha)
+    with opened(file) as source:
+        if format == "html":
+            groups, ending = iter([[whole_page(decode(source, encoding), source.name)]]), ""
+        else:
+            groups = windows(lines_of(source, encoding), WINDOW_BATCHES * batch_size)
+            ending = "\r\n" if opening_text(source, encoding).partition("\n")[0].endswith("\r") else "\n"
+        number = 0
+        for texts in groups:
+            requests = [replace(options, text=text) for text in texts]
+            results = translator.translate_requests(requests, search, n_best or 1, batch_size)
+            for text, result in zip(texts, results, strict=True):
+                number += 1
+                for warning in result.warnings:
+                    say(f"{'Warning' if format == 'html' else f'Line {number}'}: {warning}.")
+                sys.stdout.write(as_json(text, result) + "\n" if n_best or alignments else result.text + ending)
+            sys.stdout.flush()
+
+
+def opened(file: Path | None) -> AbstractContextManager["Input"]:
+    from workers.corpora.streams import Input, open_input
+
     if file is None or str(file) == "-":
         # A reader of its own: at exit, Python aborts if a thread is still blocked on sys.stdin's.
-        lines = stream_lines(open(sys.stdin.fileno(), "rb", closefd=False), "standard input", encoding)  # noqa: SIM115
-    else:
-        lines = read_lines(file, encoding)
-    number = 0
-    for window in windows(lines, WINDOW_BATCHES * batch_size):
-        for line, result in zip(window, translator.search(window, search, n_best or 1, batch_size), strict=True):
-            number += 1
-            for warning in result.warnings:
-                say(f"Line {number}: {warning}.")
-            if n_best is None:
-                sys.stdout.write(result.text + "\n")
-            else:
-                translations = [asdict(candidate) for candidate in result.candidates]
-                reply = {"source": line, "translations": translations, "warnings": result.warnings}
-                sys.stdout.write(json.dumps(reply, ensure_ascii=False) + "\n")
-        sys.stdout.flush()
+        return nullcontext(Input(open(sys.stdin.fileno(), "rb", closefd=False), "standard input"))
+    return open_input(file)
+
+
+def as_json(source: str, result: Translation) -> str:
+    reply = {"source": source, "translations": list(map(asdict, result.candidates)), "warnings": result.warnings}
+    if result.alignments is not None:
+        reply["alignments"] = list(map(asdict, result.alignments))
+    return json.dumps(reply, ensure_ascii=False)
+
+
+def whole_page(pieces: Iterable[str], name: str) -> str:
+    """HTML is not streamed, since a tag or a sentence may run over several lines."""
+    from workers.translation.requests import MAX_TEXT_CHARACTERS
+
+    page = ""
+    for piece in pieces:
+        page += piece
+        if len(page) > MAX_TEXT_CHARACTERS:
+            raise BadInput(f"{name} is over the limit of {MAX_TEXT_CHARACTERS:,} characters for HTML. Split the page.")
+    return page
 
 
 def windows(lines: Iterable[str], size: int) -> Iterator[list[str]]:

@@ -1,23 +1,26 @@
 """What can be asked of a translator. A request checks itself without PyTorch, so a server can refuse it early."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from workers.errors import BadInput
+from workers.translation.glossary import Glossary
+from workers.translation.strings import check_string
 
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_PREFIX_CHARACTERS = 1_000
-SURROGATE = re.compile("[\ud800-\udfff]")
+
+TextFormat = Literal["text", "html"]
+_NO_TERMS = Glossary({})
 
 
 @dataclass(frozen=True)
 class TextRequest:
     text: str
-    format: Literal["text", "html"] = "text"
+    format: TextFormat = "text"
     prefix: str = ""  # how the first sentence's translation begins
-    glossary: Mapping[str, str] = field(default_factory=dict, hash=False)
+    glossary: Mapping[str, str] = field(default_factory=lambda: _NO_TERMS, hash=False)  # becomes a `Glossary`
     alignments: bool = False
     split_sentences: bool = True
 
@@ -28,12 +31,6 @@ class TextRequest:
             raise BadInput("The format must be text or html.")
         if self.prefix and self.format == "html":
             raise BadInput("A prefix cannot be combined with the format html.")
-
-
-def check_string(name: str, value: object, limit: int) -> None:
-    if not isinstance(value, str):
-        raise BadInput(f"{name} is {type(value).__name__}, not a string.")
-    if len(value) > limit:
-        raise BadInput(f"{name} has {len(value):,} characters, and the limit is {limit:,}.")
-    if SURROGATE.search(value):
-        raise BadInput(f"{name} has a lone surrogate, so it was decoded wrongly somewhere.")
+        if self.prefix and self.prefix.splitlines() != [self.prefix]:
+            raise BadInput("The prefix begins the first sentence, so it cannot hold a line break.")
+        object.__setattr__(self, "glossary", Glossary.of(self.glossary))

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 SPLIT_WARNING = "the input was too long for one pass, and was translated in parts"
 LIMIT_WARNING = "the output reached the length limit, and may be cut short or repeat itself"
 UNKNOWN_WARNING = "the input has characters that this model's tokenizer cannot represent"
+SHORT_WARNING = "a sentence's translation is much shorter than its source, and may leave something out"
+ORDER_WARNING = "unnumbered placeholders were kept in the source's order, which the translation does not follow"
+UNFINISHED_WARNING = "a tag, comment or kept element is never closed, so the rest of the text was left as it is"
 
 
 @dataclass(frozen=True)

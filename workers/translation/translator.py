@@ -1,62 +1,82 @@
 """Text in, text out, in the order given."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import overload
+from typing import TypedDict, Unpack, overload
 
 import torch
 from safetensors.torch import load_file
 
 from model.config import SearchConfig
-from model.decoding import CachedDecoder
 from model.loss import log_likelihoods
 from model.packing import Packed
-from model.search import Hypothesis, Symbols, beam_search
+from model.search import Hypothesis
 from model.transformer import Transformer
 from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
-from workers.errors import BadInput, Diverged
+from workers.errors import BadInput
 from workers.networks import network_with, pick_device
+from workers.translation.assembly import assemble
 from workers.translation.defaults import BATCH_SIZE
+from workers.translation.engines import Engine, TorchEngine, open_engine
+from workers.translation.engines.batching import batches
 from workers.translation.folder import WEIGHTS_FILE, read_description
-from workers.translation.requests import SURROGATE, TextRequest
-from workers.translation.results import LIMIT_WARNING, SPLIT_WARNING, UNKNOWN_WARNING, Candidate, Translation
-from workers.translation.segments import encode_line, is_blank, split_to_fit
+from workers.translation.glossary import Glossary
+from workers.translation.lines import join_lines, line_parts
+from workers.translation.planning import Planner
+from workers.translation.requests import TextFormat, TextRequest
+from workers.translation.results import Translation
+from workers.translation.segments import encode_line
+from workers.translation.strings import check_string
 
-# Long sentences and wide beams make a batch smaller than asked for, to bound memory.
-MAX_BATCH_BEAM_TOKENS = 16_384
 MAX_SEGMENT_TOKENS = 512
 
 
+class Options(TypedDict, total=False):
+    beam: int | None
+    alpha: float | None
+    batch_size: int
+    format: TextFormat
+    glossary: Mapping[str, str] | None
+    prefix: str
+    split_sentences: bool
+
+
 class Translator:
-    def __init__(self, network: Transformer, tokenizer: Tokenizer, decode: SearchConfig, source: str, target: str):
+    def __init__(
+        self,
+        network: Transformer,
+        tokenizer: Tokenizer,
+        decode: SearchConfig,
+        source: str,
+        target: str,
+        engine: Engine | None = None,
+    ):
         self.network = network.eval()
         self.tokenizer = tokenizer
         self.decode = decode
         self.source, self.target = source, target
+        self.engine = engine or TorchEngine(network, tokenizer)
         self.device = network.embedding.weight.device
-        self._symbols = Symbols(tokenizer.start_id, tokenizer.end_id, tokenizer.banned_ids)
         positions = network.config.position_limit
         self._max_tokens = None if positions is None else positions - 1
+        self._planner = Planner(tokenizer, source, min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS))
 
     @staticmethod
-    def from_folder(folder: str | PathLike[str], device: str = "auto") -> "Translator":
+    def from_folder(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> "Translator":
         path = Path(folder)
         description = read_description(path)
         network = network_with(description.model, load_file(path / WEIGHTS_FILE), pick_device(device))
         tokenizer = Tokenizer.from_file(path / TOKENIZER_FILE)
-        return Translator(network, tokenizer, description.decode, description.source, description.target)
+        opened = open_engine(engine, path, network, tokenizer)
+        return Translator(network, tokenizer, description.decode, description.source, description.target, opened)
 
     @overload
-    def translate(  # type: ignore[overload-overlap]
-        self, texts: str, *, beam: int | None = ..., alpha: float | None = ..., batch_size: int = ...
-    ) -> str: ...
+    def translate(self, texts: str, **options: Unpack[Options]) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def translate(
-        self, texts: Sequence[str], *, beam: int | None = ..., alpha: float | None = ..., batch_size: int = ...
-    ) -> list[str]: ...
+    def translate(self, texts: Sequence[str], **options: Unpack[Options]) -> list[str]: ...
     def translate(
         self,
         texts: str | Sequence[str],
@@ -64,9 +84,15 @@ class Translator:
         beam: int | None = None,
         alpha: float | None = None,
         batch_size: int = BATCH_SIZE,
+        format: TextFormat = "text",
+        glossary: Mapping[str, str] | None = None,
+        prefix: str = "",
+        split_sentences: bool = True,
     ) -> str | list[str]:
         """A translation for a string, or a list of them for a list. Doubtful results raise a `UserWarning`."""
-        results = self.search(_as_list(texts), self.search_config(beam, alpha), batch_size=batch_size)
+        terms = Glossary.of({} if glossary is None else glossary)
+        requests = [TextRequest(text, format, prefix, terms, False, split_sentences) for text in _as_list(texts)]
+        results = self.translate_requests(requests, self.search_config(beam, alpha), batch_size=batch_size)
         for index, result in enumerate(results):
             for warning in result.warnings:
                 warnings.warn(f"text {index}: {warning}", stacklevel=2)
@@ -84,7 +110,7 @@ class Translator:
             if self._max_tokens is not None and width - 1 > self._max_tokens:
                 raise BadInput(f"Pair {number} has {width} tokens, more than the model's max_positions.")
         scores = [0.0] * len(pairs)
-        for batch in _batches(widths, BATCH_SIZE, MAX_BATCH_BEAM_TOKENS):
+        for batch in batches(widths, BATCH_SIZE):
             source, target = (Packed.of([pairs[index][side] for index in batch], self.device) for side in (0, 1))
             values = log_likelihoods(self.network, source, target, self.tokenizer.start_id).tolist()
             for index, value in zip(batch, values, strict=True):
@@ -105,79 +131,41 @@ class Translator:
     def translate_requests(
         self, requests: Sequence[TextRequest], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
     ) -> list[Translation]:
-        return self.search([request.text for request in requests], config, n_best, batch_size)
+        """For text as people write it. The sentences of all the requests are searched together."""
+        plans = [self._planner.plan(request) for request in requests]
+        segments = [segment for plan in plans for segment in plan.segments if not segment.given]
+        sources, prefixes = [segment.ids for segment in segments], [segment.prefix_ids for segment in segments]
+        searched = iter(self._search_ids(sources, prefixes, config, n_best, batch_size))
+        results = []
+        for plan in plans:
+            found = [[Hypothesis([], 0, 0, False)] if segment.given else next(searched) for segment in plan.segments]
+            results.append(assemble(plan, found, self.network, self.tokenizer))
+        return results
 
     def search(
         self, texts: Sequence[str], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
     ) -> list[Translation]:
-        """Each line of a text is translated by itself."""
+        """For test sets: each line is one segment, and the model's output is left as it is."""
+        plans = [line_parts(self.tokenizer, text, self._planner.max_tokens) for text in texts]
+        sources = [ids for plan in plans for line in plan for ids in line]
+        found = iter(self._search_ids(sources, [[]] * len(sources), config, n_best, batch_size))
+        return [join_lines(self.tokenizer, plan, [[next(found) for _ in line] for line in plan]) for plan in plans]
+
+    def _search_ids(
+        self, sources: list[list[int]], prefixes: list[list[int]], config: SearchConfig, n_best: int, batch_size: int
+    ) -> list[list[Hypothesis]]:
         if not 1 <= n_best <= config.beam:
             raise BadInput(f"A beam of {config.beam} gives 1 to {config.beam} best translations, not {n_best}.")
         if batch_size < 1:
             raise BadInput(f"The batch size must be at least 1, not {batch_size}.")
-        plans = [[self._segments(line) for line in text.split("\n")] for text in texts]
-        found = iter(
-            self._search_ids([ids for plan in plans for line in plan for ids in line], config, n_best, batch_size)
-        )
-        return [self._assemble(plan, [[next(found) for _ in line] for line in plan]) for plan in plans]
-
-    def _segments(self, line: str) -> list[list[int]]:
-        if is_blank(line):
-            return []
-        limit = min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS)
-        return split_to_fit(self.tokenizer, encode_line(self.tokenizer, line), limit)
-
-    @torch.inference_mode()
-    def _search_ids(
-        self, segments: list[list[int]], config: SearchConfig, n_best: int, batch_size: int
-    ) -> list[list[Hypothesis]]:
-        results: list[list[Hypothesis]] = [[] for _ in segments]
-        for batch in _batches(list(map(len, segments)), batch_size, MAX_BATCH_BEAM_TOKENS // config.beam):
-            source = Packed.of([[*segments[index], self.tokenizer.end_id] for index in batch], self.device)
-            limits = [max(1, len(segments[index]) + config.extra_length) for index in batch]
-            limits = [min(limit, self._max_tokens or limit) for limit in limits]
-            found = beam_search(CachedDecoder(self.network, source), limits, self._symbols, config, n_best, self.device)
-            for index, hypotheses in zip(batch, found, strict=True):
-                if not hypotheses:
-                    raise Diverged("The model's scores are not finite numbers: its training diverged.")
-                results[index] = hypotheses
-        return results
-
-    def _assemble(self, plan: list[list[list[int]]], found: list[list[list[Hypothesis]]]) -> Translation:
-        """Both arguments go by line, then by segment."""
-        segments = [hypotheses for line in found for hypotheses in line]
-        candidates = []
-        for rank in range(min(map(len, segments), default=1)):
-            lines = [" ".join(self.tokenizer.decode(part[rank].ids).strip() for part in line) for line in found]
-            score = sum(hypotheses[rank].score for hypotheses in segments)
-            log_probability = sum(hypotheses[rank].log_probability for hypotheses in segments)
-            candidates.append(Candidate("\n".join(lines), score, log_probability))
-        doubts = {
-            SPLIT_WARNING: any(len(line) > 1 for line in plan),
-            LIMIT_WARNING: any(hypotheses[0].hit_limit for hypotheses in segments),
-            UNKNOWN_WARNING: any(self.tokenizer.unknown_id in ids for line in plan for ids in line),
-        }
-        tokens = sum(len(hypotheses[0].ids) for hypotheses in segments)
-        return Translation(candidates, [warning for warning, applies in doubts.items() if applies], tokens)
+        limits = [max(1, max(map(len, pair)) + config.extra_length) for pair in zip(sources, prefixes, strict=True)]
+        limits = [min(limit, self._max_tokens or limit) for limit in limits]
+        fitting = [ids[:limit] for ids, limit in zip(prefixes, limits, strict=True)] if any(prefixes) else None
+        return self.engine.search(sources, limits, config, n_best, batch_size, fitting) if sources else []
 
 
 def _as_list(texts: str | Sequence[str]) -> list[str]:
     listed = [texts] if isinstance(texts, str) else list(texts)
     for index, text in enumerate(listed):
-        if not isinstance(text, str):
-            raise BadInput(f"Text {index} is {type(text).__name__}, not a string.")
-        if SURROGATE.search(text):
-            raise BadInput(f"Text {index} has a lone surrogate, so it was decoded wrongly somewhere.")
+        check_string(f"Text {index}", text)
     return listed
-
-
-def _batches(lengths: list[int], max_sentences: int, max_tokens: int) -> Iterator[list[int]]:
-    """Indices, grouped by similar length."""
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) == max_sentences or (len(batch) + 1) * lengths[index] > max_tokens):
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch

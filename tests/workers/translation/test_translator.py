@@ -10,7 +10,7 @@ from model.config import SearchConfig
 from tests.toy import toy_pairs, untrained_model
 from workers.errors import BadInput, WorkFailed
 from workers.evaluation import measure, summarize
-from workers.translation.translator import LIMIT_WARNING, SPLIT_WARNING
+from workers.translation.results import LIMIT_WARNING, SPLIT_WARNING
 
 pytestmark = pytest.mark.filterwarnings("ignore:text \\d+")
 
@@ -18,11 +18,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:text \\d+")
 @pytest.fixture
 def folder(tmp_path):
     return untrained_model(tmp_path / "model")
-
-
-@pytest.fixture(scope="module")
-def translator(tmp_path_factory):
-    return workers.load(untrained_model(tmp_path_factory.mktemp("untrained") / "model"))
 
 
 def test_results_keep_their_order_whatever_the_batch(translator):

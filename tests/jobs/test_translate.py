@@ -1,0 +1,46 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+import workers
+from jobs.cli import app
+from tests.toy import untrained_model
+
+pytestmark = pytest.mark.filterwarnings("ignore:text \\d+")
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return untrained_model(tmp_path_factory.mktemp("untrained") / "model")
+
+
+@pytest.fixture
+def translate(model, tmp_path):
+    def run(text, *options):
+        (tmp_path / "input").write_bytes(text.encode())
+        arguments = ["translate", model, tmp_path / "input", "--engine", "pytorch", *options]
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout_bytes.decode()
+
+    return run
+
+
+def test_the_command_and_the_library_agree_down_to_the_line_ends(translate, model, tmp_path):
+    (tmp_path / "terms.tsv").write_text("two\tPaar\n")
+    text, library = "  One two.  Six {a} 🐈.\r\n\r\nfour %s\r\n", workers.load(model)
+    assert translate(text, "--glossary", tmp_path / "terms.tsv") == library.translate(text, glossary={"two": "Paar"})
+    whole = translate(text, "--no-split-sentences")
+    assert whole == library.translate(text, split_sentences=False) != library.translate(text)
+    assert translate("\n  \n\u200b\n") == "\n\n\n"
+
+
+def test_html_is_read_as_one_page(translate, model):
+    page = '<p\r\n class="a">one\n <b>two</b></p>\n<script>\nsix\n</script>'
+    assert translate(page, "--format", "html") == workers.load(model).translate(page, format="html")
+
+
+def test_alignments_come_as_a_json_line(translate):
+    reply = json.loads(translate("one {a}\n", "--alignments", "--prefix", "eins"))
+    text = reply["translations"][0]["text"]
+    assert text.startswith("eins")
+    assert {"source": [4, 7], "target": [text.index("{a}"), text.index("{a}") + 3]} in reply["alignments"]

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+import workers
+from model.search import Hypothesis
+from tests.toy import untrained_model
+from workers.translation.alignment import Draft
+from workers.translation.requests import TextRequest
+from workers.translation.translator import Translator
+
+
+class ScriptedEngine:
+    """Writes what `script` makes of each source's text, after the prefix."""
+
+    name, notice = "scripted", None
+
+    def __init__(self, tokenizer, script):
+        self.tokenizer, self.script, self.sources = tokenizer, script, []
+
+    def search(self, sources, limits, config, n_best, batch_size, prefixes=None):
+        found = []
+        for source, prefix in zip(sources, prefixes or [[]] * len(sources), strict=True):
+            self.sources.append(self.tokenizer.decode(source))
+            ids = prefix + self.tokenizer.encode(self.script(self.sources[-1]))
+            found.append([Hypothesis(ids, -1.0 - rank, -1.0 - rank, False) for rank in range(n_best)])
+        return found
+
+
+class Scripted(Translator):
+    def ask(self, text, **options):
+        return self.translate_requests([TextRequest(text, **options)], self.decode)[0]
+
+
+@pytest.fixture(scope="session")
+def translator(tmp_path_factory):
+    return workers.load(untrained_model(tmp_path_factory.mktemp("untrained") / "model"))
+
+
+@pytest.fixture(scope="session")
+def scripted(translator):
+    """A translator whose output is scripted, and whose attention is an untrained network's."""
+
+    def make(script=str.upper, language="en"):
+        engine = ScriptedEngine(translator.tokenizer, script)
+        return Scripted(translator.network, translator.tokenizer, translator.decode, language, "de", engine)
+
+    return make
+
+
+@pytest.fixture
+def reverser(scripted, monkeypatch):
+    """Turns the words round and puts them in capitals. Its attention is exactly right."""
+
+    def weights(draft, start, end):
+        words = [draft.segment.text[slice(*span)].upper() for span in draft.source_words]
+        matches = np.array([word == draft.text[start:end].upper() for word in words]) + 1e-9
+        return matches / matches.sum()
+
+    monkeypatch.setattr(Draft, "weights", weights)
+    return scripted(lambda text: " ".join(text.upper().split()[::-1]))

@@ -1,0 +1,98 @@
+import re
+import string
+
+import emoji
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import workers
+from tests.toy import untrained_model
+from workers.translation.protected import protected_texts
+from workers.translation.requests import TextRequest
+from workers.translation.results import ORDER_WARNING
+
+# None is part of another, so `str.count` is an independent check.
+KEPT = [
+    *["{user}", "{0}", "{{ total }}", "${home}", "{n:.2f}", "%2$d", "%(name)s", "%s", "%.1f", "%@"],
+    *["https://example.com/a_(b)?x=1&y=é", "www.example.org/de", "first.last+tag@mail.example.net"],
+    *["🐈", "👩🏽‍👩‍👧", "🇩🇪", "5️⃣", "❤️"],
+]
+WORDS = ["one", "two", "Six.", "four,", "Łódź", "\n", "(five)"]
+TEXTS = st.lists(st.sampled_from(KEPT + WORDS * 3), min_size=1, max_size=12).map(" ".join)
+JUNK = [*KEPT, *"XYZ78{}%@/:.-s d\u200d\ufe0f🏽🇫<&", "eins", " ", "Tom", "{new}", "%d", "http://", "a@b.de", "😀"]
+OUTPUTS = st.lists(st.sampled_from(JUNK), max_size=14).map("".join)
+
+
+def check_kept(source, output):
+    assert [output.count(item) for item in KEPT] == [source.count(item) for item in KEPT]
+    assert sorted(text for text in protected_texts(output) if text != "%%") == sorted(protected_texts(source))
+    assert sorted(e["emoji"] for e in emoji.emoji_list(output)) == sorted(e["emoji"] for e in emoji.emoji_list(source))
+    assert re.findall(r"%s|%\.1f|%@", output) == re.findall(r"%s|%\.1f|%@", source)
+    assert output.count("\n") == source.count("\n")
+
+
+@pytest.mark.parametrize("item", [*KEPT, "example.com", "{n, plural, one {# file} other {# files}}", "%1", "%-5lld"])
+@pytest.mark.parametrize("frame", ["{}", "See {}.", '("{}"), then', "见{}。"])
+def test_each_kind_is_found_without_the_punctuation_around_it(item, frame):
+    assert protected_texts(frame.format(item)) == [item]
+
+
+@pytest.mark.parametrize("text", ["50% of them", "20%off", "a 50%ige Chance", "at 10:30 @ home", "e.g. No. 5 #1"])
+def test_prose_is_not_taken_for_a_placeholder(text):
+    assert protected_texts(text) == []
+
+
+def test_every_emoji_is_found_whole():
+    assert [item for item in emoji.EMOJI_DATA if protected_texts(f"a{item}b") != [item]] == []
+
+
+@pytest.mark.parametrize("unit", ["{", "{a{b}", "a.", "a@", "%", "%(", "http://(", "www..", "a-", "🐈\u200d", "a'"])
+def test_long_repetitive_input_is_searched_to_its_end(unit):
+    assert protected_texts(unit * 10_000 + " %2$d")[-1] == "%2$d"
+
+
+@settings(max_examples=250)
+@given(TEXTS, OUTPUTS)
+@example("one www.example.org/de two", "X-eins/X")
+@example("one %s two", "%X")
+def test_whatever_the_model_writes_each_comes_back_once_and_none_is_added(scripted, source, output):
+    check_kept(source, scripted(lambda _: output).ask(source).text)
+
+
+@settings(max_examples=12)
+@given(st.lists(TEXTS, min_size=2, max_size=2))
+def test_the_same_holds_for_an_untrained_network_and_its_alternatives(translator, sources):
+    requests = [TextRequest(source) for source in sources]
+    for source, result in zip(sources, translator.translate_requests(requests, translator.decode, 2), strict=True):
+        for candidate in result.candidates:
+            check_kept(source, candidate.text)
+
+
+def test_the_same_holds_when_a_sentence_is_cut_to_fit_few_positions(tmp_path):
+    translator = workers.load(untrained_model(tmp_path / "model", positions="learned", max_positions=8))
+    source = " one ".join(KEPT)
+    [result] = translator.translate_requests([TextRequest(source, prefix="eins " * 20)], translator.decode)
+    check_kept(source, result.text)
+
+
+@given(OUTPUTS)
+def test_a_format_string_can_still_be_filled_in(scripted, output):
+    translator = scripted(lambda _: output)
+    assert "Ann" in translator.ask("one %s has %d of 100%% six").text % ("Ann", 3)
+    fields = [field for _, field, _, _ in string.Formatter().parse(translator.ask("one {a} six {}").text)]
+    assert sorted(field for field in fields if field is not None) == ["", "a"]
+
+
+def test_the_model_sees_plain_words_and_a_marks_full_stop_ends_no_sentence(reverser):
+    translator, reverser.engine.script = reverser, str
+    text = "The cat 🐈 visits https://a.example/b.C?D now. Send %2$d files to {user}. 👍 It sleeps🐈."
+    assert translator.ask(text).text == text
+    assert [len(source.split()) for source in translator.engine.sources] == [5, 5, 2]
+    assert all(re.fullmatch(r"[\w ]+\.", source) for source in translator.engine.sources)
+
+
+def test_numbered_placeholders_follow_their_words_and_unnumbered_ones_keep_their_order(reverser):
+    numbered, unnumbered = reverser.ask("%1$s has %2$d dogs"), reverser.ask("%s has %d dogs")
+    assert (numbered.text, numbered.warnings) == ("DOGS %2$d HAS %1$s", [])
+    assert (unnumbered.text, unnumbered.warnings) == ("DOGS %s HAS %d", [ORDER_WARNING])

@@ -1,0 +1,75 @@
+"""Which source words each part of a translation came from, read off the cross-attention."""
+
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from model.inspection import attention_maps
+from model.transformer import Transformer
+from workers.data.tokenizer import Tokenizer
+from workers.translation.segments import Segment
+from workers.translation.words import Span, has_letters, word_spans
+
+# Attention rests on punctuation when it has nothing to look for, so a link between that and a word counts for little.
+UNLIKE_WEIGHT = 0.02
+
+
+class Draft:
+    """One hypothesis as text. Its alignment costs a pass through the network, and is worked out only if needed."""
+
+    def __init__(self, network: Transformer, tokenizer: Tokenizer, segment: Segment, ids: list[int]) -> None:
+        self._network, self._tokenizer, self.segment, self.ids = network, tokenizer, segment, ids
+        self.text = segment.given or tokenizer.decode(ids)
+        # Where the model's own words begin.
+        self.start = len(tokenizer.decode(ids[: len(segment.prefix_ids)]))
+
+    @cached_property
+    def source_words(self) -> list[Span]:
+        return word_spans(self.segment.text)
+
+    def covering(self, start: int, end: int) -> np.ndarray:
+        """[source words], true for those that this part of the segment touches."""
+        return (self._source_spans[:, 0] < end) & (self._source_spans[:, 1] > start)
+
+    def weights(self, start: int, end: int) -> np.ndarray:
+        """[source words], summing to one, for this part of the text."""
+        token_spans, attention = self._attention
+        weights = attention[_overlaps(np.array([[start, end]]), token_spans)[0]].sum(0) + 1e-9
+        weights *= np.where(self._source_has_letters == has_letters(self.text[start:end]), 1, UNLIKE_WEIGHT)
+        return weights / weights.sum()
+
+    @cached_property
+    def _source_spans(self) -> np.ndarray:
+        return np.array(self.source_words)
+
+    @cached_property
+    def _source_has_letters(self) -> np.ndarray:
+        return np.array([has_letters(self.segment.text[start:end]) for start, end in self.source_words])
+
+    @cached_property
+    def _attention(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each target token's span, and [target tokens, source words]."""
+        tokenizer, source = self._tokenizer, self.segment.ids
+        if not source or not self.ids:
+            return np.zeros((0, 2)), np.zeros((0, len(self.source_words)))
+        end = [tokenizer.end_id]
+        cross = attention_maps(self._network, source + end, self.ids + end, tokenizer.start_id).cross
+        attention = token_alignment(cross.float().nan_to_num().numpy())
+        shares = _overlaps(self._token_spans(source), self._source_spans)
+        return self._token_spans(self.ids), attention @ (shares / shares.sum(1, keepdims=True).clip(1))
+
+    def _token_spans(self, ids: list[int]) -> np.ndarray:
+        """[tokens, 2]. The bytes of one character all have that character's span."""
+        lengths = [len(self._tokenizer.decode(ids[:count])) for count in range(len(ids), 0, -1)]
+        ends = np.array(list(accumulate(lengths, min))[::-1])
+        return np.stack([np.minimum([0, *ends[:-1]], ends - 1), ends], axis=1)
+
+
+def token_alignment(cross: np.ndarray) -> np.ndarray:
+    """[layers, heads, target + 1, source + 1] -> [target, source], without the end symbols."""
+    return cross.mean((0, 1))[:-1, :-1]
+
+
+def _overlaps(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return (rows[:, None, 0] < columns[:, 1]) & (rows[:, None, 1] > columns[:, 0])

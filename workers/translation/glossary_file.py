@@ -1,0 +1,54 @@
+"""Reads a glossary from a JSON object, or from any file that could hold a corpus."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from workers.corpora.lines import read_lines
+from workers.corpora.pair import excerpt
+from workers.corpora.reading import read_pairs
+from workers.errors import BadInput
+from workers.translation.glossary import MAX_TERMS, Glossary, check_entry
+from workers.translation.words import words_of
+
+MAX_JSON_BYTES = 32_000_000
+
+# The corpus readers' advice names options that belong to corpora.
+_ADVICE = re.compile(r"\. [^.]*--\w.*", re.DOTALL)
+
+
+def read_glossary(path: Path, source: str, target: str) -> Glossary:
+    entries: dict[tuple[str, ...], tuple[str, str, str]] = {}
+    for place, term, translation in _entries(path, source, target):
+        check_entry(f"{path}, {place}", term, translation)
+        earlier, _, settled = entries.setdefault(words_of(term), (place, term, translation))
+        if settled != translation:
+            raise BadInput(f"{path}, {place} translates '{excerpt(term)}' otherwise than {earlier} does. Keep one.")
+        if len(entries) > MAX_TERMS:
+            raise BadInput(f"{path} has more than the limit of {MAX_TERMS:,} terms.")
+    return Glossary({term: translation for _, term, translation in entries.values()})
+
+
+def _entries(path: Path, source: str, target: str) -> Iterator[tuple[str, str, str]]:
+    try:
+        if (mapping := _json_object(path, source, target)) is not None:
+            yield from ((f"entry {number}", *entry) for number, entry in enumerate(mapping, 1))
+        else:
+            yield from ((f"line {pair.line}", pair.source, pair.target) for pair in read_pairs([path], source, target))
+    except BadInput as error:
+        remedy = f". Save the glossary in UTF-8, as two columns headed {source} and {target}."
+        raise BadInput(_ADVICE.sub(lambda _: remedy, str(error))) from error
+
+
+def _json_object(path: Path, source: str, target: str) -> tuple[tuple[str, str], ...] | None:
+    """{"term": "translation"}, as in a request. None for anything else, such as a list of records."""
+    if path.suffix.lower() != ".json" or not path.is_file() or path.stat().st_size > MAX_JSON_BYTES:
+        return None
+    try:
+        content = json.loads("\n".join(read_lines(path)), object_pairs_hook=tuple)
+    except (json.JSONDecodeError, RecursionError):
+        return None  # the corpus reader says where
+    if not isinstance(content, tuple) or any(isinstance(value, list | tuple) for _, value in content):
+        return None
+    return None if {key for key, _ in content} in ({source, target}, {"source", "target"}) else content
