@@ -17,7 +17,9 @@ from workers.translation.defaults import BATCH_SIZE
 
 if TYPE_CHECKING:
     from workers.corpora.config import ReadOptions
-    from workers.scoring import Scores
+
+Lowercase = Annotated[bool, typer.Option("--lowercase", help="Ignore case.")]
+_TOKENIZE_HELP = "sacreBLEU's 13a, intl, char, zh or none; or moses, which with --lowercase is Multi30k's usual BLEU."
 
 
 def evaluate(
@@ -30,6 +32,8 @@ def evaluate(
     beam: Beam = None,
     alpha: Alpha = None,
     batch_size: BatchSize = BATCH_SIZE,
+    tokenize: Annotated[str | None, typer.Option(help=f"{_TOKENIZE_HELP} Default: by the language.")] = None,
+    lowercase: Lowercase = False,
     format: reading.FormatOption = None,
     encoding: reading.EncodingOption = None,
     columns: reading.ColumnsOption = None,
@@ -44,23 +48,28 @@ def evaluate(
     import workers
     from orchestrator.models import locate_model
     from workers.corpora.catalogue import resolve_data
+    from workers.scoring import check_tokenizer, perplexity, tokenizer_for
 
     located = locate_model(model)
     languages = located.description.source, located.description.target
+    check_tokenizer(tokenize := tokenize or tokenizer_for(languages[1]))
     files = resolve_data(data, *languages)
     pairs = read_test_set(files, *languages, reading.read_options(context))
     if output:
         _check_writable(output, files)
 
-    from workers.evaluation import measure, summarize
+    from workers.evaluation import measure
 
     translator = workers.load(located.folder, device)
-    evaluation = summarize(measure(translator, pairs, translator.search_config(beam, alpha), batch_size), languages[1])
+    sentences = measure(translator, pairs, translator.search_config(beam, alpha), batch_size)
+    outputs = [sentence.output for sentence in sentences]
     if output:
-        output.write_text("".join(f"{sentence.output}\n" for sentence in evaluation.sentences), encoding="utf-8")
-    for warning, count in Counter(w for sentence in evaluation.sentences for w in sentence.warnings).items():
+        output.write_text("".join(f"{line}\n" for line in outputs), encoding="utf-8")
+    for warning, count in Counter(w for sentence in sentences for w in sentence.warnings).items():
         say(f"In {count} of {len(pairs)} sentences, {warning}.")
-    _print_scores(evaluation.scores, as_json, perplexity=evaluation.perplexity)
+    surprise = perplexity(sum(s.log_probability for s in sentences), sum(s.tokens for s in sentences))
+    references = [[target for _, target in pairs]]
+    _print_scores(outputs, references, languages[1], tokenize, lowercase, as_json, perplexity=surprise)
 
 
 def read_test_set(files: Sequence[Path], source: str, target: str, options: "ReadOptions") -> list[tuple[str, str]]:
@@ -89,14 +98,18 @@ def _check_writable(output: Path, inputs: tuple[Path, ...]) -> None:
 def score(
     output: Annotated[Path, typer.Argument(help="Translations, one to a line; - for standard input.")],
     references: Annotated[list[Path], typer.Argument(metavar="REFERENCE...", help="One file per reference.")],
-    tokenize: Annotated[str, typer.Option(help="sacreBLEU's 13a, intl, char, zh or none.")] = "13a",
-    lowercase: Annotated[bool, typer.Option("--lowercase", help="Ignore case.")] = False,
+    tokenize: Annotated[str, typer.Option(help=_TOKENIZE_HELP)] = "13a",
+    lowercase: Lowercase = False,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="LANGUAGE", help="For the Moses tokeniser. Default: what the reference reads as."),
+    ] = None,
     encoding: reading.EncodingOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a file of translations with sacreBLEU."""
+    """Score a file of translations with sacreBLEU, and with the paper's tokenised BLEU."""
+    from workers.corpora.checks.language import likely_language
     from workers.corpora.lines import read_lines
-    from workers.scoring import score_corpus
 
     outputs = list(read_lines(Path("/dev/stdin") if str(output) == "-" else output, encoding))
     lines = [list(read_lines(path, encoding)) for path in references]
@@ -105,13 +118,29 @@ def score(
             raise BadInput(f"{output} has {len(outputs)} lines, but {path} has {len(reference)}. They must be aligned.")
         if len({all(unicodedata.is_normalized("NFC", line) for line in side) for side in (outputs, reference)}) > 1:
             say(f"Warning: only one of {output} and {path} is in Unicode's NFC form, so equal words may not match.")
-    _print_scores(score_corpus(outputs, lines, tokenize, lowercase), as_json)
+    _print_scores(outputs, lines, target or likely_language(lines[0]), tokenize, lowercase, as_json)
 
 
-def _print_scores(scores: "Scores", as_json: bool, **more: Any) -> None:
+def _print_scores(
+    outputs: list[str],
+    references: list[list[str]],
+    language: str,
+    tokenize: str,
+    lowercase: bool,
+    as_json: bool,
+    **more: Any,
+) -> None:
+    from workers.scoring import paper_bleu, score_corpus
+
+    scores = score_corpus(outputs, references, tokenize, lowercase, language)
+    paper = paper_bleu(outputs, references, language)
     if as_json:
-        print_json(asdict(scores) | more)
+        papers = {"paper_bleu": paper and paper.score, "paper_signature": paper and paper.signature}
+        print_json(asdict(scores) | papers | more)
         return
-    results.print(f"BLEU {scores.bleu:.2f}  {scores.signature}\nchrF {scores.chrf:.2f}  {scores.chrf_signature}")
+    label = "Tokenised BLEU" if tokenize == "moses" else "BLEU"
+    results.print(f"{label} {scores.bleu:.2f}  {scores.signature}\nchrF {scores.chrf:.2f}  {scores.chrf_signature}")
+    if paper:
+        results.print(f"Paper-style BLEU {paper.score:.2f}  {paper.signature} (not comparable with sacreBLEU)")
     for name, value in more.items():
         results.print(f"{name} {value:.2f}")

@@ -1,6 +1,8 @@
 """`transduce train`"""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -8,6 +10,7 @@ from jobs.console import JsonOption, print_json, results
 from jobs.options import Address, Detach, Overrides
 
 if TYPE_CHECKING:
+    from model.config import TransformerConfig
     from orchestrator.job import Job
 
 
@@ -15,7 +18,9 @@ def train(
     job: Annotated[str, typer.Argument(help="A YAML file, or a preset: base, big, small, cpu-quick, ...")],
     overrides: Overrides = None,
     detach: Detach = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the job and print it; start nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the job, print it, and estimate memory and FLOPs; start nothing.")
+    ] = False,
     register: Annotated[str | None, typer.Option(metavar="NAME", help="Make the model NAME@champion.")] = None,
     address: Address = None,
     as_json: JsonOption = False,
@@ -40,10 +45,41 @@ def _print_dry_run(job: "Job", as_json: bool) -> None:
     from orchestrator.preflight import check_inputs
     from orchestrator.validation import flattened
 
-    parameters = job.network_config(check_inputs(job, download=False)).parameter_count
+    network = job.network_config(check_inputs(job, download=False))
+    estimates = _estimates(job, network)
     if as_json:
-        print_json({"config": job.as_json(), "parameters": parameters})
+        print_json({"config": job.as_json(), "parameters": network.parameter_count} | estimates)
         return
     for key, value in flattened(job.as_json()).items():
         results.print(f"{key}: {json.dumps(value, ensure_ascii=False)}")
-    results.print(f"# {parameters:,} parameters")
+    results.print(f"# {network.parameter_count:,} parameters")
+    for line in _estimate_lines(job, estimates):
+        results.print(f"# {line}")
+
+
+def _estimates(job: "Job", network: "TransformerConfig") -> dict[str, Any]:
+    from workers.training import estimate
+
+    train, step_flops = job.train, estimate.step_flops(network, job.train)
+    memories = {device: estimate.worker_memory(network, train, device) for device in estimate.possible_devices(train)}
+    return {
+        "memory_per_worker": {
+            device: {"precision": estimate.precision_on(train, device), "bytes": memory.total, "parts": asdict(memory)}
+            for device, memory in memories.items()
+        },
+        "checkpoint_bytes": estimate.checkpoint_bytes(network),
+        "flops_per_step": step_flops,
+        "training_flops": train.steps and train.steps * step_flops,
+    }
+
+
+def _estimate_lines(job: "Job", estimates: dict[str, Any]) -> Iterator[str]:
+    train = job.train
+    whole = f", {estimates['training_flops']:.2e} in {train.steps:,} steps" if train.steps else ""
+    yield f"About {estimates['flops_per_step']:.2e} FLOPs a step{whole}"
+    yield f"Estimated memory per worker, with {train.workers} worker(s) at ZeRO stage {train.zero_stage}:"
+    for device, memory in estimates["memory_per_worker"].items():
+        parts = ", ".join(f"{name} {size / 1e9:.2f}" for name, size in memory["parts"].items())
+        unchecked = "; not yet checked on a GPU" if device == "gpu" else ""
+        yield f"  {device.upper()}, {memory['precision']}: {memory['bytes'] / 1e9:.1f} GB ({parts}){unchecked}"
+    yield f"A checkpoint is {estimates['checkpoint_bytes'] / 1e9:.2f} GB, on disk and in the first worker's host memory"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from itertools import compress
 from struct import pack
 
@@ -13,6 +13,9 @@ from workers.corpora.chunks import Chunk
 from workers.corpora.pair import Pair
 from workers.data.prepared import ID_TYPE
 from workers.data.tokenizer import SPACE_MARK, Tokenizer
+
+# About 40 MB in each process.
+REMEMBERED_WORDS = 2**17
 
 
 @dataclass(frozen=True)
@@ -30,29 +33,32 @@ class Encoder:
     by_word: bool
 
     def __call__(self, chunk: Chunk) -> Encoded:
-        encode = self._sentence_encoder()
+        encode = _sentence_encoder(self.serialized_tokenizer, self.by_word)
         sentences = [encode(side) for side in chunk.sides()]
         lengths = np.array([len(ids) for ids in sentences], np.int64).reshape(-1, 2) // ID_TYPE.itemsize
         fits = lengths.max(axis=1) - 1 <= self.max_length
         sides = [(b"".join(compress(sentences[side::2], fits.tolist())), lengths[fits, side]) for side in (0, 1)]
         return Encoded(sides, [] if fits.all() else chunk.select(~fits).pairs())
 
-    def _sentence_encoder(self) -> Callable[[str], bytes]:
-        tokenizer = Tokenizer(self.serialized_tokenizer)
-        end = _stored([tokenizer.end_id])
 
-        def encode(text: str) -> bytes:
-            return _stored(tokenizer.encode(text))
+@lru_cache(maxsize=1)
+def _sentence_encoder(serialized_tokenizer: bytes, by_word: bool) -> Callable[[str], bytes]:
+    """Outlives a task, so that a process meets most words once. That is about four times as fast."""
+    tokenizer = Tokenizer(serialized_tokenizer)
+    end = _stored([tokenizer.end_id])
 
-        encode_word = cache(encode)
+    def encode(text: str) -> bytes:
+        return _stored(tokenizer.encode(text))
 
-        def encode_sentence(text: str) -> bytes:
-            # An empty word, as between two spaces, and a word with a real space mark do depend on their place.
-            if self.by_word and SPACE_MARK not in text and all(words := text.split(" ")):
-                return b"".join(map(encode_word, words)) + end
-            return encode(text) + end
+    encode_word = lru_cache(REMEMBERED_WORDS)(encode)
 
-        return encode_sentence
+    def encode_sentence(text: str) -> bytes:
+        # An empty word, as between two spaces, and a word with a real space mark do depend on their place.
+        if by_word and SPACE_MARK not in text and all(words := text.split(" ")):
+            return b"".join(map(encode_word, words)) + end
+        return encode(text) + end
+
+    return encode_sentence
 
 
 def _stored(ids: list[int]) -> bytes:

@@ -5,6 +5,7 @@ import pytest
 
 from workers.corpora import catalogue
 from workers.corpora.catalogue import catalogue_files, resolve_data
+from workers.corpora.wmt14 import ARCHIVES
 from workers.errors import BadInput
 
 CONTENT = {"val.en.gz": b"A dog.\n", "val.de.gz": b"Ein Hund.\n"}
@@ -65,3 +66,11 @@ def test_bad_data_arguments_list_the_good_ones(arguments, target, message):
 
 def test_paths_pass_through():
     assert resolve_data(["12:30.en", "b.de"], "en", "de") == (Path("12:30.en"), Path("b.de"))
+
+
+def test_wmt14s_addresses_sizes_and_checksums_are_the_recorded_ones(shared_data):
+    rows = [line.strip("| ").split("|") for line in (shared_data / "SOURCES.md").read_text("utf-8").split("\n")]
+    recorded = {row[0].strip(): (row[1].strip(), row[2].strip()) for row in rows if row[0].startswith("http")}
+    assert len(ARCHIVES) == 7
+    for archive in ARCHIVES.values():
+        assert recorded[archive.url] == (str(archive.size or ""), f"{archive.algorithm} {archive.checksum}")

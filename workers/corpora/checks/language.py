@@ -107,6 +107,11 @@ class LanguageCheck:
         ]
 
 
+def likely_language(lines: Sequence[str]) -> str:
+    sample = lines[:: len(lines) // SAMPLE_PAIRS + 1]
+    return parse_tag(_identifier().classify(" ".join(line[:400] for line in sample))[0])[0]
+
+
 @cache
 def _identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier

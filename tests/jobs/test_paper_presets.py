@@ -1,0 +1,32 @@
+"""What the paper's presets do with their settings. test_loading.py pins the settings themselves."""
+
+import numpy as np
+import pytest
+
+from jobs.loading import load_job
+from workers.data.batches import BatchPlan
+
+# With the paper's seconds for a step.
+PRESETS = {"base": 0.4, "big": 1.0, "base-en-fr": 0.4, "big-en-fr": 1.0}
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_preset_trains_on_wmt14_and_averages_checkpoints_ten_of_the_papers_minutes_apart(name):
+    job = load_job(name)
+    corpus = "wmt14-en-fr" if name.endswith("fr") else "wmt14-en-de"
+    assert [entry.files for entry in job.data.training_corpora] == [f"{corpus}:train"]
+    assert (job.data.source, job.data.held_out_files("dev")) == ("en", f"{corpus}:dev")
+    assert job.train.checkpoint_every * PRESETS[name] == 600
+    assert (job.train.minutes, job.train.schedule, job.train.warmup) == (None, "inverse_sqrt", 4000)
+
+
+@pytest.mark.parametrize("workers", [1, 3, 8, 64])
+def test_a_batch_has_25000_tokens_on_any_number_of_workers(workers):
+    train = load_job("big", [f"train.workers={workers}"]).train
+    lengths = np.random.default_rng(0).integers(4, 64, 100_000)
+    plan = BatchPlan(lengths, lengths, train.batch_tokens, train.seed, [len(lengths)])
+    for step in (1, 50, 100):
+        dealt = plan.deal(plan.batch(step), train.workers, train.micro_batch_tokens)
+        tokens = [sum(int(lengths[part].sum()) for part in parts) for parts in dealt]
+        assert sum(tokens) == pytest.approx(25_000, rel=0.01)
+        assert max(tokens) - min(tokens) < 300

@@ -1,0 +1,94 @@
+"""What a job will take, from its configuration alone: memory for each worker, and FLOPs. Imports no PyTorch."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from model.config import TransformerConfig
+from workers.training.config import TrainConfig
+
+Device = Literal["cpu", "gpu"]
+
+# Sentences are taken to have this many tokens on each side. The length matters only to attention's small share.
+SENTENCE_TOKENS = 32
+# Python with its libraries; a CUDA context with its workspaces.
+RUNTIME_BYTES = {"cpu": 500_000_000, "gpu": 1_000_000_000}
+# These repeat model/loss.py and engine.py, which are slow to import. A test keeps them equal.
+CHUNK_LOGITS = {"cpu": 2**20, "gpu": 2**26}
+MIN_CHUNK_ROWS = 256
+BUCKET_ELEMENTS = {"cpu": 5_000_000, "gpu": 50_000_000}
+
+
+@dataclass(frozen=True)
+class WorkerMemory:
+    """Bytes at the peak of a step: the GPU's for a GPU worker, and otherwise the host's."""
+
+    weights: int
+    gradients: int
+    optimizer: int
+    activations: int
+    buffers: int
+    runtime: int
+
+    @property
+    def total(self) -> int:
+        return sum(asdict(self).values())
+
+
+def possible_devices(train: TrainConfig) -> list[Device]:
+    """Unless the job says, the cluster decides."""
+    if train.gpus_per_worker is None:
+        return ["cpu", "gpu"]
+    return ["gpu" if train.gpus_per_worker else "cpu"]
+
+
+def precision_on(train: TrainConfig, device: Device) -> str:
+    return {"cpu": "fp32", "gpu": "bf16"}[device] if train.precision == "auto" else train.precision
+
+
+def micro_batch_tokens(train: TrainConfig) -> int:
+    return max(1, min(train.micro_batch_tokens, train.batch_tokens // train.workers))
+
+
+def worker_memory(model: TransformerConfig, train: TrainConfig, device: Device) -> WorkerMemory:
+    """Weights, gradients and Adam's state are fp32 at either precision; bf16 adds a copy of the weights."""
+    whole = 4 * model.parameter_count
+    shard, stage = whole // train.workers, train.zero_stage
+    is_bf16, tokens = precision_on(train, device) == "bf16", micro_batch_tokens(train)
+    logit_rows = min(tokens, max(MIN_CHUNK_ROWS, CHUNK_LOGITS[device] // model.vocab_size))
+    # A chunk's logits and log-probabilities, and the shared matrix's gradient from the loss and from each look-up.
+    loss = 4 * model.vocab_size * (2 * logit_rows + 2 * model.d_model)
+    return WorkerMemory(
+        # Stage 3 keeps what it has gathered until the backward pass is done with it.
+        weights=whole + (shard if stage == 3 else 0) + (whole // 2 if is_bf16 else 0),
+        gradients=(2 * whole, whole + shard, 2 * shard, 2 * shard)[stage],
+        # Two moments, and under ZeRO a master copy of the shard.
+        optimizer=3 * shard if stage else 2 * whole,
+        activations=tokens * activation_bytes(model, is_bf16, device),
+        buffers=loss + (2 * 4 * BUCKET_ELEMENTS[device] if stage else 0),
+        runtime=RUNTIME_BYTES[device],
+    )
+
+
+def activation_bytes(model: TransformerConfig, is_bf16: bool, device: Device) -> int:
+    """What the backward pass needs of one source token and one target token."""
+    d, number = model.d_model, 2 if is_bf16 else 4
+    keys, values = model.heads * model.key_size, model.heads * model.value_size
+    mask = 0 if model.dropout == 0 else 1 if device == "gpu" else number
+    # Each sub-layer keeps its input, its dropout mask, and the sum that is normalised, which is always fp32.
+    residual = d * (number + mask + 4)
+    # Queries, keys and values, and the attended values with and without padding.
+    attention = residual + number * (2 * keys + 3 * values)
+    if model.attention == "additive":
+        attention += number * SENTENCE_TOKENS * (keys + model.heads)
+    feed_forward = residual + number * model.d_ff
+    layers = model.encoder_layers * (attention + feed_forward) + model.decoder_layers * (2 * attention + feed_forward)
+    return layers + 2 * d * (mask + 4)
+
+
+def checkpoint_bytes(model: TransformerConfig) -> int:
+    """The weights and both moments, which the first worker also holds in the host's memory while it saves them."""
+    return 3 * 4 * model.parameter_count
+
+
+def step_flops(model: TransformerConfig, train: TrainConfig) -> float:
+    return model.training_flops(SENTENCE_TOKENS, SENTENCE_TOKENS) * train.batch_tokens / SENTENCE_TOKENS
