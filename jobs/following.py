@@ -10,6 +10,7 @@ from rich.table import Column
 from jobs.console import messages, print_json, results, say
 from orchestrator.status import describe
 from orchestrator.submission import POLL_SECONDS, Submitted
+from orchestrator.tracking.patience import patiently
 from orchestrator.tracking.records import Record
 from workers.errors import BadInput, WorkFailed
 
@@ -32,7 +33,7 @@ def follow(job: Submitted) -> Record:
         ) as bar:
             task = bar.add_task("queued", total=1.0)
             while True:
-                record = job.record()
+                record = patiently(job.record, say)
                 status = describe(record)
                 for line in [*status["notices"], *_validation_line(status)]:
                     if line not in shown:
@@ -92,6 +93,8 @@ def print_status(status: dict[str, Any], as_json: bool) -> None:
         rows["trained"] = f"{status['step']} steps in {duration(metrics['training_seconds'])}, {speed}"
     elif status["step"]:
         rows["step"] = str(status["step"])
+    if "training_seconds" in metrics and status["stopped_early"]:
+        rows["trained"] += ", stopped early"
     for split, label in (("parent_dev", "dev before"), ("dev", "dev"), ("test", "test")):
         if metrics.get(f"{split}_bleu") is not None:
             bleu, chrf, perplexity = (metrics[f"{split}_{name}"] for name in ("bleu", "chrf", "perplexity"))

@@ -21,6 +21,7 @@ from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.tracking.location import tracking_uri
 from workers.errors import BadInput, WorkFailed
 from workers.home import transduce_home
+from workers.locations import NO_METADATA_CALLS, Location
 
 STOP_SECONDS = 60
 TIMEOUT = httpx.Timeout(120, connect=5)
@@ -36,6 +37,16 @@ JOB_SETTINGS = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "PYTHONUNBUFFERED": "1",
 }
+S3_SETTINGS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    *NO_METADATA_CALLS,
+)
 
 
 @dataclass(frozen=True)
@@ -70,10 +81,18 @@ class Cluster:
         nodes = self._request("GET", "/api/v0/nodes?limit=10000").json()["data"]["result"]["result"]
         return [node["resources_total"] for node in nodes if node["state"] == "ALIVE"]
 
+    def node_summary(self) -> dict[str, Any]:
+        """Each node's load, as Ray's own dashboard shows it."""
+        return dict(self._request("GET", "/nodes?view=summary").json()["data"])
+
     def serve_port(self) -> int | None:
         """Where Ray Serve listens, if it is running."""
-        options = self._request("GET", "/api/serve/applications/").json().get("http_options")
+        options = self.serve_details().get("http_options")
         return int(options["port"]) if options else None
+
+    def serve_details(self) -> dict[str, Any]:
+        """Where Ray Serve listens and what it runs."""
+        return dict(self._request("GET", "/api/serve/applications/").json())
 
     def submit(
         self,
@@ -122,16 +141,20 @@ class Cluster:
 
     def _job_environment(self) -> dict[str, str]:
         passed_on = {name: value for name, value in os.environ.items() if name.startswith("MLFLOW_")}
-        passed_on |= {"TRANSDUCE_HOME": str(transduce_home()), "MLFLOW_TRACKING_URI": tracking_uri()}
+        passed_on["MLFLOW_TRACKING_URI"] = tracking_uri()
         mirror = os.environ.get("TRANSDUCE_DATA_MIRROR")
-        passed_on["TRANSDUCE_DATA_MIRROR"] = str(Path(mirror).expanduser().resolve()) if mirror else ""
+        if mirror or self.embedded:  # another cluster's nodes may have their own
+            passed_on["TRANSDUCE_DATA_MIRROR"] = str(Path(mirror).expanduser().resolve()) if mirror else ""
         if self.embedded:  # whose own HOME is private
-            passed_on["HOME"] = str(Path.home())
+            passed_on |= {"HOME": str(Path.home()), "TRANSDUCE_HOME": str(transduce_home())}
         return JOB_SETTINGS | passed_on
 
     def _request(self, method: str, path: str, missing_ok: bool = False, **content: Any) -> httpx.Response:
         try:
             reply = self._http.request(method, path, **content)
+            # A cluster with authentication off refuses a token, such as one left over from another cluster.
+            if reply.status_code == 401 and self._http.headers.pop("Authorization", None):
+                reply = self._http.request(method, path, **content)
         except httpx.HTTPError as error:
             raise WorkFailed(f"Ray does not answer at {self.url}: {error}") from error
         if reply.status_code in (401, 403):
@@ -139,6 +162,13 @@ class Cluster:
         if reply.is_error and not (missing_ok and reply.status_code == 404):
             raise WorkFailed(f"Ray at {self.url} refused {method} {path}: {reply.text.strip()[-500:]}")
         return reply
+
+
+def storage_environment(*locations: Location) -> dict[str, str]:
+    """Credentials go only with a job that needs them: whoever may read the Jobs API sees a job's environment."""
+    if all(location.is_local for location in locations):
+        return {}
+    return NO_METADATA_CALLS | {name: os.environ[name] for name in S3_SETTINGS if name in os.environ}
 
 
 def running_cluster(address: str | None = None) -> Cluster | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -12,6 +11,7 @@ from orchestrator.validation import Origins, flattened, overridden, validated
 from workers.data.config import DataConfig
 from workers.errors import BadInput
 from workers.home import transduce_home
+from workers.locations import S3_URI, Location, is_uri
 from workers.section import Section
 from workers.training.config import TrainConfig
 
@@ -31,23 +31,23 @@ class Job(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        if self.storage and "://" in self.storage:
-            raise ValueError("storage must be a folder that every node can reach, not a URI")
+        if self.storage and is_uri(self.storage) and not S3_URI.fullmatch(self.storage):
+            raise ValueError("storage must be a folder that every node can reach, or s3://bucket/path")
         limit = self.model.position_limit
         if limit is not None and self.data.max_length >= limit:
             raise ValueError(f"model.max_positions ({limit}) must be above data.max_length ({self.data.max_length})")
         return self
 
     @property
-    def storage_folder(self) -> Path:
-        return Path(self.storage) if self.storage else transduce_home()
+    def storage_location(self) -> Location:
+        return Location(self.storage or str(transduce_home()))
 
     @property
     def languages(self) -> str:
         return f"{self.data.source} to {self.data.target}".lower()
 
-    def run_folder(self, run_id: str) -> Path:
-        return self.storage_folder / "runs" / run_id
+    def run_folder(self, run_id: str) -> Location:
+        return self.storage_location / "runs" / run_id
 
     def network_config(self, vocab_size: int | None = None) -> TransformerConfig:
         return TransformerConfig(vocab_size=vocab_size or self.data.vocab_size, **asdict(self.model))

@@ -1,10 +1,12 @@
 """Turns a MODEL argument into a verified folder."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.tracking.location import anything_recorded
 from workers.errors import BadInput
+from workers.locations import S3_URI, Location
 from workers.translation.folder import DESCRIPTION_FILE, ModelDescription, read_description
 
 
@@ -17,8 +19,18 @@ class LocatedModel:
     description: ModelDescription
 
 
+def local_model(location: Location) -> Path:
+    """A resumed run delivers to the same place, so the description is what tells a copy from a stale one."""
+    if not (location / DESCRIPTION_FILE).exists():
+        raise BadInput(f"{location} is not a model folder: it has no {DESCRIPTION_FILE}.")
+    return location.cached(hashlib.sha256((location / DESCRIPTION_FILE).read_bytes()).hexdigest())
+
+
 def locate_model(reference: str) -> LocatedModel:
     """A model folder is tried first, then a run id, then the registry."""
+    if S3_URI.fullmatch(reference):
+        folder = local_model(Location(reference))
+        return LocatedModel(folder.name, None, reference, folder, read_description(folder))
     path = Path(reference).expanduser() if reference.startswith("~/") else Path(reference)
     if (path / DESCRIPTION_FILE).is_file() or reference.startswith(("/", ".", "~")):
         folder = path.resolve()

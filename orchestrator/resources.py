@@ -36,18 +36,20 @@ def worker_shape(config: TrainConfig, nodes: Sequence[Node], side_by_side: int =
     most = MAX_AUTOMATIC_CPUS_WITH_GPU if gpus_each else MAX_AUTOMATIC_CPUS
     counts = [config.cpus_per_worker] if config.cpus_per_worker else range(most, 0, -1)
     shapes = [WorkerShape(count, gpus_each) for count in counts]
-    best = max(shapes, key=lambda shape: min(places(nodes, shape) // config.workers, side_by_side))
-    if places(nodes, best) >= config.workers:
+    fewest = config.fewest_workers
+    wanted = max(fewest, min(config.workers, places(nodes, shapes[-1])))
+    best = max(shapes, key=lambda shape: min(places(nodes, shape) // wanted, side_by_side))
+    if places(nodes, best) >= fewest:
         return best
-    if config.workers * gpus_each > gpus:
-        lack, keys = f"{config.workers} GPU(s), and the cluster has {gpus}", "train.gpus_per_worker"
+    if fewest * gpus_each > gpus:
+        lack, keys = f"{fewest} GPU(s), and the cluster has {gpus}", "train.gpus_per_worker"
     else:
         each = config.cpus_per_worker or 1
-        lack = f"{config.workers * each} CPU(s), {each} a worker, and the cluster has {cpus} on {len(nodes)} node(s)"
+        lack = f"{fewest * each} CPU(s), {each} a worker, and the cluster has {cpus} on {len(nodes)} node(s)"
         keys = "train.cpus_per_worker"
     raise BadInput(f"This job can never start: it needs {lack}. Lower train.workers or {keys}, or add nodes.")
 
 
 def concurrent_trials(config: TrainConfig, nodes: Sequence[Node], most: int) -> int:
     """How many such jobs the cluster holds at once, up to `most`."""
-    return min(most, places(nodes, worker_shape(config, nodes, most)) // config.workers)
+    return max(1, min(most, places(nodes, worker_shape(config, nodes, most)) // config.workers))

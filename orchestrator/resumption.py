@@ -4,23 +4,29 @@ from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.cluster import started_cluster
+from orchestrator.inputs import hash_inputs, recorded_hashes, refuse_changed
 from orchestrator.job import Job
+from orchestrator.preflight import check_inputs
 from orchestrator.status import address_of, checked
-from orchestrator.submission import Connect, Submitted, launch, open_site
+from orchestrator.submission import Connect, Submitted, is_external, launch, open_site
 from orchestrator.sweeps.config import Sweep
-from orchestrator.sweeps.ledger import outstanding, sweep_of, trial_records
-from orchestrator.sweeps.planning import vocabulary_sizes
+from orchestrator.sweeps.ledger import outcome, outstanding, sweep_of, trial_records
 from orchestrator.tracking.records import Record, Records
 from orchestrator.validation import Origins, flattened, overridden, validated
 from workers.errors import BadInput
+from workers.training.checkpoints import CheckpointStore
 
 # These decide the weights' meaning, or which batch a step number stands for.
 FIXED_KEYS = ("task", "storage", "model.", "data.", "train.seed", "train.batch_tokens", "train.init_from")
 LENGTH_KEYS = ("train.steps", "train.minutes")
+# Only these decide what is delivered from the checkpoints, and when.
+ENDING_KEYS = ("train.average_last", "train.deliver", "train.patience", "train.best_metric")
 # All that may change in a sweep.
 SWEEP_KEYS = ("seeds", "budget.minutes", "budget.concurrent")
 LAYOUT_KEYS = (
     "train.workers",
+    "train.min_workers",
+    "train.max_restarts",
     "train.cpus_per_worker",
     "train.gpus_per_worker",
     "train.zero_stage",
@@ -42,18 +48,26 @@ def resume(
     config: Job | Sweep
     if record.tags["kind"] == "sweep":
         config = _changed_sweep(records, record, overrides, origins)
-        left = outstanding(config, trial_records(records, record.run_id))
+        trials = trial_records(records, record.run_id)
+        left = outstanding(config, trials)
         if record.status == "succeeded" and not left and not config.points_to_draw:
             raise BadInput(f"Sweep {record.run_id} has no trial left to run. To add seeds, give seeds=[...].")
-        jobs = {config.baseline: config.trial_job(config.baseline)}
+        invalid = {name for (name, _), trial in trials.items() if outcome(trial) == "invalid"}
+        jobs, has_begun = [config.trial_job(name) for name in config.variants if name not in invalid], bool(trials)
     else:
-        config = _changed_job(records, record, overrides, origins)
-        jobs = {config.name: config}
-    vocabulary_sizes(jobs, download=True)
-    _, cluster = open_site(list(jobs.values()), address or address_of(record), connect)
-    recipe_changed = any(key not in SWEEP_KEYS + LAYOUT_KEYS + LENGTH_KEYS for key in flattened(overrides))
-    records.tag(record.run_id, recipe_changed="yes" if recipe_changed else "")
-    return launch(records, cluster, record.run_id, config.as_json())
+        config, has_begun = _changed_job(records, record, overrides, origins)
+        jobs = [config]
+    address = address or address_of(record)
+    before, hashes = recorded_hashes(records, record.run_id), hash_inputs(jobs)
+    if has_begun:
+        refuse_changed(jobs, before, hashes)
+    # Files that were uploaded need not be on the machine that resumes.
+    if not (has_begun and record.tags.get("uploaded") and is_external(address)):
+        check_inputs(jobs[0], download=not is_external(address))
+    _, cluster = open_site(jobs, address, connect)
+    if any(key not in SWEEP_KEYS + LAYOUT_KEYS + LENGTH_KEYS + ENDING_KEYS for key in flattened(overrides)):
+        records.tag(record.run_id, recipe_changed="yes")
+    return launch(records, cluster, record.run_id, jobs, before | hashes, config)
 
 
 def _changed_sweep(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> Sweep:
@@ -81,12 +95,13 @@ def _changed_sweep(records: Records, record: Record, overrides: Mapping[str, Any
     return sweep.model_copy(update={"variants": variants})
 
 
-def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> Job:
+def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> tuple[Job, bool]:
+    """Also returns whether it has a checkpoint."""
     before = validated(Job, records.config(record.run_id))
     job = validated(Job, overridden(before.as_json(), overrides), origins)
     old, new = flattened(before.as_json()), flattened(job.as_json())
     step = int(record.metrics.get("step", 0))
-    has_checkpoint = any(before.run_folder(record.run_id).glob("checkpoints/step-*"))
+    has_checkpoint = CheckpointStore(before.run_folder(record.run_id)).newest_step() > 0
     for key, value in new.items():
         if has_checkpoint and key.startswith(FIXED_KEYS) and value != old.get(key):
             raise BadInput(
@@ -95,6 +110,11 @@ def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any],
             )
     finished = job.train.progress(step, record.result.get("training_seconds", 0)) >= 1
     same_limits = (job.train.steps, job.train.minutes) == (before.train.steps, before.train.minutes)
-    if record.status == "succeeded" and (finished or same_limits):
-        raise BadInput(f"Job {record.run_id} finished at step {step}. To train on, raise train.steps or train.minutes.")
-    return job
+    if record.status == "succeeded" and all(new[key] == old[key] for key in ENDING_KEYS):
+        if record.tags.get("stopped_early"):
+            raise BadInput(f"Job {record.run_id} stopped early at step {step}. To train on, raise train.patience.")
+        if finished or same_limits:
+            raise BadInput(
+                f"Job {record.run_id} finished at step {step}. To train on, raise train.steps or train.minutes."
+            )
+    return job, has_checkpoint

@@ -72,6 +72,7 @@ def describe(record: Record) -> dict[str, Any]:
         "started": record.started,
         "ended": record.ended,
         "model": record.tags.get("model_folder") if record.status == "succeeded" else None,
+        "stopped_early": bool(record.tags.get("stopped_early")),
         "registered": record.tags.get("registered"),
         "metrics": live | record.result,
         "signature": record.tags.get("signature"),

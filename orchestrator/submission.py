@@ -1,13 +1,16 @@
 """Submits, stops and resumes jobs. Each attempt is a Ray job; the job itself is its MLflow run."""
 
+import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from orchestrator.cluster import Cluster, started_cluster
+from orchestrator.cluster import Cluster, started_cluster, storage_environment
 from orchestrator.code import code_versions
+from orchestrator.inputs import Hashes, hash_inputs, input_paths, record_hashes, upload_inputs
 from orchestrator.job import Job
-from orchestrator.preflight import check_inputs
+from orchestrator.preflight import check_inputs, check_writable
+from orchestrator.probing import check_nodes
 from orchestrator.promotion import check_languages
 from orchestrator.resources import worker_shape
 from orchestrator.stack.embedded import EmbeddedStack
@@ -16,8 +19,10 @@ from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.planning import vocabulary_sizes
 from orchestrator.tracking.location import anything_recorded
 from orchestrator.tracking.names import check_model_name
+from orchestrator.tracking.patience import patiently
 from orchestrator.tracking.records import Record, Records
 from workers.errors import BadInput, WorkFailed
+from workers.locations import Location
 
 POLL_SECONDS = 1.5
 
@@ -42,7 +47,7 @@ class Submitted:
     def wait(self, timeout: float | None = None) -> dict[str, Any]:
         """The status once the job has ended, however it ended. Raises TimeoutError after `timeout` seconds."""
         started = time.monotonic()
-        while (status := self.status())["status"] == "running":
+        while (status := patiently(self.status, lambda message: None))["status"] == "running":
             if timeout is not None and time.monotonic() - started > timeout:
                 raise TimeoutError(f"Job {self.job_id} is still running after {timeout} s.")
             time.sleep(POLL_SECONDS)
@@ -78,19 +83,29 @@ def submit_job(job: Job, address: str | None, register: str | None, connect: Con
         check_model_name(register)
         if anything_recorded():
             check_languages(Records(), register, job.languages)
-    check_inputs(job)
+    check_inputs(job, download=not is_external(address))
     records, cluster = open_site([job], address, connect)
-    return launch(records, cluster, records.create(job.name, "train", job.as_json(), {"register": register or ""}))
+    hashes = hash_inputs([job])
+    run_id = records.create(job.name, "train", job.as_json(), {"register": register or ""})
+    return launch(records, cluster, run_id, [job], hashes)
 
 
 def submit_sweep(sweep: Sweep, jobs: dict[str, Job], address: str | None, connect: Connect) -> Submitted:
-    vocabulary_sizes(jobs, download=True)
+    vocabulary_sizes(jobs, download=not is_external(address))
     records, cluster = open_site(list(jobs.values()), address, connect)
-    return launch(records, cluster, records.create(sweep.name, "sweep", sweep.as_json()))
+    hashes = hash_inputs(jobs.values())
+    return launch(records, cluster, records.create(sweep.name, "sweep", sweep.as_json()), list(jobs.values()), hashes)
+
+
+def is_external(address: str | None) -> bool:
+    """Such a cluster fetches catalogue corpora itself."""
+    return bool(address or os.environ.get("RAY_ADDRESS"))
 
 
 def open_site(jobs: Sequence[Job], address: str | None, connect: Connect) -> tuple[Records, Cluster]:
     """MLflow and a cluster that these jobs fit."""
+    if jobs[0].storage:
+        check_writable(jobs[0].storage_location)
     # The user's MLflow is tried before anything starts; the embedded one is created while Ray starts.
     records = Records() if anything_recorded() else None
     cluster = connect(address)
@@ -100,19 +115,34 @@ def open_site(jobs: Sequence[Job], address: str | None, connect: Connect) -> tup
     return records or Records(), cluster
 
 
-def launch(records: Records, cluster: Cluster, run_id: str, config: Mapping[str, Any] | None = None) -> Submitted:
+def launch(
+    records: Records,
+    cluster: Cluster,
+    run_id: str,
+    jobs: Sequence[Job],
+    hashes: Hashes,
+    config: Job | Sweep | None = None,
+) -> Submitted:
     """Starts a run's next attempt, under `config` if it has changed."""
-    record = records.get(run_id)
+    record, storage = records.get(run_id), jobs[0].storage_location
     number = int(record.tags.get("attempts", 0)) + 1
     submission_id = f"{run_id}-{number}"
-    if config is not None:
-        records.save_config(run_id, config)
-    records.tag(run_id, attempts=number, cluster=cluster.name, submitted=time.time(), **code_versions())
-    records.reopen(run_id)
     try:
-        cluster.submit(submission_id, record.tags["kind"], [run_id], {"transduce_job": run_id})
-    except Exception as error:
-        records.close(run_id, "failed", str(error))
+        if not cluster.embedded:
+            check_nodes(cluster, storage, run_id)
+            upload_inputs(storage, hashes)
+        record_hashes(records, run_id, hashes)
+        if config is not None:
+            records.save_config(run_id, config.as_json())
+        uploaded = "" if cluster.embedded else "yes"
+        records.tag(run_id, attempts=number, cluster=cluster.name, submitted=time.time(), uploaded=uploaded)
+        records.tag(run_id, **code_versions())
+        records.reopen(run_id)
+        environment = storage_environment(storage, *map(Location, input_paths(jobs)))
+        cluster.submit(submission_id, record.tags["kind"], [run_id], {"transduce_job": run_id}, environment)
+    except BaseException as error:
+        if records.get(run_id).status == "running":  # a refused resume leaves the record as it was
+            records.close(run_id, "failed", str(error) or "The submission was interrupted.")
         raise
     records.tag(run_id, attempt=submission_id)
     return Submitted(records, run_id)

@@ -1,9 +1,8 @@
 """What each Ray Train worker runs."""
 
 import os
-from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import ray.train
 import ray.train.torch
@@ -23,12 +22,23 @@ class Assignment:
     threads: int
 
 
+@dataclass(frozen=True)
+class Outcome:
+    # A failure that would only happen again is returned, since Ray Train retries what is raised.
+    result: Delivery | BadInput | WorkFailed
+    # Left to the driver, which can wait for MLflow without holding a GPU.
+    unreported: list[dict[str, Any]]
+
+
 class _Reporting(Observer):
     """Also tells Ray Train of each validation, which is how a sweep's scheduler hears of it."""
 
     def __init__(self, inner: Observer) -> None:
         self._inner = inner
         self._progress = 0.0
+
+    def started(self, step: int, workers: int, unreported: list[dict[str, Any]]) -> None:
+        self._inner.started(step, workers, unreported)
 
     def progressed(self, step: int, metrics: dict[str, float]) -> None:
         self._progress = metrics["progress"]
@@ -40,6 +50,13 @@ class _Reporting(Observer):
         if 0 < self._progress < 1:
             ray.train.report(evaluation.metrics("dev") | {"step": step, "percent_done": 100 * self._progress})
 
+    def finishing(self) -> None:
+        self._progress = 1.0
+        self._inner.finishing()
+
+    def unreported(self) -> list[dict[str, Any]]:
+        return self._inner.unreported()
+
     def notice(self, message: str) -> None:
         self._inner.notice(message)
 
@@ -47,8 +64,7 @@ class _Reporting(Observer):
         return self._inner.wants_halt()
 
 
-def train_worker(config: dict[str, Assignment]) -> Delivery | Exception:
-    """A failure that would only happen again is returned, since Ray Train retries what is raised."""
+def train_worker(config: dict[str, Assignment]) -> Outcome:
     assignment = config["assignment"]
     device = ray.train.torch.get_device()
     torch.set_num_threads(assignment.threads)
@@ -56,15 +72,16 @@ def train_worker(config: dict[str, Assignment]) -> Delivery | Exception:
     os.environ["DS_ACCELERATOR"] = device.type
     from workers.training.loop import train
 
-    with ExitStack() as stack:
-        observer = Observer()
-        if ray.train.get_context().get_world_rank() == 0:
-            # Imported here, so that only this rank pays for MLflow.
-            from orchestrator.tracking.records import Records
-            from orchestrator.tracking.run_log import RunLog
+    observer = Observer()
+    if ray.train.get_context().get_world_rank() == 0:
+        from orchestrator.tracking.run_log import RunLog  # only this rank pays for importing MLflow
 
-            observer = stack.enter_context(closing(RunLog(Records(), assignment.run_id)))
-        try:
-            return train(assignment.plan, device, _Reporting(observer))
-        except (BadInput, WorkFailed) as error:
-            return error
+        observer = RunLog(assignment.run_id)
+    result: Delivery | BadInput | WorkFailed
+    try:
+        result = train(assignment.plan, device, _Reporting(observer))
+    except (BadInput, WorkFailed) as error:
+        result = error
+    finally:
+        observer.close()
+    return Outcome(result, observer.unreported())

@@ -4,32 +4,31 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import ray
-from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
-from ray.train.torch import TorchTrainer
+from filelock import FileLock
 
+from orchestrator.fitting import fit
+from orchestrator.inputs import Inputs
 from orchestrator.job import Job
-from orchestrator.models import locate_model
-from orchestrator.resources import Node, WorkerShape, worker_shape
+from orchestrator.models import LocatedModel, local_model, locate_model
+from orchestrator.parallel import ray_mapper
+from orchestrator.resources import Node, worker_shape
 from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
-from orchestrator.train_worker import Assignment, train_worker
+from orchestrator.tracking.reporting import Reporter
 from workers.data.config import TOKENIZER_KINDS
-from workers.data.preparation import prepare
-from workers.data.prepared import PreparedData
+from workers.data.preparation import fingerprint, prepare
+from workers.data.prepared import MANIFEST_FILE, PreparedData
 from workers.errors import BadInput, Diverged, Halted, WorkFailed
+from workers.home import transduce_home
+from workers.locations import Location
 from workers.training.plan import Delivery, TrainingPlan
+from workers.translation.folder import DESCRIPTION_FILE, ModelDescription
 
 LIBRARIES = ("torch", "deepspeed", "ray", "sentencepiece", "sacrebleu")
-
-
-class _Trainer(TorchTrainer):
-    def _create_default_callbacks(self) -> list[Any]:
-        # That one starts a process, with seconds of imports, to deal out Ray datasets. We have none.
-        callbacks = super()._create_default_callbacks()
-        return [callback for callback in callbacks if type(callback).__name__ != "DatasetsCallback"]
 
 
 @contextmanager
@@ -55,8 +54,23 @@ def alive_nodes() -> list[Node]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def prepared_data(job: Job) -> PreparedData:
-    return prepare(job.data, job.storage_folder / "prepared")
+def prepared_data(records: Records, run_id: str, job: Job) -> PreparedData:
+    """A copy on this node of what `storage` then holds."""
+    config, stored = Inputs(records, run_id).localised(job).data, job.storage_location / "prepared"
+    place = stored / fingerprint(config)
+    if (place / MANIFEST_FILE).exists():
+        return PreparedData(place.cached())
+
+    def show(phase: str) -> None:
+        records.tag(run_id, phase=phase)
+
+    cache = Path(stored.path) if stored.is_local else transduce_home() / "prepared"
+    data = prepare(config, cache, mapper=ray_mapper(), progress=show)
+    # Trials side by side may have waited for the same data, and must not upload over each other.
+    with FileLock(cache / f".{place.name}.upload.lock"):
+        if not (place / MANIFEST_FILE).exists():
+            place.upload(data.folder, MANIFEST_FILE)
+    return data
 
 
 def run_training(
@@ -69,20 +83,50 @@ def run_training(
 ) -> None:
     """`side_by_side` is how many such runs are to share the cluster."""
     records.tag(run_id, phase="preparing data")
-    data = prepared_data(job)
-    plan = _plan(records, run_id, job, data, score_test)
-    _record_inputs(records, run_id, job, data, plan)
+    data = prepared_data(records, run_id, job)
+    parent = job.train.init_from and locate_model(str(Inputs(records, run_id).localised(job).train.init_from))
+    plan = _plan(records, run_id, job, data, parent or None, score_test)
+    _record_inputs(records, run_id, job, data, plan, parent or None)
 
     records.tag(run_id, phase="waiting for workers")
-    delivery = _fit(job, plan, run_id, worker_shape(job.train, alive_nodes(), side_by_side), callbacks)
+    outcome = fit(plan, run_id, worker_shape(job.train, alive_nodes(), side_by_side), callbacks)
+    if outcome.unreported:
+        Reporter(records, run_id).send(outcome.unreported)
+    if not isinstance(outcome.result, Delivery):
+        raise outcome.result
+    _record_delivery(records, run_id, plan, outcome.result)
 
-    log_model(records, run_id, plan.model_folder, delivery.dev_sentences)
+
+def _record_delivery(records: Records, run_id: str, plan: TrainingPlan, delivery: Delivery) -> None:
+    position = delivery.position
+    log_model(records, run_id, local_model(plan.model_folder), delivery.dev_sentences)
     on_curves = ("dev_bleu", "dev_chrf", "dev_perplexity", "tokens_per_second")
-    records.log(run_id, delivery.step, {key: v for key, v in delivery.metrics.items() if key not in on_curves})
-    records.tag(run_id, result=json.dumps(delivery.metrics))
+    records.log(run_id, position.step, {key: v for key, v in delivery.metrics.items() if key not in on_curves})
+    latest = json.loads(records.get(run_id).tags.get("latest", "{}")) | {"step": position.step, "progress": 1.0}
+    records.tag(
+        run_id,
+        latest=json.dumps(latest),
+        model_folder=plan.model_folder,
+        best_step=position.best_step or "",
+        stopped_early="yes" if position.is_out_of(plan.train.patience) else "",
+        result=json.dumps(delivery.metrics),
+    )
 
 
-def _plan(records: Records, run_id: str, job: Job, data: PreparedData, score_test: bool) -> TrainingPlan:
+def _shared_parent(parent: LocatedModel, storage: Location) -> Location:
+    """Where every worker can read it."""
+    if storage.is_local and parent.folder.is_relative_to(storage.path):
+        return Location(str(parent.folder))
+    copy = storage / "inputs" / parent.description.weights_sha256[:20]
+    with FileLock(transduce_home() / ".parent-upload.lock"):
+        if not (copy / DESCRIPTION_FILE).exists():
+            copy.upload(parent.folder, DESCRIPTION_FILE)
+    return copy
+
+
+def _plan(
+    records: Records, run_id: str, job: Job, data: PreparedData, parent: LocatedModel | None, score_test: bool
+) -> TrainingPlan:
     code = {
         key: value for key, value in records.get(run_id).tags.items() if key in ("version", "code_hash", "git_commit")
     }
@@ -91,16 +135,18 @@ def _plan(records: Records, run_id: str, job: Job, data: PreparedData, score_tes
         train=job.train,
         decode=job.decode,
         languages=(job.data.source, job.data.target),
-        data_folder=data.folder,
+        data_folder=job.storage_location / "prepared" / data.fingerprint,
         run_folder=job.run_folder(run_id),
         corpus_weights=job.data.weights,
-        parent_folder=locate_model(job.train.init_from).folder if job.train.init_from else None,
+        parent_folder=_shared_parent(parent, job.storage_location) if parent else None,
         score_test=score_test,
         origin={"run_id": run_id, "parent": job.train.init_from, "data_hash": data.fingerprint, **code},
     )
 
 
-def _record_inputs(records: Records, run_id: str, job: Job, data: PreparedData, plan: TrainingPlan) -> None:
+def _record_inputs(
+    records: Records, run_id: str, job: Job, data: PreparedData, plan: TrainingPlan, parent: LocatedModel | None
+) -> None:
     corpora = zip(job.data.training_corpora, data.manifest["reports"], strict=True)
     reports = [{"files": corpus.files, **report} for corpus, report in corpora]
     records.save_json(run_id, "corpus_report.json", reports)
@@ -115,11 +161,13 @@ def _record_inputs(records: Records, run_id: str, job: Job, data: PreparedData, 
         libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
         **({"parent_model": job.train.init_from} if job.train.init_from else {}),
     )
-    for notice in _data_notices(job, data, reports):
+    for notice in _data_notices(job, data, reports, parent and parent.description):
         records.add_notice(run_id, notice)
 
 
-def _data_notices(job: Job, data: PreparedData, reports: list[dict[str, Any]]) -> Iterator[str]:
+def _data_notices(
+    job: Job, data: PreparedData, reports: list[dict[str, Any]], parent: ModelDescription | None
+) -> Iterator[str]:
     for number, report in enumerate(reports, 1):
         corpus = f"Corpus {number}" if len(reports) > 1 else "Corpus"
         left_out = [
@@ -133,37 +181,7 @@ def _data_notices(job: Job, data: PreparedData, reports: list[dict[str, Any]]) -
         yield f"The text fills {data.tokenizer.size:,} of the {job.data.vocab_size:,} entries in data.vocab_size."
     if (epoch_tokens := int(data.target.lengths.sum())) < job.train.batch_tokens:
         yield f"The corpus has {epoch_tokens:,} target tokens, under train.batch_tokens, so each step takes it all."
-    parent = job.train.init_from and locate_model(job.train.init_from).description
     if parent and (parent.source, parent.target) != (job.data.source, job.data.target):
         yield f"This job is {job.languages}, but train.init_from translates {parent.source} to {parent.target}."
     if not data.tokenizer.has_bytes:
         yield "data.tokenizer was learned without byte_fallback, so characters that it lacks are lost."
-
-
-def _fit(job: Job, plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Sequence[Any]) -> Delivery:
-    trainer = _Trainer(
-        train_worker,
-        train_loop_config={"assignment": Assignment(plan, run_id, shape.cpus)},
-        scaling_config=ScalingConfig(
-            num_workers=job.train.workers,
-            use_gpu=bool(shape.gpus),
-            resources_per_worker={"CPU": shape.cpus} | ({"GPU": shape.gpus} if shape.gpus else {}),
-        ),
-        run_config=RunConfig(
-            name="ray-train",
-            storage_path=str(plan.run_folder),
-            # Waiting for workers has no limit: the job fits the cluster, and so is only queueing behind others.
-            failure_config=FailureConfig(max_failures=job.train.max_restarts),
-            callbacks=list(callbacks),
-        ),
-    )
-    try:
-        outcome = trainer.fit().return_value
-    except TrainingFailedError as error:
-        cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
-        raise WorkFailed(
-            f"A worker failed, also after {job.train.max_restarts} restart(s): {str(cause).strip()[-800:]}"
-        ) from error
-    if isinstance(outcome, Delivery):
-        return outcome
-    raise outcome if isinstance(outcome, Exception) else WorkFailed("Ray Train ended the run before it had finished.")

@@ -49,3 +49,19 @@ def quickstart(private_home, tmp_path_factory):
                 stack.enter_context(socket.create_server(("127.0.0.1", port)))
         stack.callback(transduce, "down")
         yield transduce_json("quickstart", cwd=folder) | {"folder": folder}
+
+
+@pytest.fixture(scope="session")
+def ranks(tmp_path_factory):
+    from tests.ranks import Ranks  # imports PyTorch
+
+    groups = {}
+
+    def group(count, device="cpu"):
+        if (count, device) not in groups:
+            groups[count, device] = Ranks(count, tmp_path_factory.mktemp("ranks") / "rendezvous", device)
+        return groups[count, device]
+
+    yield group
+    for started in groups.values():
+        started.close()

@@ -9,6 +9,7 @@ import ray
 import torch
 
 import workers
+from orchestrator.job import Job
 from orchestrator.models import locate_model
 from orchestrator.promotion import promote
 from orchestrator.serving.control import serve_models
@@ -24,12 +25,12 @@ from workers.evaluation import measure, summarize
 
 
 def main(sweep_id: str) -> None:
-    records = Records()
+    records = Records(patient=True)
     with closing_run(records, sweep_id):
         sweep = sweep_of(records, records.get(sweep_id))
         ray.init()
         records.tag(sweep_id, phase="preparing data", winner_run_id="")
-        prepared_data(sweep.trial_job(sweep.baseline))
+        prepared_data(records, sweep_id, sweep.trial_job(sweep.baseline))
         sweep = run_trials(records, sweep_id, sweep)
         if left := len(outstanding(sweep, trial_records(records, sweep_id))) + sweep.points_to_draw * len(sweep.seeds):
             records.add_notice(sweep_id, f"{left} trial(s) did not finish. Run them: transduce jobs resume {sweep_id}")
@@ -45,7 +46,7 @@ def _conclude(records: Records, sweep_id: str, sweep: Sweep) -> None:
         errors = [trial["error"] for row in report["rows"] for trial in row["trials"] if trial["error"]]
         raise WorkFailed(f"No trial finished. {errors[0] if errors else ''}")
     # Only now, with the choice made, is the test set used.
-    report["test"] = _test_scores(sweep, report["winner"], report["winner_run_id"])
+    report["test"] = _test_scores(records, sweep.trial_job(report["winner"]), report["winner_run_id"])
     records.save_json(sweep_id, REPORT_FILE, report)
     winner = records.get(report["winner_run_id"])
     result = {key: value for key, value in winner.result.items() if key.startswith("dev_")}
@@ -62,8 +63,8 @@ def _conclude(records: Records, sweep_id: str, sweep: Sweep) -> None:
     )
 
 
-def _test_scores(sweep: Sweep, name: str, run_id: str) -> dict[str, Any] | None:
-    pairs = prepared_data(sweep.trial_job(name)).held_out("test")
+def _test_scores(records: Records, job: Job, run_id: str) -> dict[str, Any] | None:
+    pairs = prepared_data(records, run_id, job).held_out("test")
     if not pairs:
         return None
     torch.set_num_threads(min(8, os.cpu_count() or 1))

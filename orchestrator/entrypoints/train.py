@@ -12,7 +12,7 @@ from orchestrator.validation import validated
 
 
 def main(run_id: str) -> None:
-    records = Records()
+    records = Records(patient=True)
     with closing_run(records, run_id):
         job = validated(Job, records.config(run_id))
         ray.init()

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from orchestrator.job import Job, job_from
-from orchestrator.validation import Origins, flattened, overridden
+from orchestrator.validation import Origins, flattened, overridden, validated
 from workers.section import Section
 
 MAX_TRIALS = 1000
@@ -131,7 +131,10 @@ class Sweep(Section):
     def trial_job(self, name: str, seed: int | None = None, origins: Origins | None = None) -> Job:
         seed = self.seeds_of(name)[0] if seed is None else seed
         keys = self.variants[name].changes | {"train.seed": seed, "name": f"{name[:150]} (seed {seed})"}
-        return job_from(overridden(self.job, keys), origins)
+        raw = overridden(self.job, keys)
+        # Once a sweep is loaded, its jobs hold what they inherit, and their parent may be on another machine.
+        is_settled = origins is None and ("train.init_from" not in keys or "data.tokenizer" in keys)
+        return validated(Job, raw) if is_settled else job_from(raw, origins)
 
     def with_variant(self, name: str, changes: dict[str, Any]) -> "Sweep":
         return self.model_copy(update={"variants": self.variants | {name: Variant(changes=changes)}})

@@ -23,7 +23,8 @@ from orchestrator.validation import validated
 from workers.errors import BadInput, WorkFailed
 
 # A trial's driver only waits. With a CPU, it would take one from the workers that it waits for.
-DRIVER_RESOURCES = {"memory": 2**20}
+# Ray gives every head node this resource. There, drivers share the fetched corpora and outlive other nodes.
+DRIVER_RESOURCES = {"node:__internal_head__": 0.001}
 HEARTBEAT_SECONDS = 10
 
 
@@ -34,7 +35,8 @@ class _Heartbeat(tune.Callback):
     def on_step_end(self, *_: Any, **__: Any) -> None:
         if time.monotonic() > self._due:
             self._due = time.monotonic() + HEARTBEAT_SECONDS
-            with suppress(MlflowException):  # the next beat tries again
+            with suppress(WorkFailed, MlflowException):  # the next beat tries again
+                Records()  # fails at once where the searcher's own would wait, and hold up the trials' reports
                 self._searcher.enforce_budget()
                 self._searcher.show_running()
 
@@ -45,12 +47,13 @@ class _HaltingAsha(ASHAScheduler):
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> Any:
         if super().on_trial_result(tune_controller, trial, result) == self.STOP and not trial.config["is_baseline"]:
             reason = f"Stopped by ASHA at step {result['step']}, as other trials were ahead."
-            Records().request_halt(trial.config["run_id"], reason, cause="pruned")
+            with suppress(WorkFailed, MlflowException):  # the trial then runs on to its next rung
+                Records().request_halt(trial.config["run_id"], reason, cause="pruned")
         return self.CONTINUE
 
 
 def run_trial(config: dict[str, Any], side_by_side: int) -> None:
-    records, run_id = Records(), config["run_id"]
+    records, run_id = Records(patient=True), config["run_id"]
     # The run says why it failed, and the sweep goes on.
     with suppress(BadInput, WorkFailed), closing_run(records, run_id):
         job = validated(Job, records.config(run_id))
@@ -82,7 +85,8 @@ def run_trials(records: Records, sweep_id: str, sweep: Sweep) -> Sweep:
         ),
         run_config=tune.RunConfig(
             name=f"ray-tune-{time.time():.0f}",
-            storage_path=str(job.run_folder(sweep_id)),
+            storage_path=job.run_folder(sweep_id).path,
+            storage_filesystem=job.storage_location.filesystem,
             verbose=0,
             callbacks=[_Heartbeat(searcher)],
         ),

@@ -33,7 +33,7 @@ def log_model(records: Records, run_id: str, folder: Path, dev: Sequence[Measure
         )
         records.client.log_artifacts(run_id, str(staging), path)
     records.save_json(run_id, f"dev/{path}.json", list(map(asdict, dev)))
-    records.tag(run_id, model_artifact=path, model_folder=folder)
+    records.tag(run_id, model_artifact=path)
 
 
 def model_artifact(record: Record) -> str:

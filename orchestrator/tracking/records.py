@@ -4,7 +4,7 @@ import json
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +15,14 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from orchestrator.tracking.location import EXPERIMENT, tracking_uri, without_credentials
+from orchestrator.tracking.patience import PatientClient
 from orchestrator.validation import flattened
 from workers.errors import BadInput, WorkFailed
 
 FORMAT_VERSION = 1
 TAG_PREFIX = "transduce."
 MAX_VALUE_LENGTH = 5000  # within MLflow's limits for tags and parameters
+POINTS_PER_BATCH = 50  # within its limit of 1,000 metrics
 STATUS_OF_RUN = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "stopped"}
 RUN_STATUS = {status: name for name, status in STATUS_OF_RUN.items()}
 JOB_ID = re.compile(r"[0-9a-f]{6,32}")
@@ -74,10 +76,12 @@ def unless_missing() -> Iterator[None]:
 
 
 class Records:
-    def __init__(self, uri: str | None = None) -> None:
+    def __init__(self, uri: str | None = None, patient: bool = False) -> None:
+        """A `patient` one waits out a server's absence, as a running job should."""
         self.uri = uri or tracking_uri()
         try:
-            self.client = MlflowClient(self.uri, registry_uri=self.uri)
+            client = MlflowClient(self.uri, registry_uri=self.uri)
+            self.client = PatientClient(client) if patient else client
             experiment = self.client.get_experiment_by_name(EXPERIMENT)
         except MlflowException as error:
             shown = without_credentials(f"MLflow at {self.uri} cannot be used: {error.message[:300]}")
@@ -122,8 +126,17 @@ class Records:
         self.client.log_batch(run_id, tags=entries)
 
     def log(self, run_id: str, step: int, metrics: Mapping[str, float]) -> None:
-        now = int(time.time() * 1000)
-        self.client.log_batch(run_id, metrics=[Metric(key, value, now, step) for key, value in metrics.items()])
+        self.log_points(run_id, [(step, time.time(), metrics)])
+
+    def log_points(self, run_id: str, points: Sequence[tuple[int, float, Mapping[str, float]]]) -> None:
+        """Each is a step, a time and metrics. MLflow ignores a repeat that has the same time."""
+        for start in range(0, len(points), POINTS_PER_BATCH):
+            batch = [
+                Metric(key, value, int(moment * 1000), step)
+                for step, moment, metrics in points[start : start + POINTS_PER_BATCH]
+                for key, value in metrics.items()
+            ]
+            self.client.log_batch(run_id, metrics=batch)
 
     def add_notice(self, run_id: str, notice: str) -> None:
         """Something that whoever follows the job should read. The oldest give way when the tag is full."""
@@ -135,13 +148,13 @@ class Records:
                 del notices[0]
             self.tag(run_id, notices="\n".join(notices))
 
-    def history(self, run_id: str, key: str) -> list[tuple[int, float]]:
-        """One point a step: the last one written."""
+    def history(self, run_id: str, key: str, since: int = 0) -> list[tuple[int, float]]:
+        """One point a step: the last one written. `since` is a time in milliseconds."""
         points = sorted(self.client.get_metric_history(run_id, key), key=lambda point: point.timestamp)
-        return sorted({point.step: point.value for point in points}.items())
+        return sorted({point.step: point.value for point in points if point.timestamp >= since}.items())
 
     def reopen(self, run_id: str) -> None:
-        self.tag(run_id, phase="queued", error="", cause="", halt="", result="", attempt="")
+        self.tag(run_id, phase="queued", error="", cause="", halt="", result="", attempt="", stopped_early="")
         self.client.update_run(run_id, status="RUNNING")
 
     def request_halt(self, run_id: str, reason: str, cause: str = "") -> None:

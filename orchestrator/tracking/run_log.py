@@ -1,85 +1,95 @@
-"""Sends a run's progress to MLflow from a thread, so that a training step never waits for it."""
+"""Sends a run's progress to MLflow from a thread, so that training neither waits for MLflow nor needs it."""
 
 import json
 import logging
-import queue
 import threading
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from typing import TYPE_CHECKING
 
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.reporting import Event, Reporter, event
 from workers.training.plan import Observer
 
 if TYPE_CHECKING:
     from workers.evaluation import Evaluation
 
 FLUSH_SECONDS = 2
+CLOSING_SECONDS = 20
 SAMPLE_SENTENCES = 8
 
 logger = logging.getLogger(__name__)
 
 
 class RunLog(Observer):
-    """Rank 0's observer. Steps that a resume repeats are not logged again, unless it changed how they train."""
+    """Rank 0's observer. What it could not send by `close` is left in `unreported`."""
 
-    def __init__(self, records: Records, run_id: str) -> None:
-        self._records, self._run_id = records, run_id
-        repeats = not records.get(run_id).tags.get("recipe_changed")
-        self._logged_step = max((step for step, _ in records.history(run_id, "step") if repeats), default=0)
-        self._validated = dict(records.history(run_id, "dev_bleu")) if repeats else {}
-        self._halt = False
+    def __init__(self, run_id: str, connect: Callable[[], Records] = Records) -> None:
+        self._run_id, self._connect = run_id, connect
+        self._connection: tuple[Records, Reporter] | None = None
+        # Only the sending thread removes events, and only from the front.
+        self._events: list[Event] = []
         self._latest: dict[str, float] = {}
-        self._writes: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._unsent: Callable[[], None] | None = None
+        self._phase, self._shown = "training", ("training", "{}")
+        self._halt = False
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._keep_flushing, daemon=True)
+        self._thread = threading.Thread(target=self._keep_sending, daemon=True)
         self._thread.start()
 
-    def progressed(self, step: int, metrics: dict[str, float]) -> None:
-        if step > self._logged_step:
-            self._writes.put(partial(self._records.log, self._run_id, step, metrics))
-        self._show(metrics)
+    def started(self, step: int, workers: int, unreported: list[Event]) -> None:
+        self._events.extend([*unreported, event("start", step, workers=workers)])
 
-    def _show(self, metrics: dict[str, float]) -> None:
-        self._latest |= metrics
-        phase = "finishing" if self._latest.get("progress") == 1 else "training"
-        self._writes.put(partial(self._records.tag, self._run_id, phase=phase, latest=json.dumps(self._latest)))
+    def progressed(self, step: int, metrics: dict[str, float]) -> None:
+        self._events.append(event("point", step, metrics=metrics))
+        self._latest = self._latest | metrics
 
     def validated(self, step: int, evaluation: "Evaluation") -> None:
-        self._show(evaluation.metrics("dev"))
-        # The delivered model, an average, replaces a plain validation of the same step.
-        is_delivered = self._latest.get("progress", 1) == 1
-        if step in self._validated and (not is_delivered or self._validated[step] == evaluation.scores.bleu):
-            return
+        metrics, delivered = evaluation.metrics("dev"), self._phase == "finishing"
         samples = [asdict(sentence) for sentence in evaluation.sentences[:SAMPLE_SENTENCES]]
-        self._writes.put(partial(self._records.save_json, self._run_id, f"samples/step-{step:09d}.json", samples))
-        self._writes.put(partial(self._records.tag, self._run_id, signature=evaluation.scores.signature))
-        self._writes.put(partial(self._records.log, self._run_id, step, evaluation.metrics("dev")))
+        signature = evaluation.scores.signature
+        self._events.append(
+            event("validation", step, metrics=metrics, samples=samples, signature=signature, delivered=delivered)
+        )
+        self._latest = self._latest | metrics
+
+    def finishing(self) -> None:
+        self._phase = "finishing"
 
     def notice(self, message: str) -> None:
         print(message, flush=True)
-        self._writes.put(partial(self._records.add_notice, self._run_id, message))
+        self._events.append(event("notice", message=message))
+
+    def unreported(self) -> list[Event]:
+        return list(self._events)
 
     def wants_halt(self) -> bool:
         return self._halt
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join()
-        self._flush()
+        self._thread.join(CLOSING_SECONDS)
 
-    def _keep_flushing(self) -> None:
-        while not self._closing.wait(FLUSH_SECONDS):
+    def _keep_sending(self) -> None:
+        answered, closing = True, False
+        while not closing:
+            closing = self._closing.wait(FLUSH_SECONDS)
             try:
-                self._flush()
-                self._halt = bool(self._records.get(self._run_id).tags.get("halt"))
+                self._send()
+                answered = True
             except Exception as error:
-                logger.warning("MLflow did not take a write, which will be tried again: %s", error)
+                if answered:
+                    logger.warning("MLflow did not take a write. Training goes on, and it is kept: %s", error)
+                answered = False
 
-    def _flush(self) -> None:
-        while self._unsent or not self._writes.empty():
-            self._unsent = self._unsent or self._writes.get()
-            self._unsent()
-            self._unsent = None
+    def _send(self) -> None:
+        if self._connection is None:
+            records = self._connect()
+            self._connection = records, Reporter(records, self._run_id)
+        records, reporter = self._connection
+        events, state = self.unreported(), (self._phase, json.dumps(self._latest))
+        reporter.send(events)
+        del self._events[: len(events)]
+        if state != self._shown:
+            records.tag(self._run_id, phase=state[0], latest=state[1])
+            self._shown = state
+        self._halt = bool(records.get(self._run_id).tags.get("halt"))

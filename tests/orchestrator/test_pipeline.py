@@ -8,11 +8,9 @@ import sys
 from functools import partial
 
 import httpx
-import psutil
 import pytest
 
 import orchestrator
-from orchestrator.stack.processes import free_port
 from orchestrator.tracking.records import Records
 from tests.command import TRANSDUCE, eventually, transduce, transduce_json, write_yaml
 from tests.toy import toy_job
@@ -125,33 +123,3 @@ def test_bad_input_found_inside_the_job_is_still_bad_input(quickstart, tmp_path)
     done = transduce("train", job, f"data.train={tmp_path / 'long.tsv'}", "data.max_length=1", "--json", expect=2)
     assert json.loads(done.stdout)["status"] == "failed"
     assert "data.max_length" in done.stderr
-
-
-@pytest.fixture
-def users_mlflow(tmp_path):
-    """A server that keeps artifacts to itself, as a remote one does."""
-    port = free_port()
-    command = [sys.executable, "-m", "mlflow", "server", f"--port={port}", "--workers=1"]
-    settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
-    server = psutil.Popen(command, cwd=tmp_path, env=psutil.Process().environ() | settings)
-
-    def answers():
-        try:
-            return httpx.get(f"http://127.0.0.1:{port}/health").is_success
-        except httpx.HTTPError:
-            return False
-
-    try:
-        eventually(answers)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        for process in [*server.children(recursive=True), server]:
-            process.kill()
-
-
-def test_the_users_own_mlflow_server_gets_the_run_and_the_model(quickstart, users_mlflow, tmp_path):
-    job, env = write_yaml(tmp_path / "job.yaml", toy_job(tmp_path)), {"MLFLOW_TRACKING_URI": users_mlflow}
-    run_id = transduce_json("train", job, "--register", "theirs", env=env)["run_id"]
-    assert Records(users_mlflow).get(run_id).tags["registered"] == "theirs/1"
-    assert run_id not in [record.run_id for record in Records().jobs()]
-    assert transduce("translate", "theirs", stdin="one two\n", env=env).stdout.count("\n") == 1

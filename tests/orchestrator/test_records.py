@@ -27,7 +27,7 @@ def records(tmp_path_factory, monkeypatch):
 
 
 def attempt(records, run_id, steps, loss):
-    with closing(RunLog(records, run_id)) as log:
+    with closing(RunLog(run_id, lambda: records)) as log:
         for step in steps:
             log.progressed(step, {"step": step, "loss": loss, "progress": 0.5})
 

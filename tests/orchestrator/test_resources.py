@@ -12,6 +12,9 @@ from workers.training.config import TrainConfig
         ({"workers": 2}, [{"CPU": 2}], (1, 0)),
         ({"workers": 3}, [{"CPU": 8}, {"CPU": 4}], (4, 0)),
         ({"workers": 2}, [{"CPU": 4}, {"CPU": 16, "GPU": 2}], (2, 1)),
+        ({"workers": 4, "min_workers": 1}, [{"CPU": 8}], (2, 0)),
+        ({"workers": 4, "min_workers": 1}, [{"CPU": 2}], (1, 0)),
+        ({"workers": 8, "min_workers": 2}, [{"CPU": 8, "GPU": 2}], (2, 1)),
         ({"gpus_per_worker": 0}, [{"CPU": 4, "GPU": 1}], (4, 0)),
     ],
 )

@@ -8,7 +8,9 @@ import pytest
 
 import workers
 from workers.data.prepared import PreparedData
-from workers.training.checkpoints import CheckpointStore
+from workers.locations import Location
+from workers.training.checkpoints import MOMENTS_FILE, CheckpointStore
+from workers.training.delivery import tensors_of
 
 STORED = Path(__file__).parents[1] / "fixtures" / "version-1"
 
@@ -22,11 +24,13 @@ def test_a_model_gives_the_score_that_was_recorded_with_it():
 
 
 def test_a_checkpoint_has_the_models_weights_and_a_moment_for_each():
-    [checkpoint] = CheckpointStore(STORED / "checkpoints", pytest.fail).newest_first()
+    [checkpoint] = CheckpointStore(Location(str(STORED)), pytest.fail).newest_first()
     weights = workers.load(STORED / "model").network.state_dict()
-    assert checkpoint.position.step == 30
-    assert all(weight.equal(weights[name].cpu()) for name, weight in checkpoint.weights().items())
-    assert set(checkpoint.moments()) == {f"{name}/{key}" for name in weights for key in ("exp_avg", "exp_avg_sq")}
+    assert checkpoint.step == 30
+    assert all(weight.equal(weights[name].cpu()) for name, weight in tensors_of(checkpoint).items())
+    assert set(tensors_of(checkpoint, MOMENTS_FILE)) == {
+        f"{name}/{key}" for name in weights for key in ("exp_avg", "exp_avg_sq")
+    }
 
 
 def test_prepared_data_decodes_to_its_pairs():

@@ -1,95 +1,134 @@
 """Checkpoints that know nothing of worker count or ZeRO stage: whole weights, whole moments, and a position."""
 
-import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file
-
 from workers.errors import BadInput
-from workers.files import NewerFormat, atomic_folder, read_versioned_json, sha256_of, write_json
-from workers.networks import Weights, save_tensors
+from workers.files import NewerFormat, read_versioned_json, sha256_of, write_json
+from workers.locations import Location
+from workers.training.position import Position
 from workers.translation.folder import WEIGHTS_FILE
 
 FORMAT_VERSION = 1
 STATE_FILE = "state.json"
 MOMENTS_FILE = "optimizer.safetensors"
+DIVERGED_FILE = "diverged"
+TENSOR_FILES = (WEIGHTS_FILE, MOMENTS_FILE)
+# One more than the newest, in case that one turns out damaged.
+NEWEST_KEPT = 2
 
 
-@dataclass
-class Position:
-    """How far a run has come. Batches and dropout masks follow from the step, so they need no record."""
+@dataclass(frozen=True)
+class State:
+    """All of a checkpoint but its tensors."""
 
-    step: int = 0
-    tokens: int = 0
-    seconds: float = 0.0  # what `train.minutes` limits: steps, validations and checkpoints
-    step_seconds: float = 0.0
-
-    @property
-    def tokens_per_second(self) -> float:
-        return self.tokens / self.step_seconds
+    position: Position
+    identity: dict[str, Any]  # what may not change on a resume
+    # False if saved only for being the best or the last before a stop. Averaging must not depend on such events.
+    scheduled: bool = True
+    unreported: list[dict[str, Any]] = field(default_factory=list)  # what the observer had yet to pass on
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    folder: Path
-    position: Position
-    identity: dict[str, Any]  # what may not change on a resume
+    folder: Location
+    state: State
+    hashes: dict[str, str]
 
-    def weights(self) -> Weights:
-        return load_file(self.folder / WEIGHTS_FILE)
+    @property
+    def step(self) -> int:
+        return self.state.position.step
 
-    def moments(self) -> Weights:
-        return load_file(self.folder / MOMENTS_FILE)
+    @contextmanager
+    def file(self, name: str) -> Iterator[Path]:
+        with (self.folder / name).fetched() as path:
+            if sha256_of(path) != self.hashes[name]:
+                raise BadInput(f"{name} does not match its checksum.")
+            yield path
 
 
 class CheckpointStore:
-    def __init__(self, folder: Path, notice: Callable[[str], None]) -> None:
-        self._folder = folder
+    def __init__(self, run_folder: Location, notice: Callable[[str], None] = lambda message: None) -> None:
+        self._folder = run_folder / "checkpoints"
         self._notice = notice
 
-    def save(self, position: Position, identity: dict[str, Any], weights: Weights, moments: Weights, keep: int) -> None:
-        destination = self._folder / f"step-{position.step:09d}"
-        with atomic_folder(destination) as draft:
-            save_tensors(weights, draft / WEIGHTS_FILE)
-            save_tensors(moments, draft / MOMENTS_FILE)
-            hashes = {name: sha256_of(draft / name) for name in (WEIGHTS_FILE, MOMENTS_FILE)}
-            state = {"format_version": FORMAT_VERSION, "position": asdict(position), "identity": identity}
-            write_json(draft / STATE_FILE, state | {"sha256": hashes})
-        # Later steps can only be damaged ones that a resume passed over, and dot folders are saves cut short.
-        kept = [folder for folder in self._folders() if folder <= destination][:keep]
-        for folder in [*self._folders(), *self._folder.glob(".step-*")]:
-            if folder not in kept:
-                shutil.rmtree(folder)
+    @contextmanager
+    def saving(self, state: State) -> Iterator[Path]:
+        """Yields the folder to write `TENSOR_FILES` into."""
+        with self._folder_of(state.position.step).writing_folder(STATE_FILE) as draft:
+            yield draft
+            hashes = {name: sha256_of(draft / name) for name in TENSOR_FILES}
+            write_json(draft / STATE_FILE, {"format_version": FORMAT_VERSION, **asdict(state), "sha256": hashes})
 
-    def newest_first(self) -> Iterator[Checkpoint]:
+    def prune(self, step: int, average_last: int) -> None:
+        """Keeps the newest up to `step`, the best as each of those knows it, and those that averaging needs.
+
+        Later steps can only be damaged ones that a resume passed over, and dot folders are saves cut short.
+        """
+        listed = [checkpoint for checkpoint in self._listed(quietly=True) if checkpoint.step <= step]
+        newest = listed[:NEWEST_KEPT]
+        scheduled = [checkpoint for checkpoint in listed if checkpoint.state.scheduled]
+        kept = {checkpoint.step for checkpoint in newest + scheduled[:average_last]}
+        kept |= {checkpoint.state.position.best_step or 0 for checkpoint in newest}
+        for folder in self._folder.children():
+            if folder.name.startswith(("step-", ".step-")) and folder not in map(self._folder_of, kept):
+                folder.remove()
+
+    def condemn_from(self, step: int) -> None:
+        """They are marked and not removed, since a broken device looks the same as broken weights."""
+        for checkpoint in self._listed(quietly=True):
+            if checkpoint.step >= step:
+                (checkpoint.folder / DIVERGED_FILE).write_bytes(b"")
+
+    def newest_step(self) -> int:
+        """Unverified, and 0 if there is none."""
+        return next((checkpoint.step for checkpoint in self._listed(quietly=True)), 0)
+
+    def newest_first(
+        self, verified: Sequence[str] = TENSOR_FILES, only: Callable[[Checkpoint], bool] = lambda checkpoint: True
+    ) -> Iterator[Checkpoint]:
         """Damaged checkpoints are passed over, with a notice."""
-        for folder in self._folders():
-            try:
-                yield _verified(folder)
-            except NewerFormat:
-                raise
-            except (BadInput, OSError, KeyError, TypeError) as error:
+        for checkpoint in filter(only, self._listed()):
+            with self._unless_damaged(checkpoint.folder):
+                for name in TENSOR_FILES:
+                    if not (checkpoint.folder / name).exists():
+                        raise BadInput(f"{name} is missing.")
+                for name in verified:
+                    with checkpoint.file(name):
+                        pass
+                yield checkpoint
+
+    def _listed(self, quietly: bool = False) -> Iterator[Checkpoint]:
+        for folder in reversed(self._folder.children()):
+            if folder.name.startswith("step-"):
+                with self._unless_damaged(folder, quietly):
+                    yield _described(folder)
+
+    @contextmanager
+    def _unless_damaged(self, folder: Location, quietly: bool = False) -> Iterator[None]:
+        """Storage that cannot be reached is no damage: going back to an older checkpoint would throw work away."""
+        try:
+            yield
+        except NewerFormat:
+            raise
+        except (BadInput, KeyError, TypeError) as error:
+            if not quietly:
                 self._notice(f"Checkpoint {folder.name} is damaged and was passed over: {error}")
 
-    def _folders(self) -> list[Path]:
-        return sorted(self._folder.glob("step-*"), reverse=True)
+    def _folder_of(self, step: int) -> Location:
+        return self._folder / f"step-{step:09d}"
 
 
-def _verified(folder: Path) -> Checkpoint:
-    state = read_versioned_json(folder / STATE_FILE, FORMAT_VERSION)
-    for name in (WEIGHTS_FILE, MOMENTS_FILE):
-        if sha256_of(folder / name) != state["sha256"][name]:
-            raise BadInput(f"{name} does not match its checksum.")
-    return Checkpoint(folder, Position(**state["position"]), state["identity"])
-
-
-def average_weights(checkpoints: Sequence[Checkpoint]) -> Weights:
-    """§6.1. One checkpoint is in memory at a time."""
-    total = {name: weight.double() for name, weight in checkpoints[0].weights().items()}
-    for checkpoint in checkpoints[1:]:
-        for name, weight in checkpoint.weights().items():
-            total[name] += weight
-    return {name: (weight / len(checkpoints)).float() for name, weight in total.items()}
+def _described(folder: Location) -> Checkpoint:
+    if (folder / DIVERGED_FILE).exists():
+        raise BadInput(f"training diverged from it. If the hardware was at fault, delete {folder / DIVERGED_FILE}.")
+    with suppress(FileNotFoundError), (folder / STATE_FILE).fetched() as path:
+        path.read_bytes()  # so that a failing disk is not taken for a damaged file
+        stored = read_versioned_json(path, FORMAT_VERSION)
+        optional = {key: stored[key] for key in ("scheduled", "unreported") if key in stored}
+        state = State(Position(**stored["position"]), stored["identity"], **optional)
+        return Checkpoint(folder, state, stored["sha256"])
+    raise BadInput(f"{STATE_FILE} is missing.")

@@ -26,6 +26,7 @@ class TrainConfig(Section):
     init_from: str | None = None
 
     workers: int = Field(1, ge=1)
+    min_workers: int | None = Field(None, ge=1)  # lets a run go on with fewer when nodes are lost
     cpus_per_worker: int | None = Field(None, ge=1)
     gpus_per_worker: int | None = Field(None, ge=0, le=1)
     zero_stage: int = Field(1, ge=0, le=3)
@@ -36,6 +37,9 @@ class TrainConfig(Section):
     validate_every: int = Field(1500, ge=1)
     checkpoint_every: int = Field(1500, ge=1)
     average_last: int = Field(1, ge=1)
+    best_metric: Literal["dev_bleu", "dev_chrf", "dev_perplexity"] = "dev_bleu"
+    patience: int | None = Field(None, ge=1)
+    deliver: Literal["auto", "last", "best"] = "auto"
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -45,7 +49,17 @@ class TrainConfig(Section):
             raise ValueError("warmup must be at least 1 for the inverse_sqrt schedule; the linear one allows 0")
         if self.warmup == 0 and self.learning_rate is None:
             raise ValueError("learning_rate is needed when train.warmup is 0")
+        if self.fewest_workers > self.workers:
+            raise ValueError(f"min_workers ({self.min_workers}) must not be above train.workers ({self.workers})")
         return self
+
+    @property
+    def fewest_workers(self) -> int:
+        return self.min_workers or self.workers
+
+    @property
+    def delivers_best(self) -> bool:
+        return self.patience is not None if self.deliver == "auto" else self.deliver == "best"
 
     def progress(self, step: int, seconds: float) -> float:
         """The share of the run that is done. Whichever limit comes first ends it."""

@@ -79,6 +79,9 @@ class ShardedEngine:
         self._adam = torch.optim.Adam(
             objective.to(device).parameters(), lr=0.0, betas=config.adam_betas, eps=config.adam_epsilon, fused=True
         )
+        self._gradient_was_finite = True
+        if not self._sharded:  # ZeRO makes this check itself
+            self._adam.register_step_pre_hook(self._drop_gradient_unless_finite)
         self._engine, *_ = deepspeed.initialize(
             model=objective.train(), optimizer=self._adam, config=_deepspeed_config(config, device)
         )
@@ -88,15 +91,24 @@ class ShardedEngine:
         total = torch.zeros((), device=self._device)
         for batch in micro_batches:
             loss = self._engine(batch.source, batch.target) * (batch.weight / global_tokens)
-            # DeepSpeed averages gradients over ranks, and these parts must be summed.
-            self._engine.backward(loss * dist.get_world_size(), scale_wrt_gas=False)
+            # DeepSpeed averages gradients over ranks, and these parts must be summed. A loss that is not finite
+            # makes the factor NaN, which reaches every rank with the gradient.
+            self._engine.backward(loss * (dist.get_world_size() + 0 * loss.detach()), scale_wrt_gas=False)
             total += loss.detach()
         return total
 
-    def update(self, learning_rate: float) -> None:
+    def update(self, learning_rate: float) -> bool:
+        """Changes nothing, and returns False on all ranks, if the gradient is not finite."""
         for group in self._adam.param_groups:
             group["lr"] = learning_rate
         self._engine.step()
+        return self._engine.was_step_applied() and self._gradient_was_finite
+
+    def _drop_gradient_unless_finite(self, *_: Any) -> None:
+        gradients = [parameter.grad for parameter in self._parameters.values() if parameter.grad is not None]
+        self._gradient_was_finite = bool(torch.nn.utils.get_total_norm(gradients).isfinite())
+        if not self._gradient_was_finite:
+            self._adam.zero_grad()
 
     def weights(self) -> Weights:
         return {
@@ -116,7 +128,7 @@ class ShardedEngine:
                     moments[f"{name}/{key}"] = _host_copy(whole)
         return moments
 
-    def restore_moments(self, moments: Weights, step: int) -> None:
+    def restore_moments(self, moments: Weights, updates: int) -> None:
         # Adam allocates its state in its first step, so it takes one that changes nothing.
         self.accumulate([MicroBatch.weightless(self._device)], 1)
         self.update(0.0)
@@ -128,7 +140,7 @@ class ShardedEngine:
                 else:
                     self._adam.state[parameter][key].copy_(whole)
         for state in self._adam.state.values():
-            state["step"].fill_(step)
+            state["step"].fill_(updates)
 
 
 def _host_copy(tensor: Tensor) -> Tensor:

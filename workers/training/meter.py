@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from workers.training.checkpoints import Position
 from workers.training.config import TrainConfig
+from workers.training.position import Position
 
 # Slow steps are reported more often than `train.log_every`, so that a progress bar keeps moving.
 MAX_SILENT_SECONDS = 10
@@ -14,19 +14,20 @@ class Meter:
         """`position` is the loop's own, which it goes on changing."""
         self._config, self._position, self._steps_per_epoch = config, position, steps_per_epoch
         self._last = replace(position)
-        self._loss_sum = 0.0
+        self._loss_sum, self._loss_tokens = 0.0, 0
 
-    def read(self, loss: float, tokens: int, learning_rate: float, done: bool) -> dict[str, float] | None:
-        """Call after each step. When a point is due, returns the means since the one before."""
+    def read(self, loss: float | None, tokens: int, learning_rate: float, done: bool) -> dict[str, float] | None:
+        """Call after each step, with no loss if it was skipped. A point that is due holds the means since the last."""
         now, last = self._position, self._last
-        self._loss_sum += loss * tokens
+        if loss is not None:
+            self._loss_sum += loss * tokens
+            self._loss_tokens += tokens
         overdue = now.seconds - last.seconds > MAX_SILENT_SECONDS
         regular = now.step % self._config.log_every == 0 or now.step % self._config.validate_every == 0
         if not (done or overdue or regular or now.step == 1):
             return None
         progress = 1.0 if done else self._config.progress(now.step, now.seconds)
         metrics = {
-            "loss": self._loss_sum / (now.tokens - last.tokens),
             "learning_rate": learning_rate,
             "tokens_per_second": (now.tokens - last.tokens) / (now.step_seconds - last.step_seconds),
             "epoch": now.step / self._steps_per_epoch,
@@ -34,5 +35,9 @@ class Meter:
             "progress": progress,
             "seconds_left": now.seconds * (1 - progress) / progress,
         }
-        self._last, self._loss_sum = replace(now), 0.0
+        if self._loss_tokens:
+            metrics["loss"] = self._loss_sum / self._loss_tokens
+        if now.skipped:
+            metrics["skipped_steps"] = now.skipped
+        self._last, self._loss_sum, self._loss_tokens = replace(now), 0.0, 0
         return metrics

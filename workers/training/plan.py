@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from model.config import SearchConfig, TransformerConfig
+from workers.errors import BadInput
+from workers.locations import Location
 from workers.training.config import TrainConfig
+from workers.training.position import Position
 
 if TYPE_CHECKING:
+    from workers.data.prepared import PreparedData
     from workers.evaluation import Evaluation
     from workers.scoring import Measured
 
@@ -19,15 +22,15 @@ class TrainingPlan:
     train: TrainConfig
     decode: SearchConfig
     languages: tuple[str, str]
-    data_folder: Path
-    run_folder: Path
+    data_folder: Location
+    run_folder: Location
     corpus_weights: list[float] | None = None
-    parent_folder: Path | None = None  # a model to start from
+    parent_folder: Location | None = None  # a model to start from
     score_test: bool = False
     origin: dict[str, Any] = field(default_factory=dict)  # written into the model folder
 
     @property
-    def model_folder(self) -> Path:
+    def model_folder(self) -> Location:
         return self.run_folder / "model"
 
     def identity(self) -> dict[str, Any]:
@@ -39,25 +42,46 @@ class TrainingPlan:
             "train.batch_tokens": self.train.batch_tokens,
         }
 
+    def check_held_out_lengths(self, data: "PreparedData") -> None:
+        """Dev and test sets are never filtered, and a pair that does not fit should not wait for the end to say so."""
+        limit = self.model.position_limit
+        for split in ("dev", "test") if limit else ():
+            for number, pair in enumerate(data.held_out(split), 1):
+                longest = max(len(data.tokenizer.encode_sentence(side)) for side in pair)
+                if limit and longest > limit:
+                    raise BadInput(f"data.{split}: pair {number} has {longest} tokens. Raise model.max_positions.")
+
 
 @dataclass(frozen=True)
 class Delivery:
     """What is known of the model that a run wrote to `TrainingPlan.model_folder`."""
 
-    step: int
+    position: Position
     metrics: dict[str, float]
     dev_sentences: Sequence["Measured"]
 
 
 class Observer:
-    """Called on every rank with the same values. This one ignores them."""
+    """Called on every rank with the same values, but for `notice`, which may reach rank 0 alone. This one is deaf."""
+
+    def started(self, step: int, workers: int, unreported: list[dict[str, Any]]) -> None:
+        """`unreported` is what an earlier observer left in the checkpoint."""
 
     def progressed(self, step: int, metrics: dict[str, float]) -> None: ...
 
     def validated(self, step: int, evaluation: "Evaluation") -> None: ...
 
+    def finishing(self) -> None:
+        """No more steps will come, and the next validation is the delivered model's."""
+
     def notice(self, message: str) -> None: ...
+
+    def unreported(self) -> list[dict[str, Any]]:
+        """Asked of rank 0 alone: JSON to keep in a checkpoint, since steps before it will not be repeated."""
+        return []
 
     def wants_halt(self) -> bool:
         """Asked of rank 0 alone, at every step."""
         return False
+
+    def close(self) -> None: ...

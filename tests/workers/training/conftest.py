@@ -1,53 +1,10 @@
-"""Plain processes joined in a process group, with no Ray. They are shared, since importing DeepSpeed is slow."""
-
-import multiprocessing
-import os
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import pytest
-import torch
-import torch.distributed as dist
+
+from tests.training import toy_plan
 
 
-def _join(rank, count, rendezvous, device):
-    os.environ.update(RANK=str(rank), WORLD_SIZE=str(count), LOCAL_RANK=str(rank), DS_ACCELERATOR=device)
-    if device == "cpu":
-        os.environ["PATH"] = ""  # no compiler may be needed
-    torch.set_num_threads(1)
-    backend = "gloo" if device == "cpu" else "nccl"
-    dist.init_process_group(backend, init_method=f"file://{rendezvous}", rank=rank, world_size=count)
-
-
-class Ranks:
-    def __init__(self, count, rendezvous, device):
-        context = multiprocessing.get_context("spawn")
-        self.pools = [
-            ProcessPoolExecutor(1, context, _join, (rank, count, rendezvous, device)) for rank in range(count)
-        ]
-
-    def run(self, function, *arguments):
-        """Calls it on every rank, and returns rank 0's result. A rank that hangs fails the test."""
-        futures = [pool.submit(function, *arguments) for pool in self.pools]
-        for future in futures:
-            future.exception(timeout=180)
-        return [future.result() for future in futures][0]  # noqa: RUF015
-
-    def close(self):
-        for pool in self.pools:
-            for process in pool._processes.values():
-                process.kill()
-            pool.shutdown()
-
-
-@pytest.fixture(scope="session")
-def ranks(tmp_path_factory):
-    groups = {}
-
-    def group(count, device="cpu"):
-        if (count, device) not in groups:
-            groups[count, device] = Ranks(count, tmp_path_factory.mktemp("ranks") / "rendezvous", device)
-        return groups[count, device]
-
-    yield group
-    for started in groups.values():
-        started.close()
+@pytest.fixture
+def plan(tmp_path):
+    return partial(toy_plan, tmp_path)

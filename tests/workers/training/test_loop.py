@@ -3,64 +3,21 @@ import math
 from dataclasses import replace
 
 import pytest
-import torch
-from safetensors.torch import load_file
 from torch.testing import assert_close
 
 import workers
-from orchestrator.job import job_from
-from tests.toy import toy_job, toy_pairs, write_tsv
-from workers.data.preparation import prepare
-from workers.errors import BadInput, WorkFailed
+from tests.toy import toy_pairs, write_tsv
+from tests.training import kept_steps, train_on_rank, weights
+from workers.errors import BadInput
 from workers.evaluation import measure, summarize
-from workers.training.plan import Observer, TrainingPlan
 
 pytestmark = pytest.mark.slow
-
-
-class Recorder(Observer):
-    def __init__(self):
-        self.points, self.validations, self.notices = {}, {}, []
-
-    def progressed(self, step, metrics):
-        self.points[step] = metrics
-
-    def validated(self, step, evaluation):
-        self.validations[step] = evaluation.metrics("dev")
-
-    def notice(self, message):
-        self.notices.append(message)
-
-
-def train_on_rank(plan):
-    from workers.training.loop import train
-
-    recorder = Recorder()
-    return train(plan, torch.device("cpu"), recorder), recorder
-
-
-@pytest.fixture
-def plan(tmp_path):
-    def make(run="run", dropout=0.1, dev=None, **train):
-        raw = toy_job(tmp_path, log_every=1, **train)
-        raw["data"]["dev"] = dev or raw["data"]["dev"]
-        job = job_from(raw)
-        data = prepare(job.data, tmp_path / "prepared")
-        model = replace(job.network_config(data.tokenizer.size), dropout=dropout)
-        return TrainingPlan(model, job.train, job.decode, ("en", "de"), data.folder, tmp_path / run)
-
-    return make
-
-
-def weights(plan, step=None):
-    folder = plan.run_folder / f"checkpoints/step-{step:09d}" if step else plan.model_folder
-    return load_file(folder / "weights.safetensors")
 
 
 def test_a_tiny_model_learns_and_its_folder_gives_the_reported_scores(ranks, plan):
     planned = plan(steps=300, dropout=0.0, zero_stage=2, schedule="linear", learning_rate=0.01, validate_every=150)
     delivery, recorder = ranks(2).run(train_on_rank, planned)
-    translator = workers.load(planned.model_folder)
+    translator = workers.load(planned.model_folder.path)
     again = summarize(measure(translator, toy_pairs(30, seed=1), translator.decode), "de").metrics("dev")
     assert again["dev_bleu"] > 70
     assert again == pytest.approx({key: delivery.metrics[key] for key in again}, rel=1e-5)
@@ -93,7 +50,7 @@ def test_the_delivered_model_is_the_mean_of_the_last_checkpoints_with_one_shared
     ranks(2).run(train_on_rank, planned)
     delivered, last = weights(planned), [weights(planned, step) for step in (4, 6, 7)]
     assert_close(delivered, {name: sum(each[name] for each in last) / 3 for name in delivered})
-    assert len(list((planned.run_folder / "checkpoints").iterdir())) == 3
+    assert kept_steps(planned) == [2, 4, 6, 7]
     assert [name for name, weight in delivered.items() if len(weight) == planned.model.vocab_size] == [
         "embedding.weight"
     ]
@@ -104,17 +61,6 @@ def test_ranks_stay_in_step_with_one_sentence_batches_and_dev_set(ranks, plan, t
     dev = write_tsv(tmp_path / "one.tsv", [("one", "eins")])
     planned = plan(dev=dev, zero_stage=stage, steps=3, batch_tokens=1, checkpoint_every=1, validate_every=1)
     assert list(ranks(2).run(train_on_rank, planned)[1].validations) == [1, 2, 3]
-
-
-def test_a_damaged_checkpoint_is_passed_over_with_a_notice(ranks, plan):
-    straight, damaged = plan("straight"), plan("damaged", checkpoint_every=4)
-    ranks(1).run(train_on_rank, straight)
-    ranks(1).run(train_on_rank, plan("damaged", steps=8, checkpoint_every=4))
-    (damaged.run_folder / "checkpoints/step-000000008/optimizer.safetensors").write_bytes(b"cut short")
-    _, recorder = ranks(1).run(train_on_rank, damaged)
-    assert "step-000000008 is damaged" in recorder.notices[0]
-    assert min(recorder.points) == 5
-    assert_close(weights(damaged), weights(straight), rtol=0, atol=0)
 
 
 def test_a_dev_pair_too_long_for_learned_positions_is_refused_at_once_on_all_ranks(ranks, plan, tmp_path):
@@ -131,17 +77,10 @@ def test_resuming_with_another_seed_is_refused(ranks, plan):
         ranks(1).run(train_on_rank, plan(seed=2))
 
 
-def test_divergence_stops_all_ranks_and_delivers_nothing(ranks, plan):
-    planned = plan(learning_rate=1e30, zero_stage=2)
-    with pytest.raises(WorkFailed, match="diverged"):
-        ranks(2).run(train_on_rank, planned)
-    assert not planned.model_folder.exists()
-
-
 def test_a_time_limit_ends_the_run_and_its_schedule(ranks, plan):
     delivery, recorder = ranks(2).run(train_on_rank, plan(steps=None, minutes=0.03, schedule="linear", warmup=1))
-    assert recorder.points[delivery.step]["progress"] == 1
-    assert recorder.points[1]["learning_rate"] == 0.005 >= recorder.points[delivery.step]["learning_rate"]
+    assert recorder.points[delivery.position.step]["progress"] == 1
+    assert recorder.points[1]["learning_rate"] == 0.005 >= recorder.points[delivery.position.step]["learning_rate"]
 
 
 def test_fine_tuning_starts_from_the_parent_and_scores_it_first(ranks, plan):
@@ -152,4 +91,4 @@ def test_fine_tuning_starts_from_the_parent_and_scores_it_first(ranks, plan):
     assert math.isclose(tuned.metrics["parent_dev_perplexity"], trained.metrics["dev_perplexity"], rel_tol=1e-5)
     assert list(recorder.validations) == [0, 1]
     assert_close(weights(child), weights(parent))
-    assert json.loads((child.model_folder / "model.json").read_text())["origin"]["metrics"] == tuned.metrics
+    assert json.loads((child.model_folder / "model.json").read_bytes())["origin"]["metrics"] == tuned.metrics

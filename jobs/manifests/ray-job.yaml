@@ -1,0 +1,39 @@
+# Trains the paper's base model on a cluster that lasts as long as the job. docs/cluster.md says what the secret holds.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata: {name: transduce-base}
+spec:
+  # This runs on the head node. To continue a run, put `jobs resume ID` in place of `train` and its keys.
+  entrypoint: >-
+    transduce train base storage=s3://my-bucket/transduce train.workers=8 train.min_workers=4
+    --register en-de --address http://127.0.0.1:8265
+  shutdownAfterJobFinishes: true
+  rayClusterSpec:
+    rayVersion: 2.61.0
+    authOptions: {mode: token}
+    headGroupSpec:
+      # The head runs job drivers and prepares corpora. With no CPUs to offer, it gets no training worker.
+      rayStartParams: {num-cpus: "0"}
+      template:
+        spec:
+          containers:
+            - name: ray
+              image: transduce:0.1.0
+              envFrom: [{secretRef: {name: transduce-settings}}]
+              resources:
+                limits: {cpu: "4", memory: 32Gi}
+    workerGroupSpecs:
+      - groupName: gpu
+        replicas: 8
+        minReplicas: 8
+        maxReplicas: 8
+        rayStartParams: {}
+        template:
+          spec:
+            tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+            containers:
+              - name: ray
+                image: transduce:0.1.0
+                envFrom: [{secretRef: {name: transduce-settings}}]
+                resources:
+                  limits: {cpu: "4", memory: 32Gi, nvidia.com/gpu: "1"}

@@ -1,0 +1,103 @@
+"""A job's own files: which they are, what they held at submission, and how another machine gets them."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from orchestrator.job import Job
+from orchestrator.paths import mapped_paths
+from orchestrator.tracking.records import Records
+from orchestrator.validation import validated
+from workers.data.digests import remembered_sha256
+from workers.errors import BadInput
+from workers.locations import Location, is_uri
+
+INPUTS_FILE = "inputs.json"
+CHECKSUM_FILE = ".sha256"
+
+Hashes = Mapping[str, str]  # by the path that the job gives
+
+
+def input_paths(jobs: Iterable[Job]) -> dict[str, str]:
+    """Each file, folder or URI, with a key that names it."""
+    found: dict[str, str] = {}
+
+    def note(key: str, path: str) -> str:
+        if key != "storage":
+            found.setdefault(path, key)
+        return path
+
+    for job in jobs:
+        mapped_paths(job.as_json(), note)
+    return found
+
+
+def _content_hash(path: Path) -> str:
+    if path.is_file():
+        return remembered_sha256(path)
+    files = [f"{file.name} {remembered_sha256(file)}" for file in sorted(path.iterdir()) if file.is_file()]
+    return hashlib.sha256("\n".join(files).encode()).hexdigest()
+
+
+def hash_inputs(jobs: Iterable[Job]) -> dict[str, str]:
+    """Of those on this machine."""
+    paths = [path for path in input_paths(jobs) if not is_uri(path) and Path(path).exists()]
+    return {path: _content_hash(Path(path)) for path in paths}
+
+
+def recorded_hashes(records: Records, run_id: str) -> dict[str, str]:
+    return dict(records.load_json(run_id, INPUTS_FILE)) if records.get(run_id).tags.get("has_inputs") else {}
+
+
+def record_hashes(records: Records, run_id: str, hashes: Hashes) -> None:
+    records.save_json(run_id, INPUTS_FILE, hashes)
+    records.tag(run_id, has_inputs="yes")
+
+
+def refuse_changed(jobs: Iterable[Job], before: Hashes, now: Hashes) -> None:
+    for path, key in input_paths(jobs).items():
+        if path in before and now.get(path, before[path]) != before[path]:
+            raise BadInput(
+                f"{key}: {path} has changed since this job began. Put it back as it was, or start a new job; "
+                "train.init_from starts one from a finished model."
+            )
+
+
+def _upload_of(storage: Location, path: str, content_hash: str) -> Location:
+    """The name is kept, since a file's ending tells its format and its language."""
+    name = hashlib.sha256(f"{content_hash} {Path(path).name}".encode()).hexdigest()[:20]
+    return storage / "inputs" / name
+
+
+def upload_inputs(storage: Location, hashes: Hashes) -> None:
+    for path, content_hash in hashes.items():
+        upload, source = _upload_of(storage, path, content_hash), Path(path)
+        if source.exists() and not (upload / CHECKSUM_FILE).exists():
+            with upload.writing_folder(CHECKSUM_FILE) as draft:
+                for file in [source] if source.is_file() else filter(Path.is_file, source.iterdir()):
+                    shutil.copyfile(file, draft / file.name)
+                (draft / CHECKSUM_FILE).write_text(content_hash)
+
+
+class Inputs:
+    """Finds a run's files from inside its Ray job."""
+
+    def __init__(self, records: Records, run_id: str) -> None:
+        tags = records.get(run_id).tags
+        run_id = tags.get("sweep", run_id)
+        self._hashes = recorded_hashes(records, run_id) if records.get(run_id).tags.get("uploaded") else {}
+
+    def localised(self, job: Job) -> Job:
+        """The same job, with its files as they are on this node."""
+
+        def fetch(key: str, path: str) -> str:
+            if key == "storage":
+                return path
+            if path not in self._hashes:
+                return str(Location(path).cached())
+            folder = _upload_of(job.storage_location, path, self._hashes[path]).cached()
+            file = folder / Path(path).name
+            return str(file if file.is_file() else folder)
+
+        return validated(Job, mapped_paths(job.as_json(), fetch))

@@ -1,0 +1,130 @@
+"""Somebody else's servers, all on loopback: two Ray nodes that want a token, MLflow, and SeaweedFS as S3."""
+
+import os
+import secrets
+import shlex
+import subprocess
+import sys
+from contextlib import suppress
+
+import httpx
+import psutil
+
+from orchestrator.stack import processes
+from orchestrator.stack.processes import LOOPBACK, free_port
+from orchestrator.stack.services import ray_service
+from tests.command import eventually
+
+BUCKET = "bucket"
+# Ray takes a minute by default to give a node up.
+QUICK_TO_NOTICE = {
+    "RAY_health_check_initial_delay_ms": "0",
+    "RAY_health_check_period_ms": "500",
+    "RAY_health_check_failure_threshold": "4",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "30",
+}
+
+
+def answer(url, **options):
+    with suppress(httpx.HTTPError):
+        return httpx.get(url, **options)
+    return httpx.Response(599)
+
+
+def can_hide_folders():
+    with suppress(OSError):
+        return subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0
+    return False
+
+
+class Site:
+    """The nodes have a `python` with our dependencies. They cannot see the folders in `hidden`."""
+
+    def __init__(self, folder, ray_temporary, hidden):
+        self.folder, self.ray_temporary, self.hidden = folder, ray_temporary, hidden
+        self.services = {}
+        self.mlflow_port, s3_port = free_port(), free_port()
+        self.mlflow_url = f"http://{LOOPBACK}:{self.mlflow_port}"
+        self.s3 = {
+            "AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{s3_port}",
+            "AWS_ACCESS_KEY_ID": "tester",
+            "AWS_SECRET_ACCESS_KEY": secrets.token_hex(8),
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        self._s3_port = s3_port
+        self._head = ray_service(folder, folder / "token", ray_temporary)
+        self.ray_url, self.token = self._head.url, (folder / "token").read_text()
+
+    def start(self):
+        self._start_node("head", [*self._head.command, "--num-cpus=1"])
+        self._start_s3()
+        self.start_mlflow()
+        eventually(lambda: self.alive_nodes() == 1)
+        [port] = [word for word in self._head.command if word.startswith("--port=")]
+        ports = [f"--dashboard-agent-listen-port={free_port()}", "--min-worker-port=0", "--max-worker-port=0"]
+        address = [f"--address={LOOPBACK}:{port.removeprefix('--port=')}", f"--node-ip-address={LOOPBACK}"]
+        start = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--block", "--num-cpus=1"]
+        self._start_node("second", [*start, *address, *ports])
+        eventually(self._has_bucket)
+        eventually(lambda: self.alive_nodes() == 2)
+
+    def alive_nodes(self):
+        reply = answer(f"{self.ray_url}/api/v0/nodes", headers={"Authorization": f"Bearer {self.token}"})
+        return reply.text.count("ALIVE")
+
+    def start_mlflow(self):
+        """It keeps artifacts to itself, as a remote one does."""
+        settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+        command = [sys.executable, "-m", "mlflow", "server", f"--port={self.mlflow_port}", "--workers=1"]
+        self._start("mlflow", command, os.environ | settings)
+        eventually(lambda: answer(f"{self.mlflow_url}/health").is_success)
+
+    def kill(self, name):
+        leader = self.services[name].process()
+        for process in [leader, *leader.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+    def close(self):
+        processes.end(self.services.values(), [self.folder, self.ray_temporary])
+
+    def _start(self, name, command, environment):
+        self.services[name] = processes.start(command, "", self.folder, self.folder / f"{name}.log", environment)
+
+    def _start_node(self, name, command):
+        own_disk = self.folder / "node-disk"
+        own_disk.mkdir(exist_ok=True)
+        mounts = " && ".join(f"mount -t tmpfs none {shlex.quote(str(path))}" for path in [*self.hidden, own_disk])
+        environment = self._head.environment() | QUICK_TO_NOTICE
+        environment["TRANSDUCE_HOME"] = str(own_disk)
+        environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])  # noqa: PTH120
+        self._start(name, ["unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "node", *command], environment)
+
+    def _start_s3(self):
+        ports = ("master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc")
+        options = {name: free_port() for name in (*ports, "s3.port.grpc")} | {
+            "s3.port": self._s3_port,
+            "s3.port.iceberg": 0,
+            "ip": LOOPBACK,
+            "ip.bind": LOOPBACK,
+            "dir": self.folder,
+            "master.volumeSizeLimitMB": 64,
+            "master.telemetry": "false",
+            "volume.preStopSeconds": 0,
+        }
+        command = ["weed", "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
+        self._start("s3", command, os.environ | self.s3)
+
+    def _has_bucket(self):
+        from pyarrow.fs import S3FileSystem
+
+        if answer(self.s3["AWS_ENDPOINT_URL"]).status_code == 599:
+            return False
+        keys = {"access_key": self.s3["AWS_ACCESS_KEY_ID"], "secret_key": self.s3["AWS_SECRET_ACCESS_KEY"]}
+        s3 = S3FileSystem(
+            endpoint_override=self.s3["AWS_ENDPOINT_URL"], region="us-east-1", allow_bucket_creation=True, **keys
+        )
+        with suppress(OSError):
+            s3.create_dir(f"{BUCKET}/ready")
+            return True
+        return False

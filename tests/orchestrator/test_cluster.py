@@ -1,0 +1,128 @@
+"""Jobs on a cluster that we did not start. Its nodes see neither our code, nor the user's files, nor each other's."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+import orchestrator
+from benchmarks.soak import doubled_points
+from orchestrator.code import CODE_ROOT, SHIPPED_PACKAGES
+from orchestrator.job import job_from
+from orchestrator.models import locate_model
+from orchestrator.tracking.records import Records
+from tests.command import eventually, transduce, transduce_json, write_yaml
+from tests.orchestrator.site import BUCKET, Site, can_hide_folders
+from tests.toy import toy_job, untrained_model
+from tests.training import plan_of, train_on_rank, weights
+from workers.errors import BadInput
+from workers.locations import Location
+from workers.training.checkpoints import CheckpointStore
+
+pytestmark = pytest.mark.slow
+
+STORAGE = f"s3://{BUCKET}/team"
+
+
+@pytest.fixture(scope="module")
+def laptop(tmp_path_factory):
+    return tmp_path_factory.mktemp("laptop")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, laptop):
+    if not shutil.which("weed") or not can_hide_folders():
+        pytest.skip("needs SeaweedFS's `weed` on the path, and the right to make mount namespaces")
+    hidden = [laptop, *(CODE_ROOT / package for package in SHIPPED_PACKAGES)]
+    with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp") as temporary, pytest.MonkeyPatch.context() as patch:
+        site = Site(tmp_path_factory.mktemp("site"), Path(temporary), hidden)
+        try:
+            site.start()
+            own = {"RAY_AUTH_TOKEN": site.token, "MLFLOW_TRACKING_URI": site.mlflow_url}
+            for name, value in (own | site.s3 | {"TRANSDUCE_HOME": str(laptop / "home")}).items():
+                patch.setenv(name, value)
+            yield site
+            transduce("down")  # the dashboard
+        finally:
+            site.close()
+
+
+def test_a_wrong_token_key_or_bucket_is_refused_before_anything_is_recorded(site, laptop, monkeypatch):
+    job = toy_job(laptop) | {"storage": STORAGE}
+    with pytest.raises(BadInput, match="s3://no-such-bucket/x cannot be written"):
+        orchestrator.submit(job | {"storage": "s3://no-such-bucket/x"}, address=site.ray_url)
+    with pytest.raises(BadInput, match=r"data\.dev: s3://bucket/none\.tsv does not exist"):
+        orchestrator.submit(job | {"data": job["data"] | {"dev": "s3://bucket/none.tsv"}}, address=site.ray_url)
+    path, env = write_yaml(laptop / "job.yaml", job), {"AWS_SECRET_ACCESS_KEY": "wrong"}
+    assert "credentials" in transduce("train", path, "--address", site.ray_url, env=env, expect=2).stderr
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "wrong")
+    with pytest.raises(BadInput, match="wants its token"):
+        orchestrator.submit(job, address=site.ray_url)
+    assert not Records().jobs()
+
+
+def test_storage_and_mlflow_that_the_nodes_cannot_reach_are_named(site, laptop, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{laptop}/own.db")
+    monkeypatch.chdir(laptop)
+    with pytest.raises(BadInput) as refusal:
+        orchestrator.submit(toy_job(laptop), address=site.ray_url)
+    assert f"2 of 2 node(s) cannot use {laptop / 'home'}" in str(refusal.value)
+    assert "2 of 2 node(s) cannot use MLflow" in str(refusal.value)
+
+
+def test_a_folder_in_s3_is_replaced_whole_and_keeps_odd_names(site, tmp_path):
+    place = Location(f"{STORAGE}/a folder+ü")
+    for names in (["old", "seal"], ["corpus.en.gz", "seal"]):
+        with place.writing_folder("seal") as draft:
+            for name in names:
+                (draft / name).write_bytes(name.encode())
+    with pytest.raises(KeyError), place.writing_folder("seal"):
+        raise KeyError
+    assert {path.name: path.read_text() for path in place.cached().iterdir()} == {name: name for name in names}
+    place.remove()
+    assert not place.exists()
+
+
+def test_a_sweep_fine_tunes_a_local_model_on_local_and_stored_corpora(site, laptop):
+    job = toy_job(laptop, init_from=str(untrained_model(laptop / "parent"))) | {"storage": STORAGE}
+    del job["model"], job["data"]["vocab_size"]
+    Location(f"{STORAGE}/dev.tsv").write_bytes(Path(job["data"]["dev"]).read_bytes())
+    job["data"]["dev"] = f"{STORAGE}/dev.tsv"
+    variants = {"baseline": {"train.learning_rate": 1e-9}, "learns": {}}
+    sweep = write_yaml(laptop / "sweep.yaml", {"job": job, "variants": variants, "metric": "dev_perplexity"})
+    report = transduce_json("sweep", sweep, "--address", site.ray_url)
+    assert (report["winner"], [row["status"] for row in report["rows"]]) == ("learns", ["succeeded"] * 2)
+
+
+@pytest.mark.timeout(1200)
+def test_a_run_outlasts_mlflow_and_a_node_and_ends_with_the_unbroken_runs_weights(site, laptop, ranks):
+    # Dropout masks depend on the layout. Without them, only rounding does.
+    keys = {"steps": 300, "learning_rate": 2e-4, "adam_epsilon": 1e-4, "checkpoint_every": 20, "log_every": 1}
+    raw = toy_job(laptop, workers=2, min_workers=1, zero_stage=2, **keys) | {"storage": STORAGE}
+    raw["model"] = raw["model"] | {"dropout": 0.0}
+    job = orchestrator.submit(raw, address=site.ray_url, register="theirs")
+    store = CheckpointStore(job_from(raw).run_folder(job.job_id))
+    eventually(lambda: store.newest_step() >= 20)
+    site.kill("mlflow")
+    step = store.newest_step()
+    eventually(lambda: store.newest_step() >= step + 40)
+    site.kill("second")
+    unbroken = plan_of(job_from(raw), laptop)
+    ranks(1).run(train_on_rank, unbroken)
+    eventually(lambda: Location(f"{STORAGE}/runs/{job.job_id}/model/model.json").exists(), seconds=600)
+    site.start_mlflow()
+
+    status, records = job.wait(timeout=600), Records()
+    assert (status["status"], status["registered"]) == ("succeeded", "theirs/1")
+    assert json.loads(records.get(job.job_id).tags["restarts"])[-1]["workers"] == 1
+    assert [step for step, _ in records.history(job.job_id, "loss")] == list(range(1, 301))
+    assert doubled_points(records, job.job_id) == 0
+    for reference in ("theirs", status["model"]):
+        delivered = load_file(locate_model(reference).folder / "weights.safetensors")
+        assert_close(delivered, weights(unbroken), rtol=0, atol=1e-3)
+    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in job.logs()

@@ -1,0 +1,38 @@
+"""Plain processes joined in a process group, with no Ray. They are shared, since importing DeepSpeed is slow."""
+
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+
+import torch
+import torch.distributed as dist
+
+
+def _join(rank, count, rendezvous, device):
+    os.environ.update(RANK=str(rank), WORLD_SIZE=str(count), LOCAL_RANK=str(rank), DS_ACCELERATOR=device)
+    if device == "cpu":
+        os.environ["PATH"] = ""  # no compiler may be needed
+    torch.set_num_threads(1)
+    backend = "gloo" if device == "cpu" else "nccl"
+    dist.init_process_group(backend, init_method=f"file://{rendezvous}", rank=rank, world_size=count)
+
+
+class Ranks:
+    def __init__(self, count, rendezvous, device):
+        context = multiprocessing.get_context("spawn")
+        self.pools = [
+            ProcessPoolExecutor(1, context, _join, (rank, count, rendezvous, device)) for rank in range(count)
+        ]
+
+    def run(self, function, *arguments):
+        """Calls it on every rank, and returns rank 0's result. A rank that hangs fails the test."""
+        futures = [pool.submit(function, *arguments) for pool in self.pools]
+        for future in futures:
+            future.exception(timeout=180)
+        return [future.result() for future in futures][0]  # noqa: RUF015
+
+    def close(self):
+        for pool in self.pools:
+            for process in pool._processes.values():
+                process.kill()
+            pool.shutdown()
