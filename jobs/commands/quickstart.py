@@ -62,6 +62,7 @@ def _stop_unless_busy() -> None:
 def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: bool) -> None:
     from jobs.connection import connect, print_urls, urls
     from jobs.following import follow, print_status, raise_unless_succeeded
+    from orchestrator.serving.access import KEY_VARIABLE, users_key
     from orchestrator.serving.control import serve_models
     from orchestrator.status import describe
     from orchestrator.submission import submit_job
@@ -95,7 +96,8 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
     results.print()
     print_urls(cluster)
     body = json.dumps({"q": sentences[0], "source": "en", "target": "de"})
-    results.print(f"\ncurl {endpoint}/translate -H 'Content-Type: application/json' -d {shlex.quote(body)}")
+    key = f' -H "Authorization: Bearer ${KEY_VARIABLE}"' if users_key() else ""
+    results.print(f"\ncurl {endpoint}/translate -H 'Content-Type: application/json'{key} -d {shlex.quote(body)}")
     if staying_up:
         say("\nThe stack stays up until you run: transduce down")
 
@@ -103,9 +105,13 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
 def _ask(endpoint: str, sentences: list[str]) -> list[str]:
     import httpx
 
+    from orchestrator.serving.access import users_key
+
+    # The references are line by line, as `evaluate` takes them.
+    fields = {"source": "en", "target": "de", "split_sentences": False, "api_key": users_key()}
     translations = []
     for start in range(0, len(sentences), TEST_SENTENCES_PER_REQUEST):
-        body = {"q": sentences[start : start + TEST_SENTENCES_PER_REQUEST], "source": "en", "target": "de"}
+        body = {"q": sentences[start : start + TEST_SENTENCES_PER_REQUEST]} | fields
         try:
             reply = httpx.post(f"{endpoint}/translate", json=body, timeout=300, trust_env=False).raise_for_status()
         except httpx.HTTPError as error:

@@ -1,145 +1,109 @@
-"""The Ray Serve application: HTTP in, batches of texts to the models."""
+"""The endpoint as a Ray Serve application."""
 
-import asyncio
-import logging
-import os
-from collections import defaultdict
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl
 
-from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse
-from pydantic import ValidationError
+import ray
+from fastapi import FastAPI
 from ray import serve
 
-from model.config import SearchConfig
-from orchestrator.serving.messages import MAX_BODY_BYTES, ErrorReply, TranslateReply, TranslateRequest, first_problem
-from orchestrator.serving.served import ServedModel, choose
-from workers.errors import BadInput
+from orchestrator.models import LocatedModel, locate_model
+from orchestrator.serving.access import check_exposure, users_key_digest
+from orchestrator.serving.api import build_api
+from orchestrator.serving.batching import MAX_WAITING_REQUESTS
+from orchestrator.serving.board import Board
+from orchestrator.serving.replica import CPU_BATCH_COST, GPU_BATCH_COST, Replica
+from orchestrator.serving.served import ServedModel
+from orchestrator.serving.settings import APPLICATION, ConfigArguments, EndpointSettings
+from orchestrator.validation import validated
+from workers.errors import BadInput, WorkFailed
+from workers.translation.folder import read_description
 
-MAX_BATCH_REQUESTS = 64
-BATCH_WAIT_SECONDS = 0.005
-MAX_THREADS = 4
-FORM = "application/x-www-form-urlencoded"
-
-logger = logging.getLogger("ray.serve")
-api = FastAPI(title="Transduce", redoc_url=None)
-
-
-@dataclass(frozen=True)
-class _Work:
-    model: ServedModel
-    search: SearchConfig
-    texts: list[str]
+BOARD_ADDRESS = {"name": "board-1", "namespace": APPLICATION}
+# Well above a replica's own limit, so that it is the replica that refuses, and /health still gets through.
+MAX_ONGOING_REQUESTS = 4 * MAX_WAITING_REQUESTS
+AUTOSCALING = {"target_ongoing_requests": 32, "upscale_delay_s": 10, "downscale_delay_s": 300, "look_back_period_s": 15}
 
 
-async def _read(request: Request) -> TranslateRequest:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise BadInput(f"The body is larger than {MAX_BODY_BYTES} bytes.")
-    try:
-        # `curl -d '{...}'` labels JSON as a form.
-        if request.headers.get("content-type", "").startswith(FORM) and not body.lstrip().startswith(b"{"):
-            return TranslateRequest.model_validate(
-                dict(parse_qsl(body.decode(), keep_blank_values=True, errors="strict"))
-            )
-        return TranslateRequest.model_validate_json(body, strict=True)
-    except UnicodeDecodeError as error:
-        raise BadInput("The form is not in UTF-8.") from error
-    except ValidationError as error:
-        raise BadInput(first_problem(error.errors())) from error
+def board() -> Any:
+    """It outlives replicas and versions, on the one node that is never scaled away."""
+    placement = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
+    options = {"get_if_exists": True, "lifetime": "detached", "max_restarts": -1, "enable_task_events": False}
+    return ray.remote(Board).options(**BOARD_ADDRESS, **placement, **options).remote()
+
+
+def remove_board() -> None:
+    with suppress(ValueError):
+        ray.kill(ray.get_actor(**BOARD_ADDRESS))
+
+
+def _folder_here(model: ServedModel, folder: Path) -> Path:
+    """On another node than the one that found the model, it has to be fetched again."""
+    if not folder.is_dir():
+        folder = locate_model(model.pinned).folder
+    if read_description(folder).weights_sha256 != model.weights_sha256:
+        raise BadInput(f"{folder} no longer holds the model that was deployed. Deploy it again.")
+    return folder
 
 
 @serve.deployment(
-    # No CPU is reserved, so that serving never keeps a training job waiting.
-    ray_actor_options={"num_cpus": 0},
     # A new version starts beside the old one, which serves until it is ready.
     max_surge_percent=100,
-    max_ongoing_requests=2 * MAX_BATCH_REQUESTS,
-    max_queued_requests=8 * MAX_BATCH_REQUESTS,
+    max_constructor_retry_count=1,
+    max_ongoing_requests=MAX_ONGOING_REQUESTS,
+    # Requests wait in Ray's proxy only while no replica is up.
+    max_queued_requests=MAX_WAITING_REQUESTS,
+    backpressure_config={"retry_after_s": 5},
+    health_check_period_s=2,
     graceful_shutdown_wait_loop_s=0.5,
+    graceful_shutdown_timeout_s=600,
     logging_config={"enable_access_log": False},
 )
-@serve.ingress(api)
+@serve.ingress()
 class Endpoint:
-    def __init__(self, folders: list[tuple[ServedModel, str]]) -> None:
+    def __init__(self, folders: dict[ServedModel, Path], settings: EndpointSettings) -> None:
+        shared = board()
+
         import torch
 
         import workers
 
-        # Ray gives an actor without CPUs one thread. Half the machine leaves the rest to training.
-        torch.set_num_threads(max(1, min(MAX_THREADS, (os.cpu_count() or 1) // 2)))
-        self._translators = {model: workers.load(folder) for model, folder in folders}
-        self._counts = {model: {"requests": 0, "batches": 0} for model in self._translators}
-        for translator in self._translators.values():
-            translator.search(["A test."], translator.decode)  # a model that cannot answer never takes traffic
+        # Before loading, which is when CTranslate2 takes its count.
+        torch.set_num_threads(settings.threads)
+        device, batch_cost = ("cuda", GPU_BATCH_COST) if settings.gpus_per_replica else ("cpu", CPU_BATCH_COST)
+        translators = {
+            model: workers.load(_folder_here(model, folder), device, settings.engine)
+            for model, folder in folders.items()
+        }
+        self._replica = Replica(translators, lambda name, *given: getattr(shared, name).remote(*given), batch_cost)
+        self._key = settings.key
 
-    @api.post(
-        "/translate",
-        response_model=TranslateReply,
-        responses={400: {"model": ErrorReply}},
-        openapi_extra={
-            "requestBody": {
-                "required": True,
-                "content": {
-                    kind: {"schema": TranslateRequest.model_json_schema()} for kind in ("application/json", FORM)
-                },
-            }
-        },
+    def __serve_build_asgi_app__(self) -> FastAPI:
+        return build_api(self._replica, self._key)
+
+    async def check_health(self) -> None:
+        """Ray Serve replaces a replica that raises here."""
+        if problem := self._replica.problem:
+            raise WorkFailed(problem)
+
+
+def bind(models: Sequence[LocatedModel], settings: EndpointSettings) -> serve.Application:
+    cpus = (settings.cpus_per_replica or 0) if settings.reserve_cpus else 0
+    deployment = Endpoint.options(  # type: ignore[attr-defined]
+        ray_actor_options={"num_cpus": cpus, "num_gpus": settings.gpus_per_replica},
+        autoscaling_config={"min_replicas": settings.min_replicas, "max_replicas": settings.replica_limit}
+        | AUTOSCALING,
     )
-    async def translate(self, request: Request) -> Any:
-        # All checking comes before the queue, where one bad request would fail its neighbours.
-        try:
-            asked = await _read(request)
-            model = choose(list(self._translators), asked.source, asked.target, asked.model)
-            search = self._translators[model].search_config(asked.beam, asked.alpha)
-        except BadInput as error:
-            return JSONResponse({"error": str(error)}, status_code=400)
-        results = await self._translate_batch(_Work(model, search, asked.texts))
-        if results is None:
-            return JSONResponse({"error": "The model failed. Ray Serve's log has the cause."}, status_code=500)
-        if isinstance(asked.q, str):
-            return TranslateReply(translatedText=results[0].text, warnings=results[0].warnings, model=model.pinned)
-        texts, warnings = [result.text for result in results], [result.warnings for result in results]
-        return TranslateReply(translatedText=texts, warnings=warnings, model=model.pinned)
+    return deployment.bind({ServedModel.of(model): model.folder for model in models}, settings)
 
-    @api.get("/languages")
-    async def languages(self) -> list[dict[str, Any]]:
-        targets: dict[str, set[str]] = {}
-        for model in self._translators:
-            targets.setdefault(model.source, set()).add(model.target)
-            targets.setdefault(model.target, set())
-        return [{"code": code, "name": code, "targets": sorted(codes)} for code, codes in targets.items()]
 
-    @api.get("/models")
-    async def models(self) -> list[dict[str, Any]]:
-        return [asdict(model) | counts for model, counts in self._counts.items()]
-
-    @api.get("/health")
-    async def health(self) -> dict[str, str]:
-        return {"status": "ok"}
-
-    @serve.batch(max_batch_size=MAX_BATCH_REQUESTS, batch_wait_timeout_s=BATCH_WAIT_SECONDS)
-    async def _translate_batch(self, batch: list[_Work]) -> list[Any]:
-        return await asyncio.to_thread(self._search, batch)
-
-    def _search(self, batch: list[_Work]) -> list[Any]:
-        """Requests with the same model and settings are searched together. One that failed gets None."""
-        groups = defaultdict(list)
-        for index, work in enumerate(batch):
-            groups[work.model, work.search].append(index)
-        replies: list[Any] = [None] * len(batch)
-        for (model, search), indices in groups.items():
-            try:
-                found = iter(self._translators[model].search([t for i in indices for t in batch[i].texts], search))
-            except Exception:
-                logger.exception("Model %s failed on a batch", model.pinned)
-                continue
-            for index in indices:
-                replies[index] = [next(found) for _ in batch[index].texts]
-            self._counts[model]["requests"] += len(indices)
-            self._counts[model]["batches"] += 1
-        return replies
+def build(args: dict[str, Any]) -> serve.Application:
+    """For a Serve config file's `import_path`. No watcher runs, so an alias means the version that it has now."""
+    given = validated(ConfigArguments, args)
+    key = users_key_digest()
+    # The file's own `http_options` cannot be seen from here, and this is their default.
+    check_exposure("0.0.0.0", key, given.allow_unauthenticated, "the argument allow_unauthenticated: true")
+    settings = EndpointSettings(**given.model_dump(exclude={"models"}), key=key)
+    return bind(list(map(locate_model, given.models)), settings)

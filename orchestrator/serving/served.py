@@ -2,8 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from babel import Locale
+
+from orchestrator.models import LocatedModel
+from workers.corpora.languages import matching, parse_tag
 from workers.errors import BadInput
+
+AUTO = "auto"
 
 
 @dataclass(frozen=True)
@@ -15,18 +22,43 @@ class ServedModel:
     target: str
     weights_sha256: str
 
+    @staticmethod
+    def of(located: LocatedModel) -> "ServedModel":
+        about = located.description
+        return ServedModel(
+            located.name, located.version, located.pinned, about.source, about.target, about.weights_sha256
+        )
+
 
 def choose(models: Sequence[ServedModel], source: str, target: str | None, name: str | None) -> ServedModel:
-    matches = [
-        model
-        for model in models
-        if source.lower() in ("auto", model.source.lower())
-        and (target is None or target.lower() == model.target.lower())
-        and name in (None, model.name, model.pinned)
-    ]
+    """The first that fits, provided that all which fit translate the same pair."""
+    fitting = [model for model in models if name in (None, model.name, model.pinned)]
+    if target is not None:
+        fitting = [fitting[index] for index in matching(target, [parse_tag(model.target) for model in fitting])]
+    if source.lower() != AUTO:
+        fitting = [fitting[index] for index in matching(source, [parse_tag(model.source) for model in fitting])]
+    if len({(parse_tag(model.source), parse_tag(model.target)) for model in fitting}) == 1:
+        return fitting[0]
+    if not fitting:
+        problem = "No served model fits this source, target and model"
+    elif source.lower() == AUTO and len({parse_tag(model.source) for model in fitting}) > 1:
+        problem = "source cannot be auto: more than one source language fits, and the text's is not detected"
+    else:
+        problem = "More than one language pair fits, so give the exact source and target"
     offer = ", ".join(f"{model.name} ({model.source} to {model.target})" for model in models)
-    if not matches:
-        raise BadInput(f"No served model fits this source, target and model. Served: {offer}.")
-    if len({(model.source.lower(), model.target.lower()) for model in matches}) > 1:
-        raise BadInput(f"More than one language pair fits, so give both source and target. Served: {offer}.")
-    return matches[0]
+    raise BadInput(f"{problem}. Served: {offer}.")
+
+
+def languages(models: Sequence[ServedModel]) -> list[dict[str, Any]]:
+    targets: dict[str, set[str]] = {}
+    for model in models:
+        targets.setdefault(model.source, set()).add(model.target)
+        targets.setdefault(model.target, set())
+    return [{"code": code, "name": _name(code), "targets": sorted(codes)} for code, codes in targets.items()]
+
+
+def _name(code: str) -> str:
+    """In English. A code that is no language's stands for itself."""
+    language, *details = parse_tag(code)
+    name = Locale("en").languages.get(language)
+    return f"{name} ({code})" if name and details else name or code

@@ -1,0 +1,178 @@
+"""The endpoint under a bounded load on loopback, on a stack of its own: speed, version swaps and memory."""
+
+import argparse
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import psutil
+import torch
+from tabulate import tabulate
+
+import workers
+from benchmarks.counting_model import save_counting_model
+from benchmarks.interleaving import hardware, per_second, spread, table, take_turns
+from benchmarks.serving_load import Answer, Client, ask_all, steady_load
+from benchmarks.translation import VOCABULARIES, multi30k
+from orchestrator.cluster import Cluster, started_cluster
+from orchestrator.serving.control import endpoint_health, serve_models
+from orchestrator.serving.settings import EndpointSettings
+from orchestrator.stack.embedded import EmbeddedStack
+from orchestrator.tracking.packaging import log_model
+from orchestrator.tracking.records import Records
+from orchestrator.tracking.registry import Registry
+from workers.data.tokenizer import Tokenizer
+from workers.translation.engines import ENGINES
+from workers.translation.requests import TextRequest
+
+CLIENTS = 32
+REQUESTS_PER_CLIENT = 4
+SINGLE_REQUESTS = 40
+MEMORY_REQUESTS, MEMORY_SAMPLES = 10_000, 5
+PATIENCE_SECONDS = 300
+TINY = {"encoder_layers": 1, "decoder_layers": 1, "d_model": 64, "d_ff": 64, "heads": 2}
+PROCESSES = {"replica": "ray::ServeReplica", "proxy": "ray::ProxyActor", "board": "ray::Board"}
+
+
+def speed(url: str, folder: Path, texts: list[str], settings: EndpointSettings, rounds: int) -> None:
+    torch.set_num_threads(settings.threads)
+    translator = workers.load(folder, "cpu", settings.engine)
+
+    def in_process(texts: list[str]) -> None:
+        for start in range(0, len(texts), CLIENTS):
+            batch = list(map(TextRequest, texts[start : start + CLIENTS]))
+            translator.translate_requests(batch, translator.decode)
+
+    many = texts[: CLIENTS * REQUESTS_PER_CLIENT]
+    contenders = {
+        "in-process": per_second(partial(in_process, many), len(many)),
+        f"{CLIENTS} clients": per_second(partial(ask_all, url, many, CLIENTS), len(many)),
+    }
+    in_process(many[:CLIENTS])
+    ask_all(url, many[:CLIENTS], CLIENTS)
+    print(f"\n{translator.engine.name}, {settings.threads} threads, one replica; in-process batches of {CLIENTS}\n")
+    print(table(take_turns(contenders, rounds, warm_up=False), "sentences/s", ["in-process"]))
+
+    with closing(Client(url)) as client:
+
+        def over_http() -> None:
+            if client.ask(texts[0]).model is None:
+                raise SystemExit("A request failed.")
+
+        singly = {"in-process": per_second(partial(in_process, texts[:1]), 1), "HTTP": per_second(over_http, 1)}
+        direct, served = ([1000 / rate for rate in rates] for rates in take_turns(singly, SINGLE_REQUESTS).values())
+    added = median(there - here for here, there in zip(direct, served, strict=True))
+    print(f"\nOne client, ms: in-process {spread(direct, 0)}, HTTP {spread(served, 0)}, median added {added:.1f}")
+
+
+def swaps(cluster: Cluster, folder: Path, texts: list[str], settings: EndpointSettings) -> None:
+    """Promotes twice and rolls back once under load, and then kills the only replica."""
+    records = Records()
+    registry, runs = Registry(records), [records.create("benchmark", "train", {}) for _ in range(3)]
+    for run in runs:
+        log_model(records, run, folder, [])
+    registry.promote(runs[0], "benchmark")
+    url = serve_models(cluster, ["benchmark@champion"], settings)
+    moves = [*(partial(registry.promote, run) for run in runs[1:]), registry.roll_back]
+    with steady_load(url, texts, CLIENTS) as answers:
+        seconds = []
+        for move in moves:
+            moved, model = time.perf_counter(), f"benchmark/{move('benchmark')}"
+            wait_until(partial(_answered_since, answers, moved, model))
+            seconds.append(time.perf_counter() - moved)
+            wait_until(lambda: (endpoint_health(cluster) or {})["replicas"] == {"RUNNING": 1})
+    print(f"\nThree swaps under {CLIENTS} clients: {_outcome(answers)}; seconds to take effect {spread(seconds, 0)}")
+
+    with steady_load(url, texts, CLIENTS) as answers:
+        wait_until(lambda: len(answers) >= CLIENTS)
+        [replica] = _processes(PROCESSES["replica"])
+        replica.kill()
+        killed = time.perf_counter()
+        wait_until(partial(_answered_since, answers, killed, model))
+        recovered = time.perf_counter() - killed
+    print(f"The only replica killed: answering again after {recovered:.0f} s; {_outcome(answers)}")
+
+
+def memory(url: str, texts: list[str]) -> None:
+    """No text is sent twice, so that anything kept for each text would show."""
+    rows, step = [], MEMORY_REQUESTS // MEMORY_SAMPLES
+    for sent in range(step, MEMORY_REQUESTS + 1, step):
+        ask_all(url, texts[sent - step : sent], CLIENTS)
+        sizes = [sum(process.memory_info().rss for process in _processes(title)) for title in PROCESSES.values()]
+        rows.append([sent, *(size / 2**20 for size in sizes)])
+    print("\nResident MiB with a tiny model\n\n" + tabulate(rows, ["requests", *PROCESSES], "github", floatfmt=".1f"))
+
+
+def wait_until(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            raise SystemExit(f"The endpoint did not get there in {PATIENCE_SECONDS} s.")
+        time.sleep(0.5)
+
+
+def _answered_since(answers: list[Answer], moment: float, model: str) -> bool:
+    return any(answer.sent > moment and answer.model == model for answer in answers)
+
+
+def _outcome(answers: list[Answer]) -> str:
+    failed, longest = sum(answer.model is None for answer in answers), max(answer.seconds for answer in answers)
+    return f"{failed} of {len(answers)} requests failed, the longest took {longest:.1f} s"
+
+
+def _processes(title: str) -> list[psutil.Process]:
+    """Among those of our own stack."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if " ".join(process.cmdline()).startswith(title):
+                found.append(process)
+    return found
+
+
+def measure(scratch: Path, options: argparse.Namespace) -> None:
+    pairs = multi30k("train")
+    texts = [source for source, _ in multi30k("dev")]
+
+    def model(name: str, vocabulary: int, **shape: int) -> Path:
+        tokenizer = Tokenizer.learn((side for pair in pairs for side in pair), vocabulary)
+        return save_counting_model(scratch / name, tokenizer, **shape)
+
+    tiny = model("tiny", 1000, **TINY)
+    base = model("base", VOCABULARIES["base"]) if {"speed", "swaps"} & set(options.parts) else tiny
+    settings = EndpointSettings(engine=options.engine, max_replicas=1, cpus_per_replica=options.threads)
+    cluster = started_cluster(None)
+    print(hardware())
+    if "speed" in options.parts:
+        speed(serve_models(cluster, [str(base)], settings), base, texts, settings, options.rounds)
+    if "swaps" in options.parts:
+        swaps(cluster, base, texts, settings)
+    if "memory" in options.parts:
+        memory(serve_models(cluster, [str(tiny)], settings), list(dict.fromkeys(source for source, _ in pairs)))
+
+
+def main() -> None:
+    parts = ["speed", "swaps", "memory"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--engine", choices=ENGINES, default="auto")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+            os.environ.pop(name, None)
+        os.environ["TRANSDUCE_HOME"] = f"{scratch}/home"
+        try:
+            measure(Path(scratch), options)
+        finally:
+            EmbeddedStack().down()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,168 @@
+"""What one replica does with a checked request. It knows neither HTTP nor Ray."""
+
+import asyncio
+import logging
+import math
+import time
+import traceback
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.serving.batching import Batcher, FinishedBatch
+from orchestrator.serving.board import BatchNews
+from orchestrator.serving.messages import MAX_SCORED_TOKENS, ModelRequest, ScoreRequest, TranslateRequest
+from orchestrator.serving.reporting import AskBoard, Reporter
+from orchestrator.serving.served import AUTO, ServedModel, choose
+from orchestrator.serving.tasks import SAMPLE, Prove, Score, Translate
+from workers.errors import BadInput, WorkFailed
+from workers.translation.requests import TextRequest
+from workers.translation.results import Translation
+
+if TYPE_CHECKING:
+    from workers.translation.translator import Translator
+
+# In input tokens times the beam.
+CPU_BATCH_COST, GPU_BATCH_COST = 4096, 16_384
+# A model that has translated nothing for this long is given the sample again.
+PROOF_SECONDS = 60
+STUCK_SECONDS = 600
+
+logger = logging.getLogger("ray.serve")
+
+
+def log_failure(what: str, error: BaseException) -> None:
+    """Without the error's message, which may quote a user's text."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("%s: %s, raised at\n%s", what, type(error).__name__, frames)
+
+
+class Replica:
+    def __init__(
+        self, translators: Mapping[ServedModel, "Translator"], ask_board: AskBoard, batch_cost: int = CPU_BATCH_COST
+    ) -> None:
+        self._translators, self.models = translators, list(translators)
+        for model, translator in translators.items():
+            try:
+                Prove(model, translator).run([SAMPLE])
+            except Exception as error:
+                raise WorkFailed(f"{model.pinned} failed on a sample sentence: {error}") from error
+        self._answered_at = dict.fromkeys(self.models, time.monotonic())
+        self._broken: set[ServedModel] = set()
+        batcher = self._batcher = Batcher(batch_cost, self._note_batch)
+        self.reporter = Reporter(
+            ask_board,
+            [model.pinned for model in self.models],
+            lambda: (batcher.waiting_requests, batcher.waiting_tokens),
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = [asyncio.create_task(chore) for chore in (self.reporter.keep_posting(), self._keep_proving())]
+        yield
+        for chore in chores:
+            chore.cancel()
+        await self.reporter.post(leaving=True)
+
+    @property
+    def problem(self) -> str | None:
+        """Why this replica cannot answer."""
+        if self._batcher.busy_seconds > STUCK_SECONDS:
+            return f"A batch has been running for more than {STUCK_SECONDS} s."
+        broken = ", ".join(model.pinned for model in self.models if model in self._broken)
+        return f"{broken} no longer translates a sample sentence." if broken else None
+
+    async def describe(self) -> list[dict[str, Any]]:
+        unknown = dict.fromkeys(["requests", "batches", "replicas", "follows", "failed_swap"])
+        shared = await self.reporter.read("describe", [model.pinned for model in self.models])
+        return [
+            asdict(model) | {"engine": translator.engine.name, "notice": translator.engine.notice} | unknown | news
+            for (model, translator), news in zip(
+                self._translators.items(), shared or [{}] * len(self.models), strict=True
+            )
+        ]
+
+    async def translate(self, asked: TranslateRequest) -> dict[str, Any]:
+        model, translator = self._chosen(asked)
+        search = translator.search_config(asked.beam, asked.alpha)
+        # A wider beam could change the translation itself, so the alternatives come from this one.
+        n_best = 1 if asked.format == "html" else min(1 + asked.alternatives, search.beam)
+
+        def prepare() -> tuple[list[TextRequest], list[int]]:
+            first = TextRequest("", asked.format, asked.prefix, asked.glossary, asked.alignments, asked.split_sentences)
+            tokens = [len(translator.sentence_ids(asked.prefix + text)) for text in asked.texts]
+            return [replace(first, text=text) for text in asked.texts], tokens
+
+        results = await self._queue(Translate(model, translator, search, n_best), *await asyncio.to_thread(prepare))
+        replies = [_reply(asked, model, result) for result in results]
+        return {name: asked.shaped([reply[name] for reply in replies]) for name in replies[0]} | {"model": model.pinned}
+
+    async def score(self, asked: ScoreRequest) -> dict[str, Any]:
+        model, translator = self._chosen(asked)
+        pairs = list(zip(asked.texts, asked.translations, strict=True))
+        lengths = await asyncio.to_thread(lambda: [[len(translator.sentence_ids(side)) for side in p] for p in pairs])
+        limit = min(MAX_SCORED_TOKENS, translator.network.config.position_limit or MAX_SCORED_TOKENS)
+        for number, sides in enumerate(lengths, 1):
+            if max(sides) > limit:
+                raise BadInput(f"A side of pair {number} has {max(sides)} tokens, and the limit is {limit}.")
+        scores = await self._queue(Score(model, translator), pairs, list(map(sum, lengths)))
+        return {"log_probability": asked.shaped(scores), "model": model.pinned}
+
+    def _chosen(self, asked: ModelRequest) -> tuple[ServedModel, "Translator"]:
+        model = choose(self.models, asked.source, asked.target, asked.model)
+        self._batcher.check_room()  # before any work is spent on the texts
+        return model, self._translators[model]
+
+    async def _queue(self, task: Translate | Score, items: list[Any], tokens: list[int]) -> list[Any]:
+        self._batcher.check_room(sum(tokens) * task.weight)
+        try:
+            return await self._batcher.submit(task, items, tokens)
+        except Exception as error:
+            log_failure(f"{task.model.pinned} failed on a request", error)
+            self._answered_at[task.model] = -math.inf
+            raise WorkFailed("The model failed on this request. Ray Serve's log says where.") from None
+
+    def _note_batch(self, batch: FinishedBatch) -> None:
+        task = batch.task
+        if isinstance(task, Translate | Score):
+            generated = sum(result.tokens for result in batch.results) if isinstance(task, Translate) else 0
+            if generated:
+                self._answered_at[task.model] = time.monotonic()
+                self._broken.discard(task.model)
+            self.reporter.note_batch(
+                BatchNews(task.model.pinned, len(batch.results), batch.tokens, generated, batch.seconds, batch.waits)
+            )
+
+    async def _keep_proving(self) -> None:
+        """Tells a bad request from a broken model, and finds one that broke while idle."""
+        while True:
+            await asyncio.sleep(0.5)
+            for model in [model for model, at in self._answered_at.items() if time.monotonic() - at > PROOF_SECONDS]:
+                try:
+                    await self._batcher.submit(Prove(model, self._translators[model]), [SAMPLE], [1])
+                except Exception as error:
+                    if model not in self._broken:
+                        log_failure(f"{model.pinned} failed on the sample sentence", error)
+                    self._broken.add(model)
+                else:
+                    self._answered_at[model] = time.monotonic()
+                    self._broken.discard(model)
+
+
+def _reply(asked: TranslateRequest, model: ServedModel, result: Translation) -> dict[str, Any]:
+    best, *others = result.candidates
+    distinct = {best.text: best}
+    for candidate in others:
+        if candidate.text:
+            distinct.setdefault(candidate.text, candidate)
+    reply: dict[str, Any] = {"translatedText": best.text, "warnings": result.warnings}
+    if asked.source.lower() == AUTO:
+        reply["detectedLanguage"] = {"language": model.source, "confidence": 0}
+    if asked.alternatives:
+        reply["alternatives"] = list(distinct)[1:]
+    if asked.scores:
+        reply["scores"] = [{"score": each.score, "log_probability": each.log_probability} for each in distinct.values()]
+    if asked.alignments:
+        reply["alignments"] = list(map(asdict, result.alignments or []))
+    return reply

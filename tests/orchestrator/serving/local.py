@@ -1,0 +1,74 @@
+"""The endpoint's application on a plain server, without Ray."""
+
+import socket
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx
+import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
+
+from orchestrator.serving.access import KeyDigest
+from orchestrator.serving.api import build_api
+from orchestrator.serving.board import Board
+from orchestrator.serving.replica import Replica
+from orchestrator.serving.served import ServedModel
+
+
+def served(name, source="en", target="de"):
+    return ServedModel(name, "1", f"{name}/1", source, target, "")
+
+
+class Watched:
+    """A real translator whose batches are noted, can be held up, and fail on the word `poison`."""
+
+    def __init__(self, translator):
+        self._translator, self.batches, self.broken = translator, [], False
+        self.gate = threading.Event()
+        self.gate.set()
+
+    def __getattr__(self, name):
+        return getattr(self._translator, name)
+
+    def translate_requests(self, requests, *options):
+        texts = [request.text for request in requests]
+        self.batches.append(texts)
+        assert self.gate.wait(60)
+        if self.broken or any("poison" in text for text in texts):
+            raise RuntimeError(f"cannot translate {texts}")
+        return self._translator.translate_requests(requests, *options)
+
+
+@contextmanager
+def endpoint(translators, key=None, board=None, **options):
+    board = board or Board()
+    replica = Replica(translators, lambda name, *given: getattr(board, name)(*given), **options)
+    server = uvicorn.Server(
+        uvicorn.Config(build_api(replica, key and KeyDigest.of(key)), log_config=None, access_log=False)
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        try:
+            with httpx.Client(base_url=url, timeout=60, trust_env=False, verify=False) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join(60)
+
+
+def metric(client, name, **labels):
+    """The sum of the samples that have these labels."""
+    families = text_string_to_metric_families(client.get("/metrics").raise_for_status().text)
+    samples = [sample for family in families for sample in family.samples if sample.name == name]
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+def soon(check):
+    deadline = time.monotonic() + 60
+    while not check():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)

@@ -1,0 +1,69 @@
+import pytest
+
+from orchestrator.serving import following
+from orchestrator.serving.following import Follower
+from orchestrator.tracking.packaging import log_model
+from orchestrator.tracking.records import Records
+from orchestrator.tracking.registry import Registry
+from tests.toy import untrained_model
+from workers.errors import WorkFailed
+from workers.translation.folder import WEIGHTS_FILE
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    records, run_ids = Records(), []
+    for seed in (1, 2):
+        run_ids.append(records.create("untrained", "train", {}))
+        log_model(records, run_ids[-1], untrained_model(tmp_path_factory.mktemp("run") / "model", seed), [])
+        records.close(run_ids[-1], "succeeded")
+    return run_ids
+
+
+def test_a_broken_version_is_tried_once_reported_and_holds_no_other_alias_back(runs):
+    registry, deployed = Registry(Records()), []
+
+    def deploy(models):
+        deployed.append([model.pinned for model in models])
+        if "left/2" in deployed[-1]:
+            raise WorkFailed("no answer from http://user:password@store")
+
+    for name in ("left", "right"):
+        registry.promote(runs[0], name)
+    follower = Follower(["left@champion", "right", "right/1"], registry.pin, deploy)
+    for name in ("left", "right"):
+        registry.promote(runs[1], name)
+    follower.catch_up()
+    follower.catch_up()
+    assert deployed == [
+        ["left/2", "right/1", "right/1"],
+        ["left/1", "right/1", "right/1"],
+        ["left/1", "right/2", "right/1"],
+    ]
+    failure = follower.aliases["left/1"]["failed_swap"]
+    assert (failure["pinned"], failure["error"]) == ("left/2", "no answer from http://store")
+    registry.roll_back("left")
+    follower.catch_up()
+    assert follower.aliases == {
+        "left/1": {"follows": "left@champion", "failed_swap": None},
+        "right/2": {"follows": "right", "failed_swap": None},
+    }
+    assert len(deployed) == 3
+
+
+def test_a_version_that_cannot_be_fetched_is_fetched_again(runs, monkeypatch):
+    monkeypatch.setattr(following, "REFETCH_SECONDS", 0)
+    registry, deployed = Registry(Records()), []
+    registry.promote(runs[0], "fetched")
+    follower = Follower(["fetched"], registry.pin, deployed.append)
+    registry.promote(runs[1], "fetched")
+    weights = registry.fetch("fetched")[3] / WEIGHTS_FILE
+    away = weights.rename(weights.with_suffix(".away"))
+    follower.catch_up()
+    assert "is missing" in follower.aliases["fetched/1"]["failed_swap"]["error"]
+    assert not deployed
+    away.rename(weights)
+    follower.catch_up()
+    assert follower.aliases == {"fetched/2": {"follows": "fetched", "failed_swap": None}}
