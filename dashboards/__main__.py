@@ -1,19 +1,38 @@
-"""Usage: python -m dashboards --port PORT [--address RAY_URL]"""
+"""Usage: python -m dashboards --port PORT [--host HOST] [--allow-unauthenticated] [--address RAY_URL]"""
 
 import argparse
+import os
+from contextlib import suppress
 
 import uvicorn
 
 from dashboards.app import create_app
+from dashboards.sources import Away
+from orchestrator.serving.access import OPT_OUT_FLAG, check_exposure, users_key_digest
 from orchestrator.stack.processes import LOOPBACK
+from workers.errors import BadInput
+
+# A page would rather say that MLflow is away, and ask again, than wait out its client's retries.
+IMPATIENT_MLFLOW = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
 
 
 def main() -> None:
+    os.environ.update(IMPATIENT_MLFLOW)
     parser = argparse.ArgumentParser()
     parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--host", default=LOOPBACK)
+    parser.add_argument(OPT_OUT_FLAG, action="store_true")
     parser.add_argument("--address")
     arguments = parser.parse_args()
-    uvicorn.run(create_app(arguments.address), host=LOOPBACK, port=arguments.port, log_level="warning")
+    try:
+        check_exposure(arguments.host, users_key_digest(), arguments.allow_unauthenticated)
+    except BadInput as error:
+        parser.error(str(error))
+    app = create_app(arguments.address, arguments.host)
+    # Opening a store takes MLflow a second the first time, which no page should pay.
+    with suppress(Away):
+        app.state.sources.records()
+    uvicorn.run(app, host=arguments.host, port=arguments.port, log_level="warning", timeout_graceful_shutdown=2)
 
 
 if __name__ == "__main__":

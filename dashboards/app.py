@@ -1,43 +1,64 @@
-"""The dashboard's routes. It only reads, and serves every asset itself."""
+"""The dashboard. It only reads, keeps nothing but a cache in memory, and serves every asset itself."""
 
-from datetime import datetime
-from importlib.resources import files
-from pathlib import Path
+from collections.abc import Awaitable, Callable
 
-from fastapi import FastAPI, Request
-from fastapi.middleware.trustedhost import TrustedHostMiddleware
-from fastapi.responses import FileResponse, HTMLResponse
-from fastapi.staticfiles import StaticFiles
-from fastapi.templating import Jinja2Templates
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 
-from dashboards.overview import read_overview
+from dashboards import assets
+from dashboards.guard import Guard
+from dashboards.pages import compare, curves, models, overview, playground, run, sweep
+from dashboards.sources import Sources
+from dashboards.visit import NotFound, Visit, as_away
+from orchestrator.serving.access import users_key_digest
+from orchestrator.stack.processes import LOOPBACK
+from workers.errors import BadInput, WorkFailed
 
-HERE = Path(__file__).parent
-# Plotly styles its charts inline.
-CONTENT_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
+HEADLINES = {400: "That cannot be shown", 404: "Nothing is here", 503: "This page is waiting"}
 
 
-def create_app(address: str | None = None) -> FastAPI:
+def create_app(address: str | None = None, host: str = LOOPBACK) -> FastAPI:
+    """`address` is that of the user's Ray, and `host` is where the server will listen."""
     app = FastAPI(openapi_url=None)
-    # Another site's page could otherwise reach loopback under a name of its own.
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
-    app.mount("/static", StaticFiles(directory=HERE / "static"))
-    templates = Jinja2Templates(directory=HERE / "templates")
-    templates.env.autoescape = True
-    templates.env.filters["moment"] = lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
-
-    @app.get("/", response_class=HTMLResponse)
-    def overview(request: Request) -> HTMLResponse:
-        context = {"overview": read_overview(address)}
-        headers = {"Content-Security-Policy": CONTENT_POLICY}
-        return templates.TemplateResponse(request, "overview.html", context, headers=headers)
-
-    @app.get("/plotly.js")
-    def plotly() -> FileResponse:
-        return FileResponse(str(files("plotly") / "package_data" / "plotly.min.js"), media_type="text/javascript")
-
-    @app.get("/health")
-    def health() -> dict[str, str]:
-        return {"status": "ok"}
-
+    app.state.sources = Sources(address)
+    for module in (assets, overview, run, sweep, compare, models, playground, curves):
+        app.include_router(module.router)
+    app.add_api_route("/health", _health)
+    for kind in (HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    app.middleware("http")(_explaining)
+    app.add_middleware(Guard, host=host, key=users_key_digest())
     return app
+
+
+async def _health() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+async def _explaining(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+    try:
+        return await call_next(request)
+    except Exception as error:
+        return _explain(request, error)
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    visit, message = Visit(request), str(error)
+    if isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        status, message = 400, f"{problem['loc'][-1]}: {problem['msg']}."
+    elif isinstance(error, HTTPException):
+        status, message = error.status_code, f"{error.detail}."
+    elif isinstance(error, NotFound | BadInput | WorkFailed):
+        status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, BadInput) else 503
+    elif away := as_away(error):
+        status, message = 503, f"{away.headline}. {away.detail}"
+        visit.problems[away.headline] = away
+    else:
+        raise error
+    if request.method != "GET":
+        return JSONResponse({"error": message}, status)
+    shown = "It fills in by itself once its source answers." if visit.problems else message
+    return visit.page("error.html", status, headline=HEADLINES.get(status, HEADLINES[400]), message=shown)

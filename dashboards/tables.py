@@ -44,7 +44,7 @@ def _latex(text: str) -> str:
     return "".join(LATEX.get(character, character) for character in plain(text))
 
 
-def _changes(row: Row) -> str:
+def changes_of(row: Row) -> str:
     changes = row.get("changes", {})
     return ", ".join(
         f"{key.partition('.')[2] or key} {v if isinstance(v, str) else json.dumps(v)}" for key, v in changes.items()
@@ -71,7 +71,7 @@ def _finding(row: Row) -> str:
 def _columns(metric: str) -> dict[str, Callable[[Row], str]]:
     return {
         "variant": lambda row: row["name"],
-        "change": _changes,
+        "change": changes_of,
         "params (M)": _number("parameters", "{:.2f}", 1e6),
         "seeds": _number("finished_seeds", "{:.0f}"),
         "perplexity": _spread("perplexity"),
@@ -89,7 +89,7 @@ def _columns(metric: str) -> dict[str, Callable[[Row], str]]:
     }
 
 
-def _notes(report: dict[str, Any]) -> Iterator[str]:
+def notes_on(report: dict[str, Any]) -> Iterator[str]:
     rows, name = report["rows"], METRIC_NAMES[report["metric"]]
     if report.get("status", "succeeded") != "succeeded":
         yield f"The sweep's status is {report['status']}, so this table is partial."
@@ -136,14 +136,14 @@ def render(report: dict[str, Any], form: str) -> str:
         {escape(t): column for t, column in cells.items() if any(column)}, "keys", style, disable_numparse=True
     )
     if form == "latex":
-        return "\n".join([table, *(f"% {_latex(note)}" for note in _notes(report))])
+        return "\n".join([table, *(f"% {_latex(note)}" for note in notes_on(report))])
     bullet = "- " if form == "markdown" else ""
-    return "\n".join([table, "", *(bullet + escape(note) for note in _notes(report))])
+    return "\n".join([table, "", *(bullet + escape(note) for note in notes_on(report))])
 
 
 def plan_table(rows: list[Row]) -> str:
     lines = [
-        [plain(r["name"]), f"{r['parameters']:,}", " ".join(map(str, r["seeds"])), plain(_changes(r))] for r in rows
+        [plain(r["name"]), f"{r['parameters']:,}", " ".join(map(str, r["seeds"])), plain(changes_of(r))] for r in rows
     ]
     return tabulate(
         lines, ["variant", "parameters", "seeds", "change"], disable_numparse=True, colalign=("left", "right")
@@ -157,7 +157,7 @@ def _csv(rows: list[Row]) -> str:
     for row in rows:
         low, high = row["interval"] or (None, None)
         paper = {f"paper_{key}": value for key, value in (row.get("paper") or {}).items()}
-        flat = row | paper | {"changes": _changes(row), "interval_low": low, "interval_high": high}
+        flat = row | paper | {"changes": changes_of(row), "interval_low": low, "interval_high": high}
         writer.writerow(_cell(flat.get(key)) for key in CSV_KEYS)
     return output.getvalue().rstrip("\n")
 

@@ -3,16 +3,49 @@
 import sys
 
 from jobs.console import results, say
-from orchestrator.cluster import Cluster, started_cluster
+from orchestrator.cluster import Cluster, running_cluster, started_cluster
+from orchestrator.serving.access import (
+    KEY_VARIABLE,
+    OPT_OUT_FLAG,
+    check_exposure,
+    is_loopback,
+    users_key,
+    users_key_digest,
+)
 from orchestrator.serving.control import endpoint_url
 from orchestrator.stack.embedded import EmbeddedStack
+from orchestrator.stack.processes import LOOPBACK, free_port
 from orchestrator.tracking.location import mlflow_url
+from workers.errors import BadInput
 
 DASHBOARD_COMMAND = (sys.executable, "-P", "-m", "dashboards")
 
 
 def connect(address: str | None) -> Cluster:
-    return started_cluster(address, [*DASHBOARD_COMMAND, *([f"--address={address}"] if address else [])], say)
+    """A dashboard that is already running is left as it is."""
+    return started_cluster(address, _dashboard_command(address), say)
+
+
+def bring_up(address: str | None, host: str, unauthenticated: bool) -> None:
+    """Also moves a running dashboard to these settings."""
+    check_exposure(host, users_key_digest(), unauthenticated)
+    try:
+        free_port(host=host)
+    except (OSError, TypeError) as error:
+        raise BadInput(f"--host {host} is not an address of this machine. 0.0.0.0 means all of them.") from error
+    if (cluster := running_cluster(address)) and not cluster.embedded:
+        cluster.nodes()  # a wrong address should not cost the dashboard that is running
+    command = _dashboard_command(address, host, unauthenticated)
+    EmbeddedStack().end_dashboard_unless(command)
+    started_cluster(address, command, say)
+    if not is_loopback(host):
+        guard = f"It asks for {KEY_VARIABLE} as the password" if users_key() else "It asks for no key"
+        say(f"The dashboard listens on {host}. {guard}, and speaks plain HTTP.")
+
+
+def _dashboard_command(address: str | None, host: str = LOOPBACK, unauthenticated: bool = False) -> list[str]:
+    command = [*DASHBOARD_COMMAND, f"--host={host}"]
+    return command + ([f"--address={address}"] if address else []) + ([OPT_OUT_FLAG] if unauthenticated else [])
 
 
 def urls(cluster: Cluster | None) -> dict[str, str | None]:

@@ -1,14 +1,27 @@
 """`transduce up`, `status` and `down`"""
 
+from typing import Annotated
+
+import typer
+
 from jobs.console import JsonOption, print_json, results, say
 from jobs.options import Address
 
 
-def up(address: Address = None, as_json: JsonOption = False) -> None:
-    """Start the embedded stack: Ray, MLflow and the dashboard."""
-    from jobs.connection import connect
+def up(
+    address: Address = None,
+    host: Annotated[
+        str, typer.Option(help="Where the dashboard listens. Beyond loopback it needs TRANSDUCE_API_KEY.")
+    ] = "127.0.0.1",
+    unauthenticated: Annotated[
+        bool, typer.Option("--allow-unauthenticated", help="Let the dashboard listen on --host without a key.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Start the dashboard, and an embedded Ray and MLflow unless you bring your own."""
+    from jobs.connection import bring_up
 
-    connect(address)
+    bring_up(address, host.strip("[]") or "0.0.0.0", unauthenticated)
     status(address, as_json)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 from filelock import FileLock
 
+from orchestrator.serving.access import KEY_VARIABLE
 from orchestrator.stack import processes
 from orchestrator.stack.processes import Started
 from orchestrator.stack.services import Service, dashboard_service, mlflow_service, ray_service
@@ -25,6 +26,7 @@ EMBEDDED = "embedded:"
 START_SECONDS = 180
 # Ray puts sockets about 65 characters deep in its temporary folder, and a socket's path may have 107.
 MAX_TEMPORARY_PARENT = 16
+DASHBOARD_SETTINGS = ("RAY_ADDRESS", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "MLFLOW_TRACKING_URI", KEY_VARIABLE)
 
 
 class EmbeddedStack:
@@ -89,6 +91,19 @@ class EmbeddedStack:
             except BaseException:
                 self._end(missing)
                 raise
+
+    def end_dashboard_unless(self, command: Sequence[str]) -> None:
+        """Ends one that was started with other options, or for other servers, so that `up` starts it anew."""
+        with self._lock():
+            self._load()
+            if not (process := self._services["dashboard"].process() if "dashboard" in self._services else None):
+                return
+            wanted, found = dashboard_service(command).environment(), process.environ()
+            # The last argument is its port.
+            if process.cmdline()[1:-1] != list(command[1:]) or any(
+                wanted.get(name, "") != found.get(name, "") for name in DASHBOARD_SETTINGS
+            ):
+                self._end(["dashboard"])
 
     def down(self) -> bool:
         """Returns whether anything was running."""

@@ -98,13 +98,13 @@ def _wait(processes: list[psutil.Process], seconds: float) -> bool:
     return True
 
 
-def free_port(preferred: int = 0) -> int:
+def free_port(preferred: int = 0, host: str = LOOPBACK) -> int:
     """`preferred` if nothing listens there, and otherwise one that the system picks."""
-    with socket.socket() as probe:
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
         # As servers do, so that connections left over from the last run do not count.
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            probe.bind((LOOPBACK, preferred))
+            probe.bind((host, preferred))
         except OSError:
-            probe.bind((LOOPBACK, 0))
+            probe.bind((host, 0))
         return int(probe.getsockname()[1])

@@ -27,10 +27,12 @@ class Service:
     ready_text: str = ""  # what the reply from `ready_path` must hold
     # These are about the user's own servers.
     withheld: tuple[str, ...] = ("RAY_ADDRESS", "RAY_AUTH_TOKEN", "MLFLOW_TRACKING_URI")
+    host: str = LOOPBACK
 
     @property
     def url(self) -> str:
-        return f"http://{LOOPBACK}:{self.port}"
+        host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
     def environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if name not in self.withheld}
@@ -103,7 +105,7 @@ def mlflow_service(database_uri: str, artifacts: Path) -> Service:
 
 
 def dashboard_service(command: Sequence[str]) -> Service:
-    port = free_port(8300)
-    return Service(
-        [*command, f"--port={port}"], port, "/health", {"MLFLOW_TRACKING_URI": users_tracking_uri() or ""}, withheld=()
-    )
+    host = next((part.removeprefix("--host=") for part in command if part.startswith("--host=")), LOOPBACK)
+    port = free_port(8300, host)
+    settings = {"MLFLOW_TRACKING_URI": users_tracking_uri() or ""}
+    return Service([*command, f"--port={port}"], port, "/health", settings, withheld=(), host=host)

@@ -1,0 +1,109 @@
+"""Two models' translations of the same sentences, set against each other."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from sacrebleu.metrics import BLEU
+
+from workers import significance
+from workers.errors import BadInput
+from workers.scoring import Measured, tokenizer_for
+
+# Scripts without spaces are marked a character at a time.
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}.,;:!?()\"„“”«»]+|\S")
+MAX_MARKED_WORDS = 1000
+LENGTH_GROUPS = 6
+
+Marked = list[tuple[str, bool]]  # stretches of a text, and whether the other text lacks each
+
+
+@dataclass(frozen=True)
+class Sentence:
+    number: int  # in the first model's dev set, from 1
+    source: str
+    reference: str
+    outputs: tuple[str, str]
+    scores: tuple[float, float]
+
+    @property
+    def gain(self) -> float:
+        return self.scores[1] - self.scores[0]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    sentences: list[Sentence]
+    left_out: int  # in only one of the two dev sets
+    bleu: tuple[float, float]
+    interval: tuple[float, float]  # of the second less the first, over samples of the sentences
+    by_length: list[dict[str, Any]]
+
+
+def marked_differences(first: str, second: str) -> tuple[Marked, Marked]:
+    words = [list(WORD.finditer(text)) for text in (first, second)]
+    # Matching takes the square of the length.
+    first_words, second_words = ([word[0] for word in side[:MAX_MARKED_WORDS]] for side in words)
+    edits = SequenceMatcher(None, first_words, second_words, autojunk=False).get_opcodes()
+    changes = [edit for edit in edits if edit[0] != "equal"]
+    return (
+        list(_stretches(first, [words[0][start:end] for _, start, end, _, _ in changes])),
+        list(_stretches(second, [words[1][start:end] for _, _, _, start, end in changes])),
+    )
+
+
+def _stretches(text: str, changed: list[list[re.Match[str]]]) -> Iterator[tuple[str, bool]]:
+    position = 0
+    for words in filter(None, changed):
+        yield text[position : words[0].start()], False
+        position = words[-1].end()
+        yield text[words[0].start() : position], True
+    yield text[position:], False
+
+
+def contrast(first: Sequence[Measured], second: Sequence[Measured], language: str) -> Contrast:
+    """On the sentences that both translated."""
+    others = {(each.source, each.reference): each for each in second}
+    pairs = [(n, a, b) for n, a in enumerate(first, 1) if (b := others.get((a.source, a.reference)))]
+    if not pairs:
+        raise BadInput("These two models were scored on different sentences, so there is nothing to set side by side.")
+    metric = BLEU(tokenize=tokenizer_for(language), effective_order=True)
+    sentences, counts = [], []
+    for number, a, b in pairs:
+        scores = {output: metric.sentence_score(output, [a.reference]) for output in {a.output, b.output}}
+        one, two = scores[a.output], scores[b.output]
+        sentences.append(Sentence(number, a.source, a.reference, (a.output, b.output), (one.score, two.score)))
+        counts.append([[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in (one, two)])
+    statistics = np.array(counts).swapaxes(0, 1)  # [model, sentence, statistic]
+    runs = [significance.Run.of(side, _corpus_bleu) for side in statistics]
+    shared = {(a.source, a.reference) for _, a, _ in pairs}
+    return Contrast(
+        sentences=sentences,
+        left_out=sum((each.source, each.reference) not in shared for each in (*first, *second)),
+        bleu=(runs[0].score, runs[1].score),
+        interval=significance.difference(runs[1:], runs[:1]).sentence_interval,
+        by_length=list(_by_length([len(WORD.findall(each.source)) for each in sentences], statistics)),
+    )
+
+
+def _corpus_bleu(sums: Sequence[Any]) -> float:
+    return float(BLEU.compute_bleu(list(sums[2:6]), list(sums[6:]), sums[0], sums[1], smooth_method="exp").score)
+
+
+def _by_length(lengths: list[int], statistics: Any) -> Iterator[dict[str, Any]]:
+    """Groups of about equally many sentences, as BLEU on a handful of long ones would be mostly noise."""
+    edges = np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS, method="lower")
+    shortest_first = sorted(range(len(lengths)), key=lengths.__getitem__)
+    for _, group in groupby(shortest_first, lambda index: int(np.searchsorted(edges, lengths[index]))):
+        members = list(group)
+        yield {
+            "shortest": lengths[members[0]],
+            "longest": lengths[members[-1]],
+            "sentences": len(members),
+            "bleu": [_corpus_bleu(side[members].sum(0).tolist()) for side in statistics],
+        }

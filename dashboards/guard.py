@@ -1,0 +1,88 @@
+"""Who may see the dashboard, and what a browser may do with its pages."""
+
+import base64
+import ipaddress
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from orchestrator.serving.access import KeyDigest, is_loopback
+
+MAX_BODY_BYTES = 64_000
+# The hash is that of nothing: Plotly adds empty style elements, and fills them through the DOM.
+CONTENT_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self' 'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+HEADERS = {
+    "Content-Security-Policy": CONTENT_POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+@dataclass(frozen=True)
+class Guard:
+    app: ASGIApp
+    host: str  # where the server listens
+    key: KeyDigest | None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (refusal or self.app)(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
+        if not self._is_own_host(headers.get("host", "")):
+            return PlainTextResponse("The dashboard does not go by this host name.", 400)
+        if self.key and scope["path"] != "/health" and not self.key.accepts(_offered_key(headers)):
+            challenge = {"WWW-Authenticate": 'Basic realm="Transduce", charset="UTF-8"'}
+            return PlainTextResponse("Give TRANSDUCE_API_KEY as the password, with any user name.", 401, challenge)
+        if scope["method"] in ("GET", "HEAD"):
+            return None
+        if not _is_from_own_page(headers):
+            return PlainTextResponse("Another site's page may not post here.", 403)
+        length = headers.get("content-length", "")
+        if "transfer-encoding" in headers or not (length.isdecimal() and int(length) <= MAX_BODY_BYTES):
+            return PlainTextResponse(f"A body needs a Content-Length, of at most {MAX_BODY_BYTES:,} bytes.", 413)
+        return None
+
+    def _is_own_host(self, header: str) -> bool:
+        """Another site could point a name of its own at this machine, and then read these pages as its own."""
+        with suppress(ValueError):
+            parts = urlsplit(f"//{header}")
+            name = parts.hostname if parts.netloc == header and "@" not in header else None
+            if name is None or is_loopback(name) or is_loopback(self.host):
+                return name is not None and is_loopback(name)
+            return name in (self.host.lower(), socket.gethostname().lower()) or bool(ipaddress.ip_address(name))
+        return False
+
+
+def _offered_key(headers: Headers) -> str:
+    """Programs send it as the endpoint takes it, and browsers as a password."""
+    scheme, _, value = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(value).decode().partition(":")[2]
+    return value.strip() if scheme.lower() == "bearer" else ""
+
+
+def _is_from_own_page(headers: Headers) -> bool:
+    """Browsers send one of these two headers with every post. Other clients are nobody's page."""
+    if site := headers.get("sec-fetch-site"):
+        return site == "same-origin"
+    return "origin" not in headers or headers["origin"].partition("://")[2] == headers["host"]

@@ -1,0 +1,104 @@
+"""Tries the served models. Requests pass through here, so the browser needs neither the endpoint's address nor key."""
+
+import time
+from functools import lru_cache
+from threading import Lock
+from typing import TYPE_CHECKING, Annotated, Any
+
+import httpx
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse, JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+import workers
+from dashboards.attention import attention_view, sentences_of
+from dashboards.visit import Visit, Visiting
+from orchestrator.models import locate_model
+from orchestrator.serving.access import users_key
+from workers.errors import BadInput, WorkFailed
+
+if TYPE_CHECKING:
+    from workers.translation.translator import Translator
+
+MAX_CHARACTERS = 5000
+MAX_BEAM = 16
+MAX_ALTERNATIVES = 3
+TIMEOUT = httpx.Timeout(60, connect=2)
+
+router = APIRouter()
+_one_at_a_time = Lock()
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    model: str = Field(max_length=1000)
+    text: str = Field(min_length=1, max_length=MAX_CHARACTERS)
+    beam: Annotated[int, Field(ge=1, le=MAX_BEAM)] | None = None
+
+
+@router.get("/playground")
+def playground(visit: Visiting) -> HTMLResponse:
+    shown: dict[str, Any] = {"max_characters": MAX_CHARACTERS, "max_beam": MAX_BEAM}
+    with visit.unless_away():
+        shown["deployment"] = visit.sources.deployment()()
+    return visit.page("playground.html", **shown)
+
+
+@router.post("/playground/translate")
+def translate(visit: Visiting, question: Question) -> JSONResponse:
+    url, model = _served(visit, question.model)
+    alternatives = MAX_ALTERNATIVES if question.beam is None else min(MAX_ALTERNATIVES, question.beam - 1)
+    reply, seconds = _ask(url, model, q=question.text, beam=question.beam, alternatives=alternatives, scores=True)
+    return JSONResponse(reply | {"milliseconds": 1000 * seconds})
+
+
+@router.post("/playground/attention")
+def attention(visit: Visiting, question: Question) -> JSONResponse:
+    """The endpoint translates, and the same weights are run here on its words: its engines keep no attention."""
+    url, model = _served(visit, question.model)
+    sentences = sentences_of(question.text, model["source"])
+    reply, _ = _ask(url, model, q=sentences, beam=question.beam, split_sentences=False)
+    if reply["model"] != model["pinned"]:
+        raise WorkFailed(f"The endpoint has moved on to {reply['model']}. Translate again.")
+    with _one_at_a_time:
+        translator = _translator(model["pinned"], model["weights_sha256"])
+        return JSONResponse(attention_view(translator, sentences, reply["translatedText"]))
+
+
+def _served(visit: Visit, name: str) -> tuple[str, dict[str, Any]]:
+    """Only what the endpoint lists can be asked for, so a request cannot have any other folder loaded."""
+    deployment = visit.sources.deployment()()
+    if deployment is None or deployment.models is None:
+        raise WorkFailed("The endpoint is not answering." if deployment else "Nothing is being served.")
+    for model in deployment.models:
+        if model["pinned"] == name:
+            return deployment.url, model
+    raise BadInput("That model is not being served any more. Choose another.")
+
+
+def _ask(url: str, model: dict[str, Any], **fields: Any) -> tuple[dict[str, Any], float]:
+    """The reply, and the seconds that it took."""
+    fields |= {"model": model["pinned"], "source": model["source"], "target": model["target"], "api_key": users_key()}
+    body = {name: value for name, value in fields.items() if value is not None}
+    try:
+        with httpx.Client(timeout=TIMEOUT, trust_env=False, verify=url.startswith("https")) as client:
+            started = time.perf_counter()
+            reply = client.post(f"{url}/translate", json=body)
+            seconds = time.perf_counter() - started
+        content = reply.json()
+    except (httpx.HTTPError, ValueError) as error:
+        raise WorkFailed(f"The endpoint at {url} is not answering.") from error
+    if reply.status_code in (401, 403):
+        raise WorkFailed("The endpoint wants its key. Run `transduce up` with that key in TRANSDUCE_API_KEY.")
+    if reply.is_error:
+        raise (BadInput if reply.status_code == 400 else WorkFailed)(content.get("error", "The endpoint failed."))
+    return content, seconds
+
+
+@lru_cache(maxsize=1)
+def _translator(pinned: str, weights_sha256: str) -> "Translator":
+    located = locate_model(pinned)
+    if located.description.weights_sha256 != weights_sha256:
+        raise WorkFailed(f"The weights of {pinned} on this machine are not those being served.")
+    return workers.load(located.folder, "cpu")

@@ -1,0 +1,101 @@
+"""One training run: its progress, corpus, configuration and log."""
+
+import json
+import re
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
+
+from dashboards.actions import job_actions
+from dashboards.causes import cause_of
+from dashboards.contrast import marked_differences
+from dashboards.pages.curves import TITLES, curve_chart
+from dashboards.visit import Visit, Visiting
+from orchestrator.tracking.browsing import corpus_reports, sampled_steps, samples_at
+from orchestrator.tracking.records import Record, Records
+from orchestrator.validation import flattened
+
+LOG_LINES = 400
+LOG_CHARACTERS = 200_000
+TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+PROVENANCE = {
+    "version": "Transduce",
+    "git_commit": "Commit",
+    "code_hash": "Code hash",
+    "libraries": "Libraries",
+    "data_hash": "Data hash",
+    "tokenizer_sha256": "Tokenizer hash",
+    "parent_model": "Started from",
+    "signature": "BLEU signature",
+    "model_folder": "Model folder",
+}
+
+router = APIRouter()
+
+
+def job_page(visit: Visit, template: str, record: Record, **context: Any) -> HTMLResponse:
+    """A page under the heading that runs and sweeps share."""
+    return visit.page(template, job=record, cause=cause_of(record), actions=job_actions(record), **context)
+
+
+@router.get("/runs/{job_id}")
+def progress(visit: Visiting, job_id: str, step: int | None = None) -> Response:
+    records, record = visit.job(job_id)
+    if record.tags["kind"] == "sweep":
+        return RedirectResponse(f"/sweeps/{record.run_id}")
+    restarts = json.loads(record.tags.get("restarts") or "[]")
+    marks = [{"step": restart["step"], "label": "restart"} for restart in restarts]
+    keys = [key for key in TITLES if key != "skipped_steps" or record.metrics.get(key)]
+    shown = {"restarts": restarts, "charts": [curve_chart(key, [record], marks=marks) for key in keys]}
+    with visit.unless_away():
+        shown |= _samples(records, record, step)
+    return job_page(visit, "run.html", record, **shown)
+
+
+def _samples(records: Records, record: Record, wanted: int | None) -> dict[str, Any]:
+    if not (steps := sampled_steps(records, record.run_id)):
+        return {"steps": []}
+    step = steps[-1] if wanted is None else min(steps, key=lambda step: abs(step - wanted))
+    samples = samples_at(records, record.run_id, step)
+    for sample in samples:
+        sample["marked"] = marked_differences(sample["output"], sample["reference"])
+    return {"steps": steps, "step": step, "samples": samples}
+
+
+@router.get("/runs/{job_id}/corpus")
+def corpus(visit: Visiting, job_id: str) -> HTMLResponse:
+    records, record = visit.job(job_id)
+    shown = {}
+    with visit.unless_away():
+        shown["reports"] = corpus_reports(records, record)
+    return job_page(visit, "corpus.html", record, **shown)
+
+
+@router.get("/runs/{job_id}/configuration")
+def configuration(visit: Visiting, job_id: str) -> HTMLResponse:
+    records, record = visit.job(job_id)
+    sections: dict[str, dict[str, str]] = {}
+    with visit.unless_away():
+        for key, value in flattened(records.config(record.run_id)).items():
+            section, _, rest = key.partition(".") if "." in key else ("general", "", key)
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            sections.setdefault(section, {})[rest] = text
+    provenance = {label: record.tags[tag] for tag, label in PROVENANCE.items() if record.tags.get(tag)}
+    return job_page(visit, "configuration.html", record, sections=sections, provenance=provenance)
+
+
+@router.get("/runs/{job_id}/log")
+def log(visit: Visiting, job_id: str) -> HTMLResponse:
+    records, record = visit.job(job_id)
+    shown = {}
+    with visit.unless_away():
+        text = visit.sources.log(records, record)
+        tail = "\n".join(text[-LOG_CHARACTERS:].split("\n")[-LOG_LINES:])
+        shown = {"log": TERMINAL_CODES.sub("", tail), "is_cut": len(tail) < len(text)}
+    return job_page(visit, "log.html", record, **shown)
+
+
+@router.get("/runs/{job_id}/log.txt")
+def whole_log(visit: Visiting, job_id: str) -> PlainTextResponse:
+    return PlainTextResponse(TERMINAL_CODES.sub("", visit.sources.log(*visit.job(job_id))))

@@ -1,0 +1,101 @@
+"""A sweep: its table, what the differences come to, and its trials."""
+
+from functools import partial
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
+
+from dashboards.pages.curves import MAX_RUNS, curve_chart
+from dashboards.pages.overview import Token, running_first
+from dashboards.pages.run import job_page
+from dashboards.tables import METRIC_NAMES, Row, changes_of, notes_on
+from dashboards.visit import Visit, Visiting
+from orchestrator.sweeps.results import sweep_report
+from orchestrator.tracking.browsing import trials_of
+from orchestrator.tracking.records import Record, Records
+from workers.errors import WorkFailed
+
+Column = Literal["", "name", "parameters", "perplexity", "bleu", "chrf", "training_seconds", "difference", "p_value"]
+
+MAX_PLOTTED_DIFFERENCES = 40
+
+router = APIRouter()
+
+
+@router.get("/sweeps/{job_id}")
+def sweep(visit: Visiting, job_id: str, sort: Column = "", descending: bool = False, page: Token = "") -> Response:
+    records, record = visit.job(job_id)
+    if record.tags["kind"] != "sweep":
+        return RedirectResponse(f"/runs/{record.run_id}")
+    trials = running_first(visit, records, trials_of(record), MAX_RUNS, page)
+    shown: dict[str, Any] = {"trials": trials, "sort": sort, "descending": descending}
+    variants = []
+    with visit.unless_away():
+        variants = list(records.config(record.run_id)["variants"])
+        shown |= _findings(visit, records, record, sort, descending)
+    in_order = sorted(trials.records, key=lambda trial: (trial.started, trial.run_id))
+    charts = [curve_chart(key, in_order, variants, legend=True) for key in ("loss", "dev_bleu")]
+    return job_page(visit, "sweep.html", record, curves=charts, **shown)
+
+
+def _findings(visit: Visit, records: Records, record: Record, sort: str, descending: bool) -> dict[str, Any]:
+    # A sweep's step counts the trials that have ended, and only those change its table.
+    state = (record.status, record.metrics.get("step"), record.tags.get("attempts"))
+    try:
+        report = visit.worked_out((record.run_id, state), partial(sweep_report, records, record.run_id))
+    except WorkFailed as error:
+        return {"no_report": str(error)}
+    if report is None:
+        return {}
+    rows = [_row(row, colour) for colour, row in enumerate(report["rows"])]
+    if sort:
+        known = sorted((row for row in rows if row[sort] is not None), key=lambda row: row[sort], reverse=descending)
+        rows = known + [row for row in rows if row[sort] is None]
+    baseline = next(row for row in rows if row["name"] == report["baseline"])
+    return {
+        "report": report,
+        "rows": rows,
+        "baseline": baseline,
+        "metric": METRIC_NAMES[report["metric"]],
+        # The model's name in the registry may have changed since this was worked out.
+        "notes": list(notes_on(report | {"registered": None})),
+        "differences": _differences(report["metric"], rows, baseline),
+        "cost": _cost(rows),
+    }
+
+
+def _row(row: Row, colour: int) -> Row:
+    finished = (trial["run_id"] for trial in row["trials"] if trial["status"] == "succeeded")
+    mishaps = {trial["status"] for trial in row["trials"]} - {"succeeded", "running", "not run"}
+    return row | {"colour": colour, "change": changes_of(row), "run_id": next(finished, None), "mishaps": mishaps}
+
+
+def _differences(metric: str, rows: list[Row], baseline: Row) -> dict[str, Any]:
+    def published(row: Row) -> float | None:
+        figures = [(each.get("paper") or {}).get(metric) for each in (row, baseline)]
+        return None if figures[0] is None or figures[1] is None else figures[0] - figures[1]
+
+    series = [
+        {
+            "name": row["name"],
+            "value": row["difference"],
+            "interval": row["interval"] or row["test_set_interval"],
+            "seeded": row["interval"] is not None,
+            "finding": row["finding"],
+            "paper": published(row),
+        }
+        for row in rows
+        if row["difference"] is not None
+    ]
+    title = f"{METRIC_NAMES[metric]} against the baseline"
+    if len(series) > MAX_PLOTTED_DIFFERENCES:
+        title += f", for the table's first {MAX_PLOTTED_DIFFERENCES} rows"
+    shown = {"series": series[:MAX_PLOTTED_DIFFERENCES], "axis": f"Δ {METRIC_NAMES[metric]}"}
+    return {"kind": "differences", "id": "differences", "title": title[0].upper() + title[1:], **shown}
+
+
+def _cost(rows: list[Row]) -> dict[str, Any]:
+    keys = ("name", "colour", "bleu", "bleu_sd", "flops", "training_seconds")
+    series = [{key: row[key] for key in keys} for row in rows if row["bleu"] is not None]
+    return {"kind": "cost", "id": "cost", "title": "BLEU against training cost", "series": series}

@@ -1,0 +1,17 @@
+"""The templates. Everything that goes into one is escaped."""
+
+import time
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader
+
+from dashboards import formats
+
+templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+templates.filters |= {
+    form.__name__: form
+    for form in (formats.number, formats.compact, formats.duration, formats.ago, formats.iso, formats.gibibytes)
+}
+templates.globals |= {"command": formats.command, "now": time.time}

@@ -1,0 +1,67 @@
+// Sends the text to be translated, and then asks for the attention behind the translation.
+
+const part = (id) => document.getElementById(id);
+let newest = 0;
+
+function make(name, className, textContent) {
+  return Object.assign(document.createElement(name), { className, textContent, dir: "auto" });
+}
+
+async function ask(what, question) {
+  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(question) };
+  try {
+    return await (await fetch(`${location.origin}/playground/${what}`, request)).json();
+  } catch {
+    return { error: "The dashboard is not answering." };
+  }
+}
+
+function showTranslation({ error, translatedText = "", warnings = [], alternatives = [], scores = [], model, milliseconds }) {
+  Object.assign(part("translation"), { textContent: translatedText, className: "" });
+  part("latency").textContent = error ? "" : `${model} · ${Math.round(milliseconds).toLocaleString("en")} ms`;
+  const doubts = warnings.map((text) => make("p", "callout warning", `${text[0].toUpperCase()}${text.slice(1)}.`));
+  part("warnings").replaceChildren(...(error ? [make("p", "callout bad", error)] : doubts));
+  const rows = alternatives.map((text, index) => {
+    const behind = scores[0].score - scores[index + 1].score;
+    return [make("span", "", text), make("small", "number", `−${behind.toFixed(2)}`)];
+  });
+  if (rows.length) rows.unshift([make("small", "", "Alternatives"), make("small", "number", "Score against the best")]);
+  part("alternatives").replaceChildren(
+    ...rows.map((cells) => {
+      const row = document.createElement("li");
+      row.append(...cells);
+      return row;
+    }),
+  );
+}
+
+async function translate(form) {
+  const ticket = ++newest;
+  const { model, text, beam } = Object.fromEntries(new FormData(form));
+  const question = { model, text, beam: beam ? Number(beam) : null };
+  part("answer").ariaBusy = part("attention").ariaBusy = true;
+  const answer = await ask("translate", question);
+  if (ticket !== newest) return;
+  showTranslation(answer);
+  part("answer").ariaBusy = false;
+  part("attention").hidden = !answer.translatedText?.trim();
+  if (part("attention").hidden) return;
+
+  part("attention-state").textContent = "Running the model…";
+  const view = await ask("attention", question);
+  if (ticket !== newest) return;
+  part("attention").ariaBusy = false;
+  part("attention-state").textContent = view.error ?? "";
+  if (view.error) part("explorer").replaceChildren();
+  else showAttention(part("explorer"), view);
+}
+
+part("question").addEventListener("submit", (event) => {
+  event.preventDefault();
+  translate(event.target);
+});
+part("text").addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  event.target.form.querySelector("button").click();
+});

@@ -1,0 +1,43 @@
+"""`transduce attention`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jobs.console import JsonOption, print_json, results, say
+from jobs.options import Alpha, Beam, Device, Model
+from workers.errors import BadInput
+
+
+def attention(
+    model: Model,
+    text: Annotated[str, typer.Argument(help="A sentence, or a few, in the model's source language.")],
+    output: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("attention.html"),
+    device: Device = "auto",
+    beam: Beam = None,
+    alpha: Alpha = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Translate TEXT, and write its attention as a page to explore. Needs no cluster."""
+    if output.suffix.lower() not in (".html", ".htm") or output.is_dir() or not output.absolute().parent.is_dir():
+        raise BadInput(f"--output {output} must be an .html file in a folder that exists. The page exports SVG.")
+    import workers
+    from dashboards.attention import attention_file, attention_view, sentences_of
+    from orchestrator.models import locate_model
+
+    located = locate_model(model)
+    sentences = sentences_of(text, located.description.source)
+    translator = workers.load(located.folder, device)
+    found = translator.search(sentences, translator.search_config(beam, alpha))
+    translations = [result.text for result in found]
+    page = attention_file(attention_view(translator, sentences, translations), located.pinned)
+    output.write_text(page, encoding="utf-8")
+    for number, result in enumerate(found, 1):
+        for warning in result.warnings:
+            say(f"Sentence {number}: {warning}.")
+    if as_json:
+        print_json({"file": str(output.absolute()), "sentences": sentences, "translations": translations})
+    else:
+        results.print("\n".join(translations))
+        say(f"Wrote {output}.")

@@ -1,0 +1,99 @@
+"""The registry as a person reads it: each name's versions, and the runs that they came from."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.tracking.browsing import runs_by_id
+from orchestrator.tracking.names import MODEL_NAME
+from orchestrator.tracking.packaging import model_artifact
+from orchestrator.tracking.records import Record, Records, unless_missing
+from orchestrator.tracking.registry import (
+    CHAMPION,
+    FOLDER_IN_ARTIFACT,
+    HISTORY_TAG,
+    REFERENCE,
+    RUN_REFERENCE,
+    Registry,
+    artifact_of,
+)
+from workers.errors import BadInput
+from workers.translation.folder import DESCRIPTION_FILE
+
+MAX_NAMES = 1000
+
+
+@dataclass(frozen=True)
+class Version:
+    number: str
+    created: float
+    record: Record | None  # None if Transduce did not train it, or its run was deleted
+    is_runs_newest: bool  # a resumed run has delivered another model since, if not
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Registered:
+    name: str
+    champion: str | None
+    previous: str | None  # what a rollback would restore
+    versions: list[Version]  # newest first
+    has_more: bool
+
+
+@dataclass(frozen=True)
+class Delivered:
+    label: str
+    record: Record
+    artifact: str
+
+
+def registered_names(records: Records) -> list[Any]:
+    """Last changed first. A name that Transduce could not have given is someone else's."""
+    models = records.client.search_registered_models(max_results=MAX_NAMES)
+    ours = [model for model in models if MODEL_NAME.fullmatch(model.name)]
+    return sorted(ours, key=lambda model: model.last_updated_timestamp or 0, reverse=True)
+
+
+def champion_of(model: Any) -> str | None:
+    return str(model.aliases[CHAMPION]) if CHAMPION in model.aliases else None
+
+
+def lineage(records: Records, model: Any, most: int) -> Registered:
+    """The newest `most` versions, and however old they are, the champion and the one before it."""
+    newest = records.client.search_model_versions(f"name = '{model.name}'", most + 1, ["version_number DESC"])
+    versions = {str(version.version): version for version in newest[:most]}
+    champion, previous = champion_of(model), next(reversed(json.loads(model.tags.get(HISTORY_TAG, "[]"))), None)
+    for number in {champion, previous} - {None, *versions}:
+        with unless_missing():
+            versions[str(number)] = records.client.get_model_version(model.name, number)
+    runs = runs_by_id(records, {version.run_id for version in versions.values() if version.run_id})
+    described = [_version(records, versions[number], runs) for number in sorted(versions, key=int, reverse=True)]
+    return Registered(model.name, champion, previous if previous in versions else None, described, len(newest) > most)
+
+
+def _version(records: Records, version: Any, runs: dict[str, Record]) -> Version:
+    record, metrics = runs.get(version.run_id), {}
+    is_newest = record is not None and record.tags.get("model_artifact") == artifact_of(version)
+    if record and is_newest and record.result:
+        metrics = record.result
+    elif record:  # whose own figures are now about later training
+        path = f"{artifact_of(version)}/{FOLDER_IN_ARTIFACT}/{DESCRIPTION_FILE}"
+        metrics = records.load_json(record.run_id, path)["origin"].get("metrics", {})
+    return Version(str(version.version), version.creation_timestamp / 1000, record, is_newest, metrics)
+
+
+def delivered(records: Records, reference: str) -> Delivered:
+    """The model that a run id or a registry reference means, without fetching its weights."""
+    registry = Registry(records)
+    if (run := RUN_REFERENCE.fullmatch(reference)) and not registry.champion(run["id"]):
+        record = records.get(run["id"])
+        record = records.get(record.tags["winner_run_id"]) if record.tags.get("winner_run_id") else record
+        return Delivered(record.name, record, run["artifact"] or model_artifact(record))
+    if not ((parts := REFERENCE.fullmatch(reference)) and MODEL_NAME.fullmatch(parts["name"])):
+        raise BadInput(f"{reference!r} is neither a run id nor a name in the registry.")
+    pinned = registry.pin(reference)
+    version = records.client.get_model_version(*pinned.split("/"))
+    if not version.run_id:
+        raise BadInput(f"{reference} is in the registry, but Transduce did not train it.")
+    return Delivered(pinned, records.get(version.run_id), artifact_of(version))

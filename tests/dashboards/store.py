@@ -1,0 +1,89 @@
+"""A small MLflow store as jobs leave one, in which every text that a user supplies is hostile."""
+
+import json
+import random
+from collections import Counter
+from dataclasses import asdict
+from types import SimpleNamespace
+
+from mlflow.entities import Metric
+
+from orchestrator.job import job_from
+from orchestrator.sweeps.config import Sweep, Variant
+from orchestrator.tracking.records import Records
+from orchestrator.tracking.registry import Registry
+from tests.toy import toy_pairs
+from workers.corpora.checks.lengths import describe_lengths
+from workers.scoring import Measured, score_corpus
+
+MARKUP = "<b>'\"%{x}</b></script><img src=x onerror=alert(1)>"
+JOB = {"data": {"name": "synthetic", "source": "en", "target": "de"}}
+PAIRS = list(dict.fromkeys(toy_pairs(80)))
+RESTART = {"time": 1_700_000_000, "step": 20, "workers": 2}
+
+
+def dev_set(errors, seed=0):
+    """Each word is wrong with the probability `errors`."""
+    generator = random.Random(seed)
+    outputs = [" ".join("null" if generator.random() < errors else w for w in t.split()) for _, t in PAIRS]
+    sentences = [Measured(s, t, output, [], -3.0, 5) for (s, t), output in zip(PAIRS, outputs, strict=True)]
+    return [Measured(MARKUP, f"{MARKUP} eins", f"{MARKUP} {errors}", [MARKUP], -3.0, 5), *sentences]
+
+
+def bleu_of(sentences):
+    return score_corpus([s.output for s in sentences], [[s.reference for s in sentences]]).bleu
+
+
+def log_points(records, run_id, key, points, timestamp=1):
+    metrics = [Metric(key, value, timestamp, step) for step, value in points]
+    for start in range(0, len(metrics), 1000):
+        records.client.log_batch(run_id, metrics=metrics[start : start + 1000])
+
+
+def corpus_report():
+    lengths = describe_lengths(Counter({3: 1200, 12: 34}))
+    example = {"line": 7, "source": MARKUP, "target": MARKUP}
+    rule = {"key": "data.filters.copy", "enabled": True, "would_drop": 5, "lines": [7], "examples": [example]}
+    counts = {"read": 1239, "kept": 1234, "dropped": {"copy": 5}, "skipped": {}, "misaligned": []}
+    described = {"files": [MARKUP], "source": "en", "target": "de", "warnings": [MARKUP], "rules": {"copy": rule}}
+    return counts | described | {"lengths": {"source": lengths, "target": lengths}}
+
+
+def finished_run(records, name, sentences, **tags):
+    result = {"dev_bleu": bleu_of(sentences), "dev_chrf": 50.0, "dev_perplexity": 4.0}
+    result |= {"training_seconds": 60.0, "training_flops": 1e12}
+    tags |= {"languages": "en to de", "vocab_size": "300", "dev_hash": "d", "data_hash": "h", "parameters": "1000"}
+    tags |= {"model_artifact": "model", "result": json.dumps(result), "attempts": "1"}
+    run_id = records.create(
+        name, "trial" if "sweep" in tags else "train", job_from(JOB | {"name": name}).as_json(), tags
+    )
+    records.log(run_id, 10, {"step": 10, "loss": 3.0, "learning_rate": 0.001, "tokens_per_second": 900})
+    records.log(run_id, 40, {"step": 40, "loss": 2.0, "progress": 1} | result)
+    records.save_json(run_id, "dev/model.json", list(map(asdict, sentences)))
+    records.client.set_terminated(run_id)
+    return run_id
+
+
+def fill():
+    records = Records()
+    weak = finished_run(records, "weak", dev_set(0.4))
+    strong = finished_run(records, MARKUP, dev_set(0.1), notices=MARKUP, restarts=json.dumps([RESTART]))
+    records.save_json(strong, "corpus_report.json", [corpus_report()])
+    for step, errors in ((10, 1.0), (40, 0.0)):
+        records.save_json(strong, f"samples/step-{step:09d}.json", list(map(asdict, dev_set(errors)[:4])))
+    for run_id in (weak, strong):
+        Registry(records).promote(run_id, "en-de")
+
+    errors = {"base": 0.2, "worse": 0.7, MARKUP: 0.05}
+    variants = {name: Variant(changes={"model.dropout": rate}) for name, rate in errors.items()}
+    config = Sweep(job=JOB, seeds=(1, 2), variants=variants | {"unrun": Variant()}, baseline="base")
+    sweep = records.create("ablation", "sweep", config.as_json())
+    for name, seed in config.trials():
+        if name in errors:
+            tags = {"sweep": sweep, "variant": name, "seed": str(seed)}
+            finished_run(records, f"{name} (seed {seed})", dev_set(errors[name], seed), **tags)
+    records.close(sweep, "stopped", "Stopped by request.")
+
+    failed = records.create("failed", "train", {}, {"cluster": "http://head/a b;c"})
+    records.close(failed, "failed", f"A worker failed: CUDA out of memory. {MARKUP}")
+    return SimpleNamespace(records=records, weak=weak, strong=strong, sweep=sweep, failed=failed, errors=errors)
