@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from workers.translation.engines import EngineName
+
 
 def _drawable(path: Path | None) -> Path | None:
     if path and (path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.absolute().parent.is_dir()):
@@ -19,7 +21,7 @@ Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...",
 Detach = Annotated[bool, typer.Option("--detach", help="Return once submitted.")]
 JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id, or its first six or more characters.")]
 Model = Annotated[str, typer.Argument(help="A folder, a run id, or a registry name: en-de, en-de@champion, en-de/3.")]
-Engine = Annotated[Literal["auto", "pytorch"], typer.Option(help="What runs the model.")]
+Engine = Annotated[EngineName, typer.Option(help="What runs the search. auto is the fastest for the device.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Beam = Annotated[int | None, typer.Option(help="Hypotheses kept; 1 is greedy. Default: the model's.")]
 Alpha = Annotated[float | None, typer.Option(help="Exponent of the length penalty. Default: the model's.")]

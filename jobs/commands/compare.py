@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from jobs.commands import data as reading
-from jobs.commands.scoring import read_test_set
+from jobs.commands.scoring import open_translator, read_test_set
 from jobs.console import JsonOption, say
 from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
 from workers.errors import BadInput
@@ -45,7 +45,6 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Test whether two models, or two files of translations, differ on a test set. Needs no cluster."""
-    import workers
     from jobs.reporting import print_report
     from orchestrator.models import locate_model
     from workers.comparison import UNCLEAR, Outputs, compare_systems
@@ -66,7 +65,7 @@ def compare(
         if name in models:
             from workers.evaluation import measure
 
-            translator = workers.load(models[name].folder, device)
+            translator = open_translator(models[name].folder, device, engine)
             return Outputs.of(measure(translator, pairs, translator.search_config(beam, alpha), batch_size))
         lines = list(read_lines(Path(name), encoding))
         if len(lines) != len(pairs):

@@ -17,6 +17,7 @@ from workers.translation.defaults import BATCH_SIZE
 
 if TYPE_CHECKING:
     from workers.corpora.config import ReadOptions
+    from workers.translation.translator import Translator
 
 Lowercase = Annotated[bool, typer.Option("--lowercase", help="Ignore case.")]
 _TOKENIZE_HELP = "sacreBLEU's 13a, intl, char, zh or none; or moses, which with --lowercase is Multi30k's usual BLEU."
@@ -45,7 +46,6 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Translate a test set with a model, and score it. Needs no cluster."""
-    import workers
     from orchestrator.models import locate_model
     from workers.corpora.catalogue import resolve_data
     from workers.scoring import check_tokenizer, perplexity, tokenizer_for
@@ -60,7 +60,7 @@ def evaluate(
 
     from workers.evaluation import measure
 
-    translator = workers.load(located.folder, device)
+    translator = open_translator(located.folder, device, engine)
     sentences = measure(translator, pairs, translator.search_config(beam, alpha), batch_size)
     outputs = [sentence.output for sentence in sentences]
     if output:
@@ -70,6 +70,15 @@ def evaluate(
     surprise = perplexity(sum(s.log_probability for s in sentences), sum(s.tokens for s in sentences))
     references = [[target for _, target in pairs]]
     _print_scores(outputs, references, languages[1], tokenize, lowercase, as_json, perplexity=surprise)
+
+
+def open_translator(folder: Path, device: str, engine: str) -> "Translator":
+    import workers
+
+    translator = workers.load(folder, device, engine)
+    if translator.engine.notice:
+        say(translator.engine.notice)
+    return translator
 
 
 def read_test_set(files: Sequence[Path], source: str, target: str, options: "ReadOptions") -> list[tuple[str, str]]:
