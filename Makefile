@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PROCESSES ?= 2
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
@@ -16,7 +17,7 @@ quickstart: $(INSTALLED)
 	$(BIN)/transduce quickstart $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadgroup $(ARGS)
 
 check: $(INSTALLED)
 	$(BIN)/ruff check .

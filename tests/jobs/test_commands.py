@@ -95,6 +95,13 @@ def test_evaluate_and_score_agree_with_sacrebleu(model, tmp_path):
     assert "overwrite" in transduce("evaluate", model, reference, reference, "--output", reference, expect=2).stderr
 
 
+@pytest.mark.slow
+def test_evaluate_runs_the_engine_that_was_asked_for_or_says_why_not(tmp_path):
+    additive = untrained_model(tmp_path / "additive", attention="additive")
+    test = write_tsv(tmp_path / "test.tsv", toy_pairs(2))
+    assert "in place of ctranslate2" in transduce("evaluate", additive, test, "--engine", "ctranslate2").stderr
+
+
 def test_score_refuses_unequal_files_with_both_counts(tmp_path):
     (tmp_path / "output").write_text("a\nb\nc\n")
     (tmp_path / "reference").write_text("a\nb\n")
