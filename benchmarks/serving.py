@@ -1,4 +1,4 @@
-"""The endpoint under a bounded load on loopback, on a stack of its own: speed, version swaps and memory."""
+"""The endpoint under a bounded load on loopback, on a stack of its own: speed, version swaps, scaling and memory."""
 
 import argparse
 import os
@@ -43,20 +43,21 @@ def speed(url: str, folder: Path, texts: list[str], settings: EndpointSettings, 
     torch.set_num_threads(settings.threads)
     translator = workers.load(folder, "cpu", settings.engine)
 
-    def in_process(texts: list[str]) -> None:
-        for start in range(0, len(texts), CLIENTS):
-            batch = list(map(TextRequest, texts[start : start + CLIENTS]))
+    def in_process(texts: list[str], at_once: int = CLIENTS) -> None:
+        for start in range(0, len(texts), at_once):
+            batch = list(map(TextRequest, texts[start : start + at_once]))
             translator.translate_requests(batch, translator.decode)
 
     many = texts[: CLIENTS * REQUESTS_PER_CLIENT]
-    contenders = {
-        "in-process": per_second(partial(in_process, many), len(many)),
-        f"{CLIENTS} clients": per_second(partial(ask_all, url, many, CLIENTS), len(many)),
+    baselines = {
+        f"in-process, {CLIENTS} at a time": per_second(partial(in_process, many), len(many)),
+        "in-process, all at once": per_second(partial(in_process, many, len(many)), len(many)),
     }
+    contenders = baselines | {f"{CLIENTS} clients": per_second(partial(ask_all, url, many, CLIENTS), len(many))}
     in_process(many[:CLIENTS])
     ask_all(url, many[:CLIENTS], CLIENTS)
-    print(f"\n{translator.engine.name}, {settings.threads} threads, one replica; in-process batches of {CLIENTS}\n")
-    print(table(take_turns(contenders, rounds, warm_up=False), "sentences/s", ["in-process"]))
+    print(f"\n{translator.engine.name}, {settings.threads} threads, one replica, {len(many)} sentences\n")
+    print(table(take_turns(contenders, rounds, warm_up=False), "sentences/s", list(baselines)))
 
     with closing(Client(url)) as client:
 
@@ -96,6 +97,15 @@ def swaps(cluster: Cluster, folder: Path, texts: list[str], settings: EndpointSe
         wait_until(partial(_answered_since, answers, killed, model))
         recovered = time.perf_counter() - killed
     print(f"The only replica killed: answering again after {recovered:.0f} s; {_outcome(answers)}")
+
+
+def scaling(cluster: Cluster, folder: Path, texts: list[str], settings: EndpointSettings) -> None:
+    url = serve_models(cluster, [str(folder)], settings.model_copy(update={"max_replicas": 2, "cpus_per_replica": 1}))
+    with steady_load(url, texts, 3 * CLIENTS) as answers:
+        started = time.perf_counter()
+        wait_until(lambda: (endpoint_health(cluster) or {})["replicas"] == {"RUNNING": 2})
+        seconds = time.perf_counter() - started
+    print(f"\nUnder {3 * CLIENTS} clients, a second replica was running after {seconds:.0f} s; {_outcome(answers)}")
 
 
 def memory(url: str, texts: list[str]) -> None:
@@ -144,7 +154,7 @@ def measure(scratch: Path, options: argparse.Namespace) -> None:
         return save_counting_model(scratch / name, tokenizer, **shape)
 
     tiny = model("tiny", 1000, **TINY)
-    base = model("base", VOCABULARIES["base"]) if {"speed", "swaps"} & set(options.parts) else tiny
+    base = model("base", VOCABULARIES["base"]) if options.parts != ["memory"] else tiny
     settings = EndpointSettings(engine=options.engine, max_replicas=1, cpus_per_replica=options.threads)
     cluster = started_cluster(None)
     print(hardware())
@@ -152,12 +162,14 @@ def measure(scratch: Path, options: argparse.Namespace) -> None:
         speed(serve_models(cluster, [str(base)], settings), base, texts, settings, options.rounds)
     if "swaps" in options.parts:
         swaps(cluster, base, texts, settings)
+    if "scaling" in options.parts:
+        scaling(cluster, base, texts, settings)
     if "memory" in options.parts:
         memory(serve_models(cluster, [str(tiny)], settings), list(dict.fromkeys(source for source, _ in pairs)))
 
 
 def main() -> None:
-    parts = ["speed", "swaps", "memory"]
+    parts = ["speed", "swaps", "scaling", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--engine", choices=ENGINES, default="auto")

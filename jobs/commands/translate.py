@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from jobs.commands.scoring import open_translator
 from jobs.console import say
-from jobs.options import Alpha, BatchSize, Beam, Device, Model
+from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
 from workers.errors import BadInput
 from workers.translation.defaults import BATCH_SIZE
-from workers.translation.engines import EngineName
 from workers.translation.results import Translation
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ WINDOW_BATCHES = 16
 def translate(
     model: Model,
     file: Annotated[Path | None, typer.Argument(help="Default: standard input.")] = None,
-    engine: Annotated[EngineName, typer.Option(help="What runs the model.")] = "auto",
+    engine: Engine = "auto",
     device: Device = "auto",
     beam: Beam = None,
     alpha: Alpha = None,
@@ -47,7 +47,6 @@ def translate(
     encoding: Annotated[str | None, typer.Option(help="Of the input, if it is not Unicode.")] = None,
 ) -> None:
     """Translate a file: one line out for each line in. Needs no cluster."""
-    import workers
     from orchestrator.models import locate_model
     from workers.corpora.decoding import decode, opening_text
     from workers.corpora.lines import lines_of
@@ -57,9 +56,7 @@ def translate(
     located = locate_model(model)
     terms = read_glossary(glossary, located.description.source, located.description.target) if glossary else {}
     options = TextRequest("", format, prefix, terms, alignments, split_sentences)
-    translator = workers.load(located.folder, device, engine)
-    if translator.engine.notice:
-        say(translator.engine.notice)
+    translator = open_translator(located.folder, device, engine)
     if beam is None and n_best and n_best > translator.decode.beam:
         say(f"The beam is widened from {translator.decode.beam} to {n_best}, which may change the best translation.")
         beam = n_best

@@ -1,4 +1,4 @@
-"""Gathers the texts of many requests into batches of a bounded number of tokens, and runs them off the event loop."""
+"""Gathers the sentences of many requests into batches of a bounded number of tokens, and runs them off the event loop."""
 
 import asyncio
 import math
@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 MAX_WAITING_REQUESTS = 128
-# In full batches. A request that finds nothing waiting is taken whatever its size.
 MAX_WAITING_BATCHES = 32
+# A request counts for at most this many. Requests take turns, so a huge one is no reason to refuse the others.
+MAX_COUNTED_BATCHES = 8
 MAX_RETRY_SECONDS = 60
 # Clients that were just answered tend to ask again, and the first to do so would get a batch to itself. So they are
 # waited for, during this share of the time that their batch took. A lone client never waits.
@@ -50,20 +51,22 @@ class _Request:
     items: Sequence[Any]
     tokens: Sequence[int]
     waiting: deque[int]  # positions in `items`, shortest first
+    waiting_tokens: int
     reply: asyncio.Future[list[Any]]
     arrived: float = field(default_factory=time.monotonic)
     results: dict[int, Any] = field(default_factory=dict)
 
-    @property
-    def waiting_tokens(self) -> int:
-        return sum(self.tokens[position] for position in self.waiting)
+    def take(self) -> int:
+        position = self.waiting.popleft()
+        self.waiting_tokens -= self.tokens[position]
+        return position
 
 
 Batch = dict[_Request, list[int]]
 
 
 class Batcher:
-    """Requests take turns, text by text, so a long one holds up a short one for a batch at most."""
+    """Requests take turns, item by item, so a long one holds up a short one for a batch at most."""
 
     def __init__(self, batch_cost: int, on_batch: Callable[[FinishedBatch], None]) -> None:
         self._batch_cost, self._on_batch = batch_cost, on_batch
@@ -90,15 +93,17 @@ class Batcher:
         return 0.0 if self._busy_since is None else time.monotonic() - self._busy_since
 
     def check_room(self, cost: int = 0) -> None:
-        waiting = self._waiting_cost()
-        too_much = waiting and waiting + cost > MAX_WAITING_BATCHES * self._batch_cost
-        if too_much or self.waiting_requests >= MAX_WAITING_REQUESTS:
-            raise Overloaded(min(MAX_RETRY_SECONDS, max(1, math.ceil(waiting * self._seconds_per_cost))))
+        costs = [request.waiting_tokens * request.task.weight for request in self._waiting()]
+        counted = sum(min(each, MAX_COUNTED_BATCHES * self._batch_cost) for each in [*costs, cost])
+        if counted > MAX_WAITING_BATCHES * self._batch_cost or len(costs) >= MAX_WAITING_REQUESTS:
+            raise Overloaded(min(MAX_RETRY_SECONDS, max(1, math.ceil(sum(costs) * self._seconds_per_cost))))
 
     async def submit(self, task: Task, items: Sequence[Any], tokens: Sequence[int]) -> list[Any]:
         """A result for each item. If the caller is cancelled, the items that are still waiting are dropped."""
+        if not items:
+            return []
         order = deque(sorted(range(len(items)), key=tokens.__getitem__))
-        request = _Request(task, items, tokens, order, asyncio.get_running_loop().create_future())
+        request = _Request(task, items, tokens, order, sum(tokens), asyncio.get_running_loop().create_future())
         self._requests.append(request)
         self._arrival.set()
         if self._draining is None or self._draining.done():
@@ -142,7 +147,7 @@ class Batcher:
             tokens = request.tokens[request.waiting[0]]
             if tokens <= room or not batch:
                 room -= tokens
-                batch.setdefault(request, []).append(request.waiting.popleft())
+                batch.setdefault(request, []).append(request.take())
                 if request.waiting:
                     turns.append(request)
         return batch

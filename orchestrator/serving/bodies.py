@@ -1,5 +1,6 @@
 """Reads a request's fields from JSON, a form or the query string, and checks its key."""
 
+import codecs
 import logging
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from workers.errors import BadInput
 
 MAX_BODY_BYTES = 1_000_000
 MAX_FORM_FIELDS = 32
+TEXT_FIELDS = ("q", "translation")
 JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 
 Asked = TypeVar("Asked", bound=ModelRequest)
@@ -38,10 +40,12 @@ async def read_request(request: Request, kind: type[Asked], key: KeyDigest | Non
         from_json_body = _json_object(body, "The body")
     # A browser sends a text area's line ends as CRLF.
     fields = _once_each([*((name, value.replace("\r\n", "\n")) for name, value in pairs), *from_json_body.items()])
+    # LibreTranslate's clients send a null or an empty field for an option that they do not use.
+    fields = {name: value for name, value in fields.items() if name in TEXT_FIELDS or value not in (None, "")}
     if key:
         _check_key(key, fields.get("api_key"), request.headers.get("authorization", ""))
     if "glossary" in fields and "glossary" not in from_json_body:
-        fields["glossary"] = _json_object(fields["glossary"].encode() or b"{}", "glossary")
+        fields["glossary"] = _json_object(fields["glossary"].encode(), "glossary")
     try:
         # Only a form has to spell numbers and truth values as text.
         return kind.model_validate(fields, strict=all(name == "api_key" for name, _ in pairs))
@@ -75,7 +79,7 @@ async def _limited_body(request: Request) -> bytes:
 
 def _json_object(content: bytes, name: str) -> dict[str, Any]:
     try:
-        value = from_json(content, cache_strings=False)
+        value = from_json(content.removeprefix(codecs.BOM_UTF8), cache_strings=False)
     except ValueError as error:
         raise BadInput(f"{name} is not valid JSON: {error}.") from None
     if not isinstance(value, dict):

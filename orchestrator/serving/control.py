@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from orchestrator.cluster import Attempt, Cluster
+from orchestrator.cluster import Attempt, Cluster, storage_environment
 from orchestrator.models import locate_model
 from orchestrator.serving.access import check_exposure, users_key_digest
 from orchestrator.serving.settings import (
@@ -26,13 +26,14 @@ from orchestrator.serving.settings import (
 )
 from orchestrator.stack.processes import LOOPBACK, free_port
 from workers.errors import BadInput, WorkFailed
+from workers.locations import Location
 
 PREFERRED_PORT = 5000
 WATCHER_KEY = "transduce_watcher"
 EVERY_INTERFACE = ("0.0.0.0", "::")
 OUTSIDE_ADVICE = (
-    "The cluster looks for models by itself, and cannot see this machine's disk. Give a folder that all its nodes "
-    "mount, or a run or registered name in an MLflow server that they reach (MLFLOW_TRACKING_URI)."
+    "The cluster looks for models by itself, and cannot see this machine's disk. Give a folder in S3 or one that all "
+    "its nodes mount, or a run or registered name in an MLflow server that they reach (MLFLOW_TRACKING_URI)."
 )
 
 
@@ -40,12 +41,8 @@ def _watchers(cluster: Cluster) -> list[Attempt]:
     return [job for job in cluster.attempts() if WATCHER_KEY in job.metadata]
 
 
-def _serve_details(cluster: Cluster) -> dict[str, Any]:
-    return dict(cluster._request("GET", "/api/serve/applications/").json())
-
-
 def endpoint_url(cluster: Cluster) -> str | None:
-    details = _serve_details(cluster)
+    details = cluster.serve_details()
     if APPLICATION not in (details.get("applications") or {}):
         return None
     host, port = details["http_options"]["host"], details["http_options"]["port"]
@@ -56,7 +53,7 @@ def endpoint_url(cluster: Cluster) -> str | None:
 
 def endpoint_health(cluster: Cluster) -> dict[str, Any] | None:
     """As Ray Serve sees it, which is known even while no replica answers."""
-    application = (_serve_details(cluster).get("applications") or {}).get(APPLICATION)
+    application = (cluster.serve_details().get("applications") or {}).get(APPLICATION)
     if application is None:
         return None
     deployments = application["deployments"].values()
@@ -95,7 +92,8 @@ def serve_models(cluster: Cluster, references: Sequence[str], settings: Endpoint
     written = {SETTINGS_VARIABLE: _placed(cluster, settings).model_dump_json()}
     was_serving = endpoint_url(cluster) is not None
     submission_id = f"serve-{uuid.uuid4().hex[:12]}"
-    cluster.submit(submission_id, "serve", references, {WATCHER_KEY: "yes"} | written, written)
+    environment = written | storage_environment(*map(Location, references))
+    cluster.submit(submission_id, "serve", references, {WATCHER_KEY: "yes"} | written, environment)
     try:
         _wait_until_ready(cluster, submission_id)
     except BaseException:
@@ -111,7 +109,7 @@ def serve_models(cluster: Cluster, references: Sequence[str], settings: Endpoint
 def _placed(cluster: Cluster, settings: EndpointSettings) -> EndpointSettings:
     """With the address that Ray Serve will really listen on: once started, it keeps the one that it has."""
     host, port = settings.host or LOOPBACK, settings.port
-    if running := _serve_details(cluster).get("http_options"):
+    if running := cluster.serve_details().get("http_options"):
         host, port = running["host"], running["port"]
         if settings.host not in (None, host) or settings.port not in (None, port):
             raise BadInput(
@@ -160,7 +158,7 @@ def stop_serving(cluster: Cluster) -> bool:
     for watcher in watchers:
         if watcher.is_live:
             cluster.stop(watcher.submission_id)
-    details = _serve_details(cluster)
+    details = cluster.serve_details()
     applications = details.get("applications") or {}
     # A start that was interrupted may have left Ray Serve holding the port.
     if APPLICATION not in applications and not (watchers and details.get("http_options") and not applications):

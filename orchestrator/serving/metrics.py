@@ -34,7 +34,7 @@ class Metrics:
         self.queue_requests = Gauge(QUEUE_REQUESTS, "Requests waiting for a batch.", registry=self.registry)
         self.queue_tokens = Gauge(QUEUE_TOKENS, "Input tokens waiting for a batch.", registry=self.registry)
         self.queue_seconds = histogram(QUEUE_SECONDS, "A request's wait for its first batch.", [], SECONDS)
-        self.batch_texts = histogram(BATCH_TEXTS, "Texts in a batch.", ["model"], doublings(1, 10))
+        self.batch_texts = histogram(BATCH_TEXTS, "Sentences or scored pairs in a batch.", ["model"], doublings(1, 10))
         self.batch_tokens = histogram(BATCH_TOKENS, "Input tokens in a batch.", ["model"], doublings(16, 11))
         self.batch_seconds = histogram(BATCH_SECONDS, "The model's time on a batch.", ["model"], SECONDS)
         self.output_tokens = Counter(

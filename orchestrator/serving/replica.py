@@ -17,6 +17,8 @@ from orchestrator.serving.reporting import AskBoard, Reporter
 from orchestrator.serving.served import AUTO, ServedModel, choose
 from orchestrator.serving.tasks import SAMPLE, Prove, Score, Translate
 from workers.errors import BadInput, WorkFailed
+from workers.translation.assembly import assemble
+from workers.translation.planning import Plan
 from workers.translation.requests import TextRequest
 from workers.translation.results import Translation
 
@@ -88,15 +90,11 @@ class Replica:
         search = translator.search_config(asked.beam, asked.alpha)
         # A wider beam could change the translation itself, so the alternatives come from this one.
         n_best = 1 if asked.format == "html" else min(1 + asked.alternatives, search.beam)
-
-        def prepare() -> tuple[list[TextRequest], list[int]]:
-            first = TextRequest("", asked.format, asked.prefix, asked.glossary, asked.alignments, asked.split_sentences)
-            tokens = [len(translator.sentence_ids(asked.prefix + text)) for text in asked.texts]
-            return [replace(first, text=text) for text in asked.texts], tokens
-
-        results = await self._queue(Translate(model, translator, search, n_best), *await asyncio.to_thread(prepare))
-        replies = [_reply(asked, model, result) for result in results]
-        return {name: asked.shaped([reply[name] for reply in replies]) for name in replies[0]} | {"model": model.pinned}
+        plans = await asyncio.to_thread(_plans, asked, translator)
+        segments = [(plan, segment) for plan in plans for segment in plan.segments]
+        tokens = [len(segment.ids) + len(segment.prefix_ids) + 1 for _, segment in segments]
+        translations = await self._queue(Translate(model, translator, search, n_best), segments, tokens)
+        return await asyncio.to_thread(_reply, asked, model, plans, translations)
 
     async def score(self, asked: ScoreRequest) -> dict[str, Any]:
         model, translator = self._chosen(asked)
@@ -150,7 +148,20 @@ class Replica:
                     self._broken.discard(model)
 
 
-def _reply(asked: TranslateRequest, model: ServedModel, result: Translation) -> dict[str, Any]:
+def _plans(asked: TranslateRequest, translator: "Translator") -> list[Plan]:
+    shared = TextRequest("", asked.format, asked.prefix, asked.glossary, asked.alignments, asked.split_sentences)
+    return [translator.plan(replace(shared, text=text)) for text in asked.texts]
+
+
+def _reply(
+    asked: TranslateRequest, model: ServedModel, plans: list[Plan], translations: list[Translation]
+) -> dict[str, Any]:
+    remaining = iter(translations)
+    items = [_item(asked, model, assemble(plan, [next(remaining) for _ in plan.segments])) for plan in plans]
+    return {name: asked.shaped([item[name] for item in items]) for name in items[0]} | {"model": model.pinned}
+
+
+def _item(asked: TranslateRequest, model: ServedModel, result: Translation) -> dict[str, Any]:
     best, *others = result.candidates
     distinct = {best.text: best}
     for candidate in others:

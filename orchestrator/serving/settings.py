@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from orchestrator.serving.access import KeyDigest
 from workers.section import Section
+from workers.translation.engines import EngineName
 
 APPLICATION = "transduce"
 DEPLOY_SECONDS = 600
@@ -21,7 +22,7 @@ FAILURE_PREFIX = "The new replicas did not start: "
 
 
 class ReplicaSettings(Section):
-    engine: str = "auto"
+    engine: EngineName = "auto"
     min_replicas: int = Field(1, ge=1)
     max_replicas: int | None = Field(None, ge=1)
     cpus_per_replica: int | None = Field(None, ge=1)

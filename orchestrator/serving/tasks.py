@@ -11,6 +11,8 @@ from workers.translation.requests import TextRequest
 from workers.translation.results import Translation
 
 if TYPE_CHECKING:
+    from workers.translation.planning import Plan
+    from workers.translation.segments import Segment
     from workers.translation.translator import Translator
 
 SAMPLE = "A small dog runs."
@@ -36,8 +38,8 @@ class Translate(ModelTask):
     def weight(self) -> int:
         return self.search.beam
 
-    def run(self, items: list[TextRequest]) -> list[Translation]:
-        results = self.translator.translate_requests(items, self.search, self.n_best)
+    def run(self, items: list[tuple["Plan", "Segment"]]) -> list[Translation]:
+        results = self.translator.translate_segments(items, self.search, self.n_best, len(items))
         _check_finite([candidate.score for result in results for candidate in result.candidates])
         return results
 
@@ -54,7 +56,11 @@ class Prove(ModelTask):
 
     def run(self, items: list[str]) -> list[Translation]:
         search = replace(self.translator.decode, extra_length=SAMPLE_EXTRA_LENGTH)
-        return Translate(self.model, self.translator, search, 1).run(list(map(TextRequest, items)))
+        plans = [self.translator.plan(TextRequest(text)) for text in items]
+        results = Translate(self.model, self.translator, search, 1).run([(plan, plan.segments[0]) for plan in plans])
+        # In 8 bits, weights that are not numbers can pass for some that are. Scoring uses them as they were trained.
+        Score(self.model, self.translator).run([(SAMPLE, SAMPLE)])
+        return results
 
 
 def _check_finite(scores: list[float]) -> None:

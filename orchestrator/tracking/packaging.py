@@ -12,7 +12,7 @@ from workers.errors import BadInput
 from workers.scoring import Measured
 
 # The code goes with the model, as Transduce itself is on no package index. These are what that code imports.
-REQUIREMENTS = ("numpy", "pydantic", "safetensors", "sentencepiece", "torch")
+REQUIREMENTS = ("numpy", "pydantic", "regex", "safetensors", "sentencex", "sentencepiece", "torch")
 
 
 def log_model(records: Records, run_id: str, folder: Path, dev: Sequence[Measured]) -> None:

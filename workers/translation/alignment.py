@@ -23,6 +23,7 @@ class Draft:
         self.text = segment.given or tokenizer.decode(ids)
         # Where the model's own words begin.
         self.start = len(tokenizer.decode(ids[: len(segment.prefix_ids)]))
+        self._weights: dict[Span, np.ndarray] = {}
 
     @cached_property
     def source_words(self) -> list[Span]:
@@ -34,6 +35,11 @@ class Draft:
 
     def weights(self, start: int, end: int) -> np.ndarray:
         """[source words], summing to one, for this part of the text."""
+        if (start, end) not in self._weights:
+            self._weights[start, end] = self._weigh(start, end)
+        return self._weights[start, end]
+
+    def _weigh(self, start: int, end: int) -> np.ndarray:
         token_spans, attention = self._attention
         weights = attention[_overlaps(np.array([[start, end]]), token_spans)[0]].sum(0) + 1e-9
         weights *= np.where(self._source_has_letters == has_letters(self.text[start:end]), 1, UNLIKE_WEIGHT)

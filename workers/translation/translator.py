@@ -22,13 +22,14 @@ from workers.translation.assembly import assemble
 from workers.translation.defaults import BATCH_SIZE
 from workers.translation.engines import Engine, TorchEngine, open_engine
 from workers.translation.engines.batching import batches
+from workers.translation.finishing import finish
 from workers.translation.folder import WEIGHTS_FILE, read_description
 from workers.translation.glossary import Glossary
 from workers.translation.lines import join_lines, line_parts
-from workers.translation.planning import Planner
+from workers.translation.planning import Plan, Planner
 from workers.translation.requests import TextFormat, TextRequest
 from workers.translation.results import Translation
-from workers.translation.segments import encode_line
+from workers.translation.segments import Segment, encode_line
 from workers.translation.strings import check_string
 
 MAX_SEGMENT_TOKENS = 512
@@ -132,15 +133,27 @@ class Translator:
         self, requests: Sequence[TextRequest], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
     ) -> list[Translation]:
         """For text as people write it. The sentences of all the requests are searched together."""
-        plans = [self._planner.plan(request) for request in requests]
-        segments = [segment for plan in plans for segment in plan.segments if not segment.given]
-        sources, prefixes = [segment.ids for segment in segments], [segment.prefix_ids for segment in segments]
-        searched = iter(self._search_ids(sources, prefixes, config, n_best, batch_size))
-        results = []
-        for plan in plans:
-            found = [[Hypothesis([], 0, 0, False)] if segment.given else next(searched) for segment in plan.segments]
-            results.append(assemble(plan, found, self.network, self.tokenizer))
-        return results
+        plans = list(map(self.plan, requests))
+        segments = [(plan, segment) for plan in plans for segment in plan.segments]
+        translations = iter(self.translate_segments(segments, config, n_best, batch_size))
+        return [assemble(plan, [next(translations) for _ in plan.segments]) for plan in plans]
+
+    def plan(self, request: TextRequest) -> Plan:
+        """It does not use the network, so a server can plan in one thread while it translates in another."""
+        return self._planner.plan(request)
+
+    def translate_segments(
+        self, segments: Sequence[tuple[Plan, Segment]], config: SearchConfig, n_best: int, batch_size: int
+    ) -> list[Translation]:
+        """Of any plans, in any order. `assemble` puts a plan's together."""
+        searched = [segment for _, segment in segments if not segment.given]
+        sources, prefixes = [segment.ids for segment in searched], [segment.prefix_ids for segment in searched]
+        found = iter(self._search_ids(sources, prefixes, config, n_best, batch_size))
+        nothing = [Hypothesis([], 0.0, 0.0, False)]
+        return [
+            finish(plan, segment, nothing if segment.given else next(found), self.network, self.tokenizer)
+            for plan, segment in segments
+        ]
 
     def search(
         self, texts: Sequence[str], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE

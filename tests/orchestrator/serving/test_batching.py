@@ -112,18 +112,20 @@ def test_clients_that_ask_again_stay_in_one_batch_and_a_lone_one_never_waits(mon
     assert asyncio.run(scenario(1)) == [1, 1, 1]
 
 
-def test_the_queue_is_bounded_in_tokens_but_an_empty_one_takes_anything():
+def test_the_queue_is_bounded_in_tokens_but_no_single_request_fills_it():
     task = Doubling(2, gate=threading.Semaphore(0))
 
     async def scenario():
         batcher = Batcher(10, lambda batch: None)
-        batcher.check_room(10**9)
-        reply = submit(batcher, task, [5] * 31)
+        replies = [submit(batcher, task, [5] * 100)]
         await started(task, 1)
-        batcher.check_room(20)
+        batcher.check_room(10**9)
+        replies += [submit(batcher, task, [5] * 2) for _ in range(11)]
+        await asyncio.sleep(0)
+        batcher.check_room(20)  # 80 of the first, 220 of the others, and room for 320
         with pytest.raises(Overloaded):
             batcher.check_room(21)
-        task.gate.release(99)
-        await reply
+        task.gate.release(999)
+        await asyncio.gather(*replies)
 
     asyncio.run(scenario())

@@ -73,6 +73,9 @@ def test_every_kind_of_body_means_the_same(local, translator):
     for body in (
         {"data": fields},
         {"params": fields},
+        {"data": fields | dict.fromkeys(["api_key", "format", "alternatives", "target"], "")},
+        {"json": typed | dict.fromkeys(["api_key", "format", "alternatives", "target"])},
+        {"content": json.dumps(typed).encode("utf-8-sig")},
         {"files": {name: (None, value) for name, value in fields.items()}},
         {"content": json.dumps(typed), "headers": {"content-type": "application/x-www-form-urlencoded"}},
     ):

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import workers
 from orchestrator.serving import batching, metrics, replica
 from orchestrator.serving import board as board_module
 from orchestrator.serving.access import KeyDigest, check_exposure, users_key
@@ -12,6 +13,7 @@ from orchestrator.serving.board import Board, News
 from tests.orchestrator.serving.local import Watched, endpoint, metric, served, soon
 from tests.toy import toy_pairs
 from workers.errors import BadInput, WorkFailed
+from workers.networks import save_model
 from workers.translation.requests import TextRequest
 
 
@@ -48,6 +50,17 @@ def test_requests_share_a_batch_and_a_bad_one_fails_alone_and_unlogged(translato
         assert reply.json()["translatedText"] == expected.text
     assert "RuntimeError" in caplog.text
     assert "pill" not in caplog.text + failed.text
+
+
+def test_a_long_text_is_shared_out_over_batches_and_a_short_one_goes_between(translator, watched):
+    document = "\n".join(source for source, _ in toy_pairs(12))
+    with endpoint({served("toy"): watched}, batch_cost=80) as client, ThreadPoolExecutor(3) as pool:
+        sent = held_up(client, watched, pool, [document, "six"])
+        watched.gate.set()
+        long, _ = [reply.result().json()["translatedText"] for reply in sent]
+    assert "six" in watched.batches[1]
+    assert len(watched.batches) > 3
+    assert long == translator.translate_requests([TextRequest(document)], translator.decode)[0].text
 
 
 def test_overload_is_refused_while_the_model_is_still_busy(watched, monkeypatch):
@@ -87,9 +100,12 @@ def test_health_is_false_while_a_model_is_broken_or_stuck(watched, monkeypatch):
         watched.gate.set()
 
 
-def test_a_model_that_cannot_translate_never_starts(translator):
-    diverged = copy.deepcopy(translator)
-    diverged.network.embedding.weight.data.fill_(float("nan"))
+@pytest.mark.parametrize("engine", ["pytorch", "auto"])
+def test_a_model_that_cannot_translate_never_starts(translator, engine, tmp_path):
+    network = copy.deepcopy(translator.network)
+    next(weight for weight in network.decoder.parameters() if weight.dim() == 2).data.fill_(float("nan"))
+    save_model(tmp_path / "model", network, translator.tokenizer, translator.decode, ("en", "de"), {})
+    diverged = workers.load(tmp_path / "model", "cpu", engine)
     with pytest.raises(WorkFailed, match="new/1 failed on a sample sentence"):
         replica.Replica({served("old"): translator, served("new"): diverged}, None)
 
