@@ -1,4 +1,4 @@
-"""Gathers the sentences of many requests into batches of a bounded number of tokens, and runs them off the event loop."""
+"""Gathers the sentences of many requests into batches bounded in tokens, and runs them off the event loop."""
 
 import asyncio
 import math
