@@ -143,12 +143,14 @@ class EmbeddedStack:
         raise WorkFailed(f"The embedded {name} did not start. The end of {log}:\n{tail}")
 
     def _end(self, names: list[str]) -> None:
-        folders = [self.folder, *([self._ray_temporary] if self._ray_temporary else [])]
+        # Every process of Ray's is known by this folder, so it must be left out when Ray is to live on.
+        temporary = self._ray_temporary if "ray" in names else None
+        folders = [self.folder, *([temporary] if temporary else [])]
         processes.end([self._services[name] for name in names if name in self._services], folders)
-        if "ray" in names and self._ray_temporary:
-            for log in self._ray_temporary.glob("session_latest/logs/job-driver-*.log"):
+        if temporary:
+            for log in temporary.glob("session_latest/logs/job-driver-*.log"):
                 shutil.copyfile(log, self._logs / log.name)
-            shutil.rmtree(self._ray_temporary, ignore_errors=True)
+            shutil.rmtree(temporary, ignore_errors=True)
             self._ray_temporary = None
         self._services = {name: service for name, service in self._services.items() if name not in names}
         self._save()

@@ -57,6 +57,16 @@ def test_the_stack_is_private_and_down_leaves_nothing_even_after_a_crash(own_hom
     job = write_yaml(tmp_path / "job.yaml", toy_job(tmp_path, steps=10**6))
     job_id = transduce_json("train", job, "--detach")["job_id"]
     eventually(lambda: any("RayTrainWorker" in " ".join(command) for command in survivors(processes_of(stack))))
+
+    # Services that crash, or get other settings, come back without costing Ray or its job.
+    stack._services["mlflow"].process().kill()
+    eventually(lambda: not stack.url("mlflow"))
+    dashboard = transduce_json("up", env={"TRANSDUCE_API_KEY": "key"})["urls"]["dashboard"]
+    assert (httpx.get(dashboard).status_code, httpx.get(dashboard, auth=("", "key")).status_code) == (401, 200)
+    stack = EmbeddedStack()
+    assert stack.url("mlflow") and stack._services["ray"].process() == ray
+    assert embedded_cluster().attempt(f"{job_id}-1").is_live
+
     started = processes_of(stack)
     ray.kill()
     # The job's driver may live just long enough to record the failure.
