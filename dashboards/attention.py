@@ -12,7 +12,8 @@ from dashboards.assets import STATIC
 from dashboards.rendering import templates
 from workers.data.tokenizer import SPACE_MARK, Tokenizer
 from workers.errors import BadInput
-from workers.translation.segments import is_blank
+from workers.translation.sentences import sentence_spans
+from workers.translation.strings import check_string, is_blank
 
 if TYPE_CHECKING:
     from workers.translation.translator import Translator
@@ -29,7 +30,9 @@ def sentences_of(text: str, language: str) -> list[str]:
     """Each is translated by itself, and so has attention of its own."""
     if len(text) > MAX_CHARACTERS:
         raise BadInput(f"Attention is shown for up to {MAX_CHARACTERS:,} characters, and this text has {len(text):,}.")
-    sentences = [line.strip() for line in text.split("\n") if not is_blank(line)]
+    check_string("The text", text)
+    found = (line[start:end] for line in text.splitlines() for start, end in sentence_spans(line, language))
+    sentences = [sentence for sentence in found if not is_blank(sentence)]
     if not sentences:
         raise BadInput("The text is blank, so there is no attention to show.")
     if len(sentences) > MAX_SENTENCES:

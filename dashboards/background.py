@@ -25,6 +25,7 @@ class _Call:
     started: float = field(default_factory=time.monotonic)
     ended: float = 0.0
     before: "_Call | None" = None
+    state: Hashable = None
 
     def run(self, read: Callable[[], Any]) -> None:
         try:
@@ -70,22 +71,30 @@ class Background:
 
         return answer
 
-    def lasting(self, key: Hashable, compute: Callable[[], Answer], seconds: float) -> Answer:
-        """Something that `key` settles for good. Only a failure is tried again."""
-        call = self._call(
-            key, compute, again=lambda call: call.failed and time.monotonic() - call.ended > STALE_SECONDS
-        )
-        if not call.ends_within(seconds):
-            raise Late
-        return call.future.result()
+    def lasting(
+        self, key: Hashable, state: Hashable, compute: Callable[[], Answer], seconds: float
+    ) -> tuple[Answer | None, bool]:
+        """Something that `state` settles for good, and True. Until that is ready, an earlier state's and False."""
 
-    def _call(self, key: Hashable, read: Callable[[], Any], again: Callable[[_Call], bool]) -> _Call:
+        def again(call: _Call) -> bool:
+            is_worth_retrying = call.failed and time.monotonic() - call.ended > STALE_SECONDS
+            return call.future.done() and (call.state != state or is_worth_retrying)
+
+        call = self._call(key, compute, again, state)
+        before = call.before
+        if call.ends_within(seconds):
+            return call.future.result(), call.state == state
+        return (before.future.result() if before and not before.failed else None), False
+
+    def _call(
+        self, key: Hashable, read: Callable[[], Any], again: Callable[[_Call], bool], state: Hashable = None
+    ) -> _Call:
         with self._lock:
             call = self._calls.get(key)
             if call is None or again(call):
                 if call:
                     call.before = None
-                call = self._calls[key] = _Call(before=call)
+                call = self._calls[key] = _Call(before=call, state=state)
                 threading.Thread(target=call.run, args=[read], daemon=True).start()
             self._calls.move_to_end(key)
             if len(self._calls) > MAX_REMEMBERED:

@@ -9,7 +9,7 @@ from dashboards.background import Background, Late
 from orchestrator.cluster import Cluster, running_cluster
 from orchestrator.serving.control import endpoint_health, endpoint_url, served_models
 from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.status import checked
+from orchestrator.status import address_of, checked
 from orchestrator.submission import Submitted
 from orchestrator.tracking.location import SQLITE, anything_recorded, mlflow_url, without_credentials
 from orchestrator.tracking.records import Record, Records
@@ -21,6 +21,7 @@ Answer = TypeVar("Answer")
 PATIENCE_SECONDS = 1.5
 # For a database on this machine, which may be busy but is hardly ever gone.
 FILE_PATIENCE_SECONDS = 10
+WEB = ("http://", "https://")
 
 
 class Away(Exception):
@@ -90,7 +91,15 @@ class Sources:
         urls = {"Ray": None, "MLflow": mlflow_url(EmbeddedStack().url("mlflow"))}
         with suppress(Away, BadInput):
             urls["Ray"] = without_credentials(self._cluster().url)
-        return {name: url.rstrip("/") for name, url in urls.items() if url and url.startswith(("http://", "https://"))}
+        return {name: url.rstrip("/") for name, url in urls.items() if url and url.startswith(WEB)}
+
+    def ray_page(self, record: Record) -> str | None:
+        """Of the job's latest attempt, on the cluster that it was sent to."""
+        stack = EmbeddedStack()
+        url = address_of(record) or (record.tags.get("cluster") == stack.name and stack.url("ray"))
+        if not (url and url.startswith(WEB) and record.tags.get("attempt")):
+            return None
+        return f"{without_credentials(url)}/#/jobs/{record.tags['attempt']}"
 
     def _cluster(self) -> Cluster:
         if cluster := running_cluster(self.address):

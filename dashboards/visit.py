@@ -9,7 +9,6 @@ from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
 from dashboards.assets import asset_url, unused_style_ids
-from dashboards.background import Late
 from dashboards.rendering import templates
 from dashboards.sources import Away, Sources
 from orchestrator.tracking import is_mlflow_error
@@ -18,7 +17,7 @@ from workers.errors import BadInput
 
 Answer = TypeVar("Answer")
 
-WORK_SECONDS = 0.7
+WORK_SECONDS = 0.5
 
 
 class NotFound(Exception):
@@ -67,13 +66,11 @@ class Visit:
                 nodes()
         return records, record
 
-    def worked_out(self, key: Hashable, compute: Callable[[], Answer]) -> Answer | None:
-        """None if it takes long. The page then goes out without it, and soon asks again."""
-        try:
-            return self.sources.results.lasting(key, compute, WORK_SECONDS)
-        except Late:
-            self.pending = True
-            return None
+    def worked_out(self, key: Hashable, compute: Callable[[], Answer], state: Hashable = None) -> Answer | None:
+        """If it takes long, the page goes out with the answer for an earlier state, or None, and soon asks again."""
+        answer, is_current = self.sources.results.lasting(key, state, compute, WORK_SECONDS)
+        self.pending |= not is_current
+        return answer
 
     def url_with(self, **changes: object) -> str:
         """This page with other parameters. An empty value removes one."""

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from jobs.commands import (
+    attention,
     compare,
     data,
     export,
@@ -42,6 +43,7 @@ for command in (
     registry.rollback,
     serving.serve,
     translate.translate,
+    attention.attention,
     scoring.evaluate,
     scoring.score,
     export.export,

@@ -33,7 +33,7 @@ class NodeUse:
 
 def node_use(cluster: Cluster) -> list[NodeUse]:
     """The head first, and dead nodes last."""
-    data = cluster._request("GET", "/nodes?view=summary").json()["data"]
+    data = cluster.node_summary()
     held = data.get("nodeLogicalResources") or {}
     nodes = [_node(node, held.get(node["raylet"].get("nodeId"), "")) for node in data["summary"]]
     return sorted(nodes, key=lambda node: (not node.is_alive, not node.is_head, node.name))

@@ -36,7 +36,9 @@ def curve_chart(key: Key, runs: Sequence[Record], groups: Sequence[str] = (), **
     shown = [record for record in runs if key in record.metrics][:MAX_RUNS]
     # Part of the URL, so that the browser fetches again only when there is more to see.
     state = [(record.metrics[key], record.tags.get("attempts"), record.status) for record in shown]
-    steps = [record.metrics.get("step") for record in shown if not key.startswith("dev_")]
+    # Two validations may well agree on BLEU, but hardly on perplexity.
+    clock = "dev_perplexity" if key.startswith("dev_") else "step"
+    steps = [record.metrics.get(clock) for record in shown]
     query = {
         "run": [record.run_id for record in shown],
         "state": hashlib.sha256(repr((state, steps)).encode()).hexdigest()[:10],

@@ -1,12 +1,13 @@
 """Tries the served models. Requests pass through here, so the browser needs neither the endpoint's address nor key."""
 
 import time
+from collections.abc import AsyncIterator
 from functools import lru_cache
-from threading import Lock
+from threading import BoundedSemaphore, Lock
 from typing import TYPE_CHECKING, Annotated, Any
 
 import httpx
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -23,10 +24,22 @@ if TYPE_CHECKING:
 MAX_CHARACTERS = 5000
 MAX_BEAM = 16
 MAX_ALTERNATIVES = 3
+MAX_AT_ONCE = 4
 TIMEOUT = httpx.Timeout(60, connect=2)
 
 router = APIRouter()
 _one_at_a_time = Lock()
+_turns = BoundedSemaphore(MAX_AT_ONCE)
+
+
+async def _turn() -> AsyncIterator[None]:
+    """Each question holds a thread, and the pages need those too."""
+    if not _turns.acquire(blocking=False):
+        raise WorkFailed(f"The playground answers {MAX_AT_ONCE} questions at a time. Try again in a moment.")
+    try:
+        yield
+    finally:
+        _turns.release()
 
 
 class Question(BaseModel):
@@ -45,7 +58,7 @@ def playground(visit: Visiting) -> HTMLResponse:
     return visit.page("playground.html", **shown)
 
 
-@router.post("/playground/translate")
+@router.post("/playground/translate", dependencies=[Depends(_turn)])
 def translate(visit: Visiting, question: Question) -> JSONResponse:
     url, model = _served(visit, question.model)
     alternatives = MAX_ALTERNATIVES if question.beam is None else min(MAX_ALTERNATIVES, question.beam - 1)
@@ -53,7 +66,7 @@ def translate(visit: Visiting, question: Question) -> JSONResponse:
     return JSONResponse(reply | {"milliseconds": 1000 * seconds})
 
 
-@router.post("/playground/attention")
+@router.post("/playground/attention", dependencies=[Depends(_turn)])
 def attention(visit: Visiting, question: Question) -> JSONResponse:
     """The endpoint translates, and the same weights are run here on its words: its engines keep no attention."""
     url, model = _served(visit, question.model)

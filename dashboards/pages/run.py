@@ -36,7 +36,8 @@ router = APIRouter()
 
 def job_page(visit: Visit, template: str, record: Record, **context: Any) -> HTMLResponse:
     """A page under the heading that runs and sweeps share."""
-    return visit.page(template, job=record, cause=cause_of(record), actions=job_actions(record), **context)
+    context |= {"cause": cause_of(record), "actions": job_actions(record), "ray_page": visit.sources.ray_page(record)}
+    return visit.page(template, job=record, **context)
 
 
 @router.get("/runs/{job_id}")

@@ -43,7 +43,7 @@ def _findings(visit: Visit, records: Records, record: Record, sort: str, descend
     # A sweep's step counts the trials that have ended, and only those change its table.
     state = (record.status, record.metrics.get("step"), record.tags.get("attempts"))
     try:
-        report = visit.worked_out((record.run_id, state), partial(sweep_report, records, record.run_id))
+        report = visit.worked_out(record.run_id, partial(sweep_report, records, record.run_id), state)
     except WorkFailed as error:
         return {"no_report": str(error)}
     if report is None:

@@ -25,11 +25,13 @@ def attention(
     import workers
     from dashboards.attention import attention_file, attention_view, sentences_of
     from orchestrator.models import locate_model
+    from workers.translation.requests import TextRequest
 
     located = locate_model(model)
     sentences = sentences_of(text, located.description.source)
     translator = workers.load(located.folder, device)
-    found = translator.search(sentences, translator.search_config(beam, alpha))
+    requests = [TextRequest(sentence, split_sentences=False) for sentence in sentences]
+    found = translator.translate_requests(requests, translator.search_config(beam, alpha))
     translations = [result.text for result in found]
     page = attention_file(attention_view(translator, sentences, translations), located.pinned)
     output.write_text(page, encoding="utf-8")

@@ -1,6 +1,6 @@
 """A metric's history, thinned by the store: reading every point of a long run takes seconds."""
 
-import math
+import sys
 from itertools import count
 from typing import Any
 
@@ -27,7 +27,8 @@ def sampled_curve(records: Records, run_id: str, key: str, most: int) -> list[tu
         )
     # A resume may log a step again, and the later value is the one that counts.
     values = {point.step: point.value for point in sorted(points, key=lambda point: point.timestamp)}
-    return [(step, value if math.isfinite(value) else None) for step, value in sorted(values.items())]
+    # A database holds infinity as the largest float.
+    return [(step, value if abs(value) < sys.float_info.max else None) for step, value in sorted(values.items())]
 
 
 def _from_server(store: Any, run_id: str, key: str, most: int) -> list[Any]:

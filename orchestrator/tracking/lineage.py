@@ -89,6 +89,8 @@ def delivered(records: Records, reference: str) -> Delivered:
     if (run := RUN_REFERENCE.fullmatch(reference)) and not registry.champion(run["id"]):
         record = records.get(run["id"])
         record = records.get(record.tags["winner_run_id"]) if record.tags.get("winner_run_id") else record
+        if run["artifact"] and not records.client.list_artifacts(record.run_id, run["artifact"]):
+            raise BadInput(f"Job {record.run_id} has no model called {run['artifact']}.")
         return Delivered(record.name, record, run["artifact"] or model_artifact(record))
     if not ((parts := REFERENCE.fullmatch(reference)) and MODEL_NAME.fullmatch(parts["name"])):
         raise BadInput(f"{reference!r} is neither a run id nor a name in the registry.")
