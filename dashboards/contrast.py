@@ -92,7 +92,8 @@ def contrast(first: Sequence[Measured], second: Sequence[Measured], language: st
 
 
 def _corpus_bleu(sums: Sequence[Any]) -> float:
-    return float(BLEU.compute_bleu(list(sums[2:6]), list(sums[6:]), sums[0], sums[1], smooth_method="exp").score)
+    length, reference_length, *counts = map(round, sums)
+    return float(BLEU.compute_bleu(counts[:4], counts[4:], length, reference_length, smooth_method="exp").score)
 
 
 def _by_length(lengths: list[int], statistics: Any) -> Iterator[dict[str, Any]]:

@@ -2,7 +2,6 @@
 
 import json
 import random
-from collections import Counter
 from dataclasses import asdict
 from types import SimpleNamespace
 
@@ -13,10 +12,12 @@ from orchestrator.sweeps.config import Sweep, Variant
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from tests.toy import toy_pairs
-from workers.corpora.checks.lengths import describe_lengths
+from workers.corpora.config import CleaningRules
+from workers.corpora.pair import Pair
+from workers.corpora.screening import Screening
 from workers.scoring import Measured, score_corpus
 
-MARKUP = "<b>'\"%{x}</b></script><img src=x onerror=alert(1)>"
+MARKUP = "<u>'\"%{x}</u></script><img src=x onerror=alert(1)>"
 JOB = {"data": {"name": "synthetic", "source": "en", "target": "de"}}
 PAIRS = list(dict.fromkeys(toy_pairs(80)))
 RESTART = {"time": 1_700_000_000, "step": 20, "workers": 2}
@@ -41,12 +42,10 @@ def log_points(records, run_id, key, points, timestamp=1):
 
 
 def corpus_report():
-    lengths = describe_lengths(Counter({3: 1200, 12: 34}))
-    example = {"line": 7, "source": MARKUP, "target": MARKUP}
-    rule = {"key": "data.filters.copy", "enabled": True, "would_drop": 5, "lines": [7], "examples": [example]}
-    counts = {"read": 1239, "kept": 1234, "dropped": {"copy": 5}, "skipped": {}, "misaligned": []}
-    described = {"files": [MARKUP], "source": "en", "target": "de", "warnings": [MARKUP], "rules": {"copy": rule}}
-    return counts | described | {"lengths": {"source": lengths, "target": lengths}}
+    screening = Screening(CleaningRules(drop_copies=True), "en", "de")
+    pairs = [Pair(source, target, line) for line, (source, target) in enumerate([*PAIRS, (MARKUP, MARKUP)], 1)]
+    assert len(list(screening.keep(pairs))) == len(PAIRS)
+    return screening.report() | {"files": [MARKUP], "warnings": [MARKUP]}
 
 
 def finished_run(records, name, sentences, **tags):
@@ -64,7 +63,7 @@ def finished_run(records, name, sentences, **tags):
     return run_id
 
 
-def fill():
+def fill(absent_cluster):
     records = Records()
     weak = finished_run(records, "weak", dev_set(0.4))
     strong = finished_run(records, MARKUP, dev_set(0.1), notices=MARKUP, restarts=json.dumps([RESTART]))
@@ -84,6 +83,6 @@ def fill():
             finished_run(records, f"{name} (seed {seed})", dev_set(errors[name], seed), **tags)
     records.close(sweep, "stopped", "Stopped by request.")
 
-    failed = records.create("failed", "train", {}, {"cluster": "http://head/a b;c"})
+    failed = records.create("failed", "train", {}, {"cluster": f"{absent_cluster}/a b;c"})
     records.close(failed, "failed", f"A worker failed: CUDA out of memory. {MARKUP}")
     return SimpleNamespace(records=records, weak=weak, strong=strong, sweep=sweep, failed=failed, errors=errors)

@@ -1,0 +1,71 @@
+import shutil
+import socket
+
+import pytest
+
+from tests.dashboards.reading import client_of
+
+
+@pytest.fixture(scope="session")
+def closed_url():
+    """A port of ours at which nothing answers."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(scope="session")
+def filled_store(tmp_path_factory, closed_url):
+    from tests.dashboards.store import fill
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRANSDUCE_HOME", str(home := tmp_path_factory.mktemp("dashboard-home")))
+        filled = fill(closed_url)
+    filled.home = home
+    return filled
+
+
+@pytest.fixture
+def store(filled_store, monkeypatch):
+    """Real MLflow, and no Ray."""
+    monkeypatch.setenv("TRANSDUCE_HOME", str(filled_store.home))
+    return filled_store
+
+
+@pytest.fixture
+def empty_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def client(store):
+    return client_of()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on the path")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a console error or warning, a dialog, or a request that leaves this machine."""
+    faults = []
+    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+        context.set_default_timeout(60_000)
+        page = context.new_page()
+        page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        own = ("http://127.0.0.1:", "file:", "blob:")
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.faults = faults
+        yield page
+    assert faults == []
