@@ -85,11 +85,6 @@ class Cluster:
         """Each node's load, as Ray's own dashboard shows it."""
         return dict(self._request("GET", "/nodes?view=summary").json()["data"])
 
-    def serve_port(self) -> int | None:
-        """Where Ray Serve listens, if it is running."""
-        options = self.serve_details().get("http_options")
-        return int(options["port"]) if options else None
-
     def serve_details(self) -> dict[str, Any]:
         """Where Ray Serve listens and what it runs."""
         return dict(self._request("GET", "/api/serve/applications/").json())

@@ -7,6 +7,7 @@ from workers.errors import BadInput
 from workers.training.config import TrainConfig
 
 Node = Mapping[str, float]
+NODES_FILE = "nodes.json"  # in a run: the cluster's nodes at its last submission
 
 # Past this, more threads barely speed up one worker, and a GPU's worker only feeds it.
 MAX_AUTOMATIC_CPUS = 8

@@ -57,6 +57,8 @@ def resume(
     else:
         config, has_begun = _changed_job(records, record, overrides, origins)
         jobs = [config]
+    if not jobs[0].storage:
+        _refuse_another_home(record, jobs[0])
     address = address or address_of(record)
     before, hashes = recorded_hashes(records, record.run_id), hash_inputs(jobs)
     if has_begun:
@@ -68,6 +70,12 @@ def resume(
     if any(key not in SWEEP_KEYS + LAYOUT_KEYS + LENGTH_KEYS + ENDING_KEYS for key in flattened(overrides)):
         records.tag(record.run_id, recipe_changed="yes")
     return launch(records, cluster, record.run_id, jobs, before | hashes, config)
+
+
+def _refuse_another_home(record: Record, job: Job) -> None:
+    """Its checkpoints would not be found, and training would start over."""
+    if (before := record.tags.get("storage")) not in (None, str(job.storage_location)):
+        raise BadInput(f"Job {record.run_id} keeps its checkpoints in {before}. Set TRANSDUCE_HOME to that folder.")
 
 
 def _changed_sweep(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> Sweep:

@@ -12,7 +12,7 @@ from orchestrator.job import Job
 from orchestrator.preflight import check_inputs, check_writable
 from orchestrator.probing import check_nodes
 from orchestrator.promotion import check_languages
-from orchestrator.resources import worker_shape
+from orchestrator.resources import NODES_FILE, worker_shape
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.status import checked, cluster_of, describe
 from orchestrator.sweeps.config import Sweep
@@ -132,13 +132,16 @@ def launch(
             check_nodes(cluster, storage, run_id)
             upload_inputs(storage, hashes)
         record_hashes(records, run_id, hashes)
+        records.save_json(run_id, NODES_FILE, cluster.nodes())
         if config is not None:
             records.save_config(run_id, config.as_json())
         uploaded = "" if cluster.embedded else "yes"
         records.tag(run_id, attempts=number, cluster=cluster.name, submitted=time.time(), uploaded=uploaded)
-        records.tag(run_id, **code_versions())
+        records.tag(run_id, storage=storage, **code_versions())
         records.reopen(run_id)
         environment = storage_environment(storage, *map(Location, input_paths(jobs)))
+        if not jobs[0].storage:  # the nodes' own home would be another folder than the one that was checked
+            environment["TRANSDUCE_HOME"] = str(storage)
         cluster.submit(submission_id, record.tags["kind"], [run_id], {"transduce_job": run_id}, environment)
     except BaseException as error:
         if records.get(run_id).status == "running":  # a refused resume leaves the record as it was

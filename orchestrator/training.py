@@ -7,25 +7,26 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import ray
 from filelock import FileLock
 
 from orchestrator.fitting import fit
-from orchestrator.inputs import Inputs
+from orchestrator.inputs import Inputs, input_paths
 from orchestrator.job import Job
 from orchestrator.models import LocatedModel, local_model, locate_model
 from orchestrator.parallel import ray_mapper
-from orchestrator.resources import Node, worker_shape
+from orchestrator.resources import NODES_FILE, Node, worker_shape
 from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.reporting import Reporter
 from workers.data.config import TOKENIZER_KINDS
 from workers.data.preparation import fingerprint, prepare
 from workers.data.prepared import MANIFEST_FILE, PreparedData
-from workers.errors import BadInput, Diverged, Halted, WorkFailed
+from workers.errors import BadInput, Diverged, Halted, Superseded, WorkFailed
 from workers.home import transduce_home
-from workers.locations import Location
+from workers.locations import Location, is_uri
+from workers.training.checkpoints import CheckpointStore
 from workers.training.plan import Delivery, TrainingPlan
+from workers.training.storing import claim
 from workers.translation.folder import DESCRIPTION_FILE, ModelDescription
 
 LIBRARIES = ("torch", "deepspeed", "ray", "sentencepiece", "sacrebleu")
@@ -33,9 +34,11 @@ LIBRARIES = ("torch", "deepspeed", "ray", "sentencepiece", "sacrebleu")
 
 @contextmanager
 def closing_run(records: Records, run_id: str) -> Iterator[None]:
-    """However the block ends, the run says so."""
+    """However the block ends, the run says so, unless it is now another attempt's."""
     try:
         yield
+    except Superseded:
+        raise
     except Halted:
         tags = records.get(run_id).tags
         records.close(run_id, "stopped", tags["halt"], tags["halt_cause"])
@@ -50,8 +53,9 @@ def closing_run(records: Records, run_id: str) -> Iterator[None]:
     records.close(run_id, "succeeded")
 
 
-def alive_nodes() -> list[Node]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+def nodes_at_submission(records: Records, run_id: str) -> list[Node]:
+    """Not those alive now: with its GPUs away for a moment, a job would train on CPUs, or fail and not wait."""
+    return list(records.load_json(records.get(run_id).tags.get("sweep", run_id), NODES_FILE))
 
 
 def prepared_data(records: Records, run_id: str, job: Job) -> PreparedData:
@@ -59,7 +63,7 @@ def prepared_data(records: Records, run_id: str, job: Job) -> PreparedData:
     config, stored = Inputs(records, run_id).localised(job).data, job.storage_location / "prepared"
     place = stored / fingerprint(config)
     if (place / MANIFEST_FILE).exists():
-        return PreparedData(place.cached())
+        return PreparedData.at(place)
 
     def show(phase: str) -> None:
         records.tag(run_id, phase=phase)
@@ -73,6 +77,19 @@ def prepared_data(records: Records, run_id: str, job: Job) -> PreparedData:
     return data
 
 
+def _data_to_go_on_with(records: Records, run_id: str, job: Job) -> PreparedData:
+    """For a run that has a checkpoint. The user's files were compared at the resume, but those in S3 were not."""
+    before, paths = records.get(run_id).tags["data_hash"], input_paths([job])
+    place = job.storage_location / "prepared" / before
+    if not paths and (place / MANIFEST_FILE).exists():  # so that a new head need not fetch WMT again
+        return PreparedData.at(place)
+    data = prepared_data(records, run_id, job)
+    if data.fingerprint != before:
+        suspects = " or ".join(f"{path} ({key})" for path, key in paths.items() if is_uri(path)) or "The data"
+        raise BadInput(f"{suspects} has changed since this job began. Put it back as it was, or start a new job.")
+    return data
+
+
 def run_training(
     records: Records,
     run_id: str,
@@ -83,13 +100,19 @@ def run_training(
 ) -> None:
     """`side_by_side` is how many such runs are to share the cluster."""
     records.tag(run_id, phase="preparing data")
-    data = prepared_data(records, run_id, job)
+    if CheckpointStore(job.run_folder(run_id)).newest_step():
+        data = _data_to_go_on_with(records, run_id, job)
+    else:
+        if records.get(run_id).metrics.get("step"):
+            records.add_notice(run_id, f"{job.run_folder(run_id)} has no checkpoint, so training starts over.")
+        data = prepared_data(records, run_id, job)
     parent = job.train.init_from and locate_model(str(Inputs(records, run_id).localised(job).train.init_from))
     plan = _plan(records, run_id, job, data, parent or None, score_test)
     _record_inputs(records, run_id, job, data, plan, parent or None)
 
     records.tag(run_id, phase="waiting for workers")
-    outcome = fit(plan, run_id, worker_shape(job.train, alive_nodes(), side_by_side), callbacks)
+    shape = worker_shape(job.train, nodes_at_submission(records, run_id), side_by_side)
+    outcome = fit(plan, run_id, shape, callbacks)
     if outcome.unreported:
         Reporter(records, run_id).send(outcome.unreported)
     if not isinstance(outcome.result, Delivery):
@@ -140,6 +163,7 @@ def _plan(
         corpus_weights=job.data.weights,
         parent_folder=_shared_parent(parent, job.storage_location) if parent else None,
         score_test=score_test,
+        owner=claim(job.run_folder(run_id)),
         origin={"run_id": run_id, "parent": job.train.init_from, "data_hash": data.fingerprint, **code},
     )
 

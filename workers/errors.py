@@ -15,3 +15,7 @@ class Diverged(WorkFailed):
 
 class Halted(WorkFailed):
     """Training was asked to stop early, and did so with a checkpoint."""
+
+
+class Superseded(WorkFailed):
+    """A later attempt has taken the run over, and this one must leave it alone."""

@@ -151,8 +151,15 @@ def _cache_folder() -> Path:
 @contextmanager
 def _scratch() -> Iterator[Path]:
     """Not in the system's temporary folder, which is often memory."""
-    with tempfile.TemporaryDirectory(prefix=".scratch-", dir=_cache_folder()) as folder:
-        yield Path(folder)
+    for abandoned in _cache_folder().glob(".scratch-*/files"):  # by a killed process, whose lock went with it
+        with suppress(OSError), FileLock(abandoned.with_name("lock"), timeout=0):
+            shutil.rmtree(abandoned.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=".scratch-", dir=_cache_folder(), ignore_cleanup_errors=True) as folder,
+        FileLock(Path(folder) / "lock"),
+    ):
+        (files := Path(folder) / "files").mkdir()
+        yield files
 
 
 @cache

@@ -18,7 +18,7 @@ from orchestrator.resources import concurrent_trials
 from orchestrator.sweeps.config import MAX_TRIALS, Sweep
 from orchestrator.sweeps.searcher import TrialSearcher
 from orchestrator.tracking.records import Records
-from orchestrator.training import alive_nodes, closing_run, run_training
+from orchestrator.training import closing_run, nodes_at_submission, run_training
 from orchestrator.validation import validated
 from workers.errors import BadInput, WorkFailed
 
@@ -67,7 +67,7 @@ def run_trials(records: Records, sweep_id: str, sweep: Sweep) -> Sweep:
         return sweep
     job = sweep.trial_job(sweep.baseline)
     side_by_side = concurrent_trials(
-        job.train, alive_nodes(), min(searcher.to_run, sweep.budget.concurrent or MAX_TRIALS)
+        job.train, nodes_at_submission(records, sweep_id), min(searcher.to_run, sweep.budget.concurrent or MAX_TRIALS)
     )
     # The first attempt's share of the CPUs stays, or trials limited in minutes would get unequal amounts of work.
     sharers = int(records.get(sweep_id).tags.get("side_by_side", side_by_side))

@@ -164,7 +164,7 @@ class Records:
 
     def close(self, run_id: str, status: str, reason: str = "", cause: str = "") -> None:
         """`reason` is for people. `cause` is for code: bad_input, diverged, pruned or invalid."""
-        self.tag(run_id, error=reason, cause=cause, phase="")
+        self.tag(run_id, error=without_credentials(reason), cause=cause, phase="")
         self.client.set_terminated(run_id, RUN_STATUS[status])
 
     def get(self, job_id: str) -> Record:

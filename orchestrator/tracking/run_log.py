@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from orchestrator.tracking.location import without_credentials
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.reporting import Event, Reporter, event
 from workers.training.plan import Observer
@@ -78,7 +79,8 @@ class RunLog(Observer):
                 answered = True
             except Exception as error:
                 if answered:
-                    logger.warning("MLflow did not take a write. Training goes on, and it is kept: %s", error)
+                    cause = without_credentials(str(error))
+                    logger.warning("MLflow did not take a write. Training goes on, and it is kept: %s", cause)
                 answered = False
 
     def _send(self) -> None:

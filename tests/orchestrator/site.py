@@ -51,13 +51,15 @@ class Site:
             "AWS_SECRET_ACCESS_KEY": secrets.token_hex(8),
             "AWS_EC2_METADATA_DISABLED": "true",
         }
-        self._s3_port = s3_port
+        servers = ("master", "volume", "filer", "s3")
+        self._s3_ports = {f"{name}.{port}": free_port() for name in servers for port in ("port", "port.grpc")}
+        self._s3_ports["s3.port"] = s3_port
         self._head = ray_service(folder, folder / "token", ray_temporary)
         self.ray_url, self.token = self._head.url, (folder / "token").read_text()
 
     def start(self):
         self._start_node("head", [*self._head.command, "--num-cpus=1"])
-        self._start_s3()
+        self.start_s3()
         self.start_mlflow()
         eventually(lambda: self.alive_nodes() == 1)
         [port] = [word for word in self._head.command if word.startswith("--port=")]
@@ -65,7 +67,7 @@ class Site:
         address = [f"--address={LOOPBACK}:{port.removeprefix('--port=')}", f"--node-ip-address={LOOPBACK}"]
         start = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--block", "--num-cpus=1"]
         self._start_node("second", [*start, *address, *ports])
-        eventually(self._has_bucket)
+        eventually(self.has_bucket)
         eventually(lambda: self.alive_nodes() == 2)
 
     def alive_nodes(self):
@@ -100,10 +102,8 @@ class Site:
         environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])  # noqa: PTH120
         self._start(name, ["unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "node", *command], environment)
 
-    def _start_s3(self):
-        ports = ("master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc")
-        options = {name: free_port() for name in (*ports, "s3.port.grpc")} | {
-            "s3.port": self._s3_port,
+    def start_s3(self):
+        options = self._s3_ports | {
             "s3.port.iceberg": 0,
             "ip": LOOPBACK,
             "ip.bind": LOOPBACK,
@@ -115,7 +115,7 @@ class Site:
         command = ["weed", "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
         self._start("s3", command, os.environ | self.s3)
 
-    def _has_bucket(self):
+    def has_bucket(self):
         from pyarrow.fs import S3FileSystem
 
         if answer(self.s3["AWS_ENDPOINT_URL"]).status_code == 599:

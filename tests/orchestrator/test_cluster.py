@@ -88,6 +88,15 @@ def test_a_folder_in_s3_is_replaced_whole_and_keeps_odd_names(site, tmp_path):
     assert not place.exists()
 
 
+def test_what_a_killed_transfer_left_is_cleared_and_a_live_ones_is_not(site, laptop):
+    (abandoned := laptop / "home/cache/.scratch-killed/files").mkdir(parents=True)
+    place = Location(f"{STORAGE}/file")
+    place.write_bytes(b"content")
+    with place.fetched() as first, place.fetched() as second:
+        assert first.read_bytes() == second.read_bytes() == b"content"
+    assert not list(abandoned.parents[1].glob(".scratch-*"))
+
+
 def test_a_sweep_fine_tunes_a_local_model_on_local_and_stored_corpora(site, laptop):
     job = toy_job(laptop, init_from=str(untrained_model(laptop / "parent"))) | {"storage": STORAGE}
     del job["model"], job["data"]["vocab_size"]
@@ -100,7 +109,7 @@ def test_a_sweep_fine_tunes_a_local_model_on_local_and_stored_corpora(site, lapt
 
 
 @pytest.mark.timeout(1200)
-def test_a_run_outlasts_mlflow_and_a_node_and_ends_with_the_unbroken_runs_weights(site, laptop, ranks):
+def test_a_run_outlasts_s3_mlflow_and_a_node_and_ends_with_the_unbroken_runs_weights(site, laptop, ranks):
     # Dropout masks depend on the layout. Without them, only rounding does.
     keys = {"steps": 300, "learning_rate": 2e-4, "adam_epsilon": 1e-4, "checkpoint_every": 20, "log_every": 1}
     raw = toy_job(laptop, workers=2, min_workers=1, zero_stage=2, **keys) | {"storage": STORAGE}
@@ -108,6 +117,10 @@ def test_a_run_outlasts_mlflow_and_a_node_and_ends_with_the_unbroken_runs_weight
     job = orchestrator.submit(raw, address=site.ray_url, register="theirs")
     store = CheckpointStore(job_from(raw).run_folder(job.job_id))
     eventually(lambda: store.newest_step() >= 20)
+    site.kill("s3")
+    eventually(lambda: "The storage fails" in str(job.status()["notices"]))
+    site.start_s3()
+    eventually(site.has_bucket)
     site.kill("mlflow")
     step = store.newest_step()
     eventually(lambda: store.newest_step() >= step + 40)
@@ -119,7 +132,7 @@ def test_a_run_outlasts_mlflow_and_a_node_and_ends_with_the_unbroken_runs_weight
 
     status, records = job.wait(timeout=600), Records()
     assert (status["status"], status["registered"]) == ("succeeded", "theirs/1")
-    assert json.loads(records.get(job.job_id).tags["restarts"])[-1]["workers"] == 1
+    assert [restart["workers"] for restart in json.loads(records.get(job.job_id).tags["restarts"])] == [1]
     assert [step for step, _ in records.history(job.job_id, "loss")] == list(range(1, 301))
     assert doubled_points(records, job.job_id) == 0
     for reference in ("theirs", status["model"]):

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from orchestrator.models import locate_model
+from orchestrator.resumption import resume
 from orchestrator.stack.processes import free_port
 from orchestrator.submission import Submitted
 from orchestrator.sweeps.config import Sweep
@@ -14,8 +15,8 @@ from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_log import RunLog
 from orchestrator.validation import validated
-from tests.toy import untrained_model
-from workers.errors import WorkFailed
+from tests.toy import toy_job, untrained_model
+from workers.errors import BadInput, WorkFailed
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +52,14 @@ def test_a_job_on_a_cluster_that_cannot_be_asked_is_left_running_until_forced(re
     assert job.status()["status"] == "running"
     job.stop(force=True)
     assert job.status()["status"] == "stopped"
+
+
+def test_a_job_is_not_resumed_from_a_home_that_lacks_its_checkpoints(records, tmp_path):
+    run_id = records.create("moved", "train", toy_job(tmp_path), {"storage": "/elsewhere"})
+    records.close(run_id, "failed", "API request to https://me:secret@mlflow.example/api failed")
+    assert "secret" not in records.get(run_id).tags["error"]
+    with pytest.raises(BadInput, match="checkpoints in /elsewhere"):
+        resume(run_id, {}, {}, None)
 
 
 def test_a_pinned_model_keeps_its_weights_when_its_run_delivers_again(records, tmp_path):

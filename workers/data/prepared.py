@@ -1,5 +1,6 @@
 """The stored form of an encoded corpus. Ids are memory-mapped, so the workers of a node share one copy."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from workers.errors import BadInput
 from workers.files import read_versioned_json, sha256_of
+from workers.locations import Location
 
 # Part of the cache key too: raise it when the same files would be prepared differently.
 FORMAT_VERSION = 1
@@ -83,6 +85,12 @@ class PreparedData:
         self.corpus_sizes: list[int] = self.manifest["corpus_sizes"]
         self.tokenizer = Tokenizer.from_file(folder / TOKENIZER_FILE)
         self.source, self.target = Side(folder, "source"), Side(folder, "target")
+
+    @staticmethod
+    def at(place: Location) -> "PreparedData":
+        """Data that is deleted and prepared again keeps its name, but another SentencePiece may learn it otherwise."""
+        version = "" if place.is_local else hashlib.sha256((place / TOKENIZER_FILE).read_bytes()).hexdigest()
+        return PreparedData(place.cached(version))
 
     @property
     def dev_hash(self) -> str:

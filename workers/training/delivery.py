@@ -12,7 +12,7 @@ from workers.networks import Weights, network_with, save_model
 from workers.training.checkpoints import Checkpoint, CheckpointStore
 from workers.training.plan import Delivery, Observer, TrainingPlan
 from workers.training.position import Position
-from workers.training.ranks import evaluate, explaining_full_disk, on_lead
+from workers.training.ranks import LeadStorage, evaluate
 from workers.translation.folder import DESCRIPTION_FILE, WEIGHTS_FILE
 
 
@@ -36,9 +36,10 @@ class Deliverer:
     def __init__(self, plan: TrainingPlan, data: PreparedData, device: torch.device, observer: Observer) -> None:
         self._plan, self._data, self._device, self._observer = plan, data, device, observer
         self._store = CheckpointStore(plan.run_folder, observer.notice)
+        self._storage = LeadStorage(plan, observer)
 
     def deliver(self, position: Position, parent: Evaluation | None) -> Delivery:
-        checkpoints = on_lead(lambda: self._to_average(position.step))
+        checkpoints = self._storage.read(lambda: self._to_average(position.step))
         weights, dev = self._scored(checkpoints)
         metrics = {
             "tokens_per_second": position.tokens_per_second,
@@ -50,7 +51,7 @@ class Deliverer:
             metrics |= parent.metrics("parent_dev")
         if len(checkpoints) > 1:
             metrics |= self._scored(checkpoints[:1])[1].metrics("unaveraged_dev")
-        if best := on_lead(lambda: self._better_checkpoint(position, dev)):
+        if best := self._storage.read(lambda: self._better_checkpoint(position, dev)):
             metrics |= dev.metrics("last_dev")
             checkpoints = [best]
             weights, dev = self._scored(checkpoints)
@@ -63,7 +64,7 @@ class Deliverer:
             "metrics": metrics,
             "signature": dev.scores.signature,
         }
-        on_lead(lambda: self._save(weights, origin))
+        self._storage.write("the model", lambda: self._save(weights, origin))
         return Delivery(position, metrics, dev.sentences)
 
     def _to_average(self, step: int) -> list[Checkpoint]:
@@ -91,7 +92,7 @@ class Deliverer:
         return best
 
     def _scored(self, checkpoints: list[Checkpoint]) -> tuple[Weights, Evaluation]:
-        weights = on_lead(lambda: average_weights(checkpoints))
+        weights = self._storage.read(lambda: average_weights(checkpoints))
         return weights, evaluate(self._plan, self._data, weights, self._device, "dev")
 
     def _flops(self, tokens: int) -> float:
@@ -101,8 +102,5 @@ class Deliverer:
     def _save(self, weights: Weights, origin: dict[str, object]) -> None:
         plan = self._plan
         network = network_with(plan.model, weights, torch.device("cpu"))
-        with (
-            explaining_full_disk("the model", plan.model_folder),
-            plan.model_folder.writing_folder(DESCRIPTION_FILE) as draft,
-        ):
+        with plan.model_folder.writing_folder(DESCRIPTION_FILE) as draft:
             save_model(draft, network, self._data.tokenizer, plan.decode, plan.languages, plan.origin | origin)

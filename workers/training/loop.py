@@ -21,7 +21,7 @@ from workers.training.engine import MicroBatch, ShardedEngine
 from workers.training.meter import Meter
 from workers.training.plan import Delivery, Observer, TrainingPlan
 from workers.training.position import Position
-from workers.training.ranks import DIVERGENCE_ADVICE, evaluate, explaining_full_disk, on_lead
+from workers.training.ranks import DIVERGENCE_ADVICE, LeadStorage, evaluate, on_each
 from workers.translation.folder import WEIGHTS_FILE
 
 # A validation that would end past this share of `train.minutes` is left out, as it might overrun them.
@@ -41,7 +41,7 @@ def train(plan: TrainingPlan, device: torch.device, observer: Observer) -> Deliv
         return Deliverer(plan, run.data, device, observer).deliver(run.position, run.parent_scores)
     except Diverged:
         # Weights may be finite and still give no finite loss. A resume must not start from those.
-        on_lead(lambda: run.store.condemn_from(run.last_update))
+        run.storage.write("the mark of divergence", lambda: run.store.condemn_from(run.last_update))
         raise
 
 
@@ -49,24 +49,25 @@ class _Run:
     def __init__(self, plan: TrainingPlan, device: torch.device, observer: Observer) -> None:
         self.plan, self.config, self.device, self.observer = plan, plan.train, device, observer
         self.rank, self.ranks = dist.get_rank(), dist.get_world_size()
-        self.data = PreparedData(plan.data_folder.cached())
+        self.data = on_each(lambda: PreparedData.at(plan.data_folder))
         plan.check_held_out_lengths(self.data)
         lengths = (self.data.source.lengths, self.data.target.lengths)
         self.batches = BatchPlan(
             *lengths, self.config.batch_tokens, self.config.seed, self.data.corpus_sizes, plan.corpus_weights
         )
         self.store = CheckpointStore(plan.run_folder, observer.notice)
-        checkpoint = on_lead(lambda: next(self.store.newest_first(), None))
+        self.storage = LeadStorage(plan, observer)
+        checkpoint = self.storage.read(lambda: next(self.store.newest_first(), None))
         self.position = checkpoint.state.position if checkpoint else Position()
         self.position.judge_by(self.config.best_metric)
         self.last_update = self.position.step
-        network = self._first_network(checkpoint)
+        network = on_each(lambda: self._first_network(checkpoint))
         observer.started(self.position.step, self.ranks, checkpoint.state.unreported if checkpoint else [])
         objective = Objective(network, self.data.tokenizer.start_id, self.config.label_smoothing)
         self.engine = ShardedEngine(objective, self.config, device)
         if checkpoint:
             updates = self.position.step - self.position.skipped
-            self.engine.restore_moments(tensors_of(checkpoint, MOMENTS_FILE), updates)
+            self.engine.restore_moments(on_each(lambda: tensors_of(checkpoint, MOMENTS_FILE)), updates)
             observer.notice(f"Resumed from the checkpoint at step {self.position.step}, on {self.ranks} worker(s).")
         self.parent_scores = plan.parent_folder and evaluate(plan, self.data, self._parent_weights(), device, "dev")
         if self.parent_scores and not checkpoint:
@@ -74,7 +75,7 @@ class _Run:
 
     def _first_network(self, checkpoint: Checkpoint | None) -> Transformer:
         if checkpoint:
-            for key, value in self.plan.identity().items():
+            for key, value in self.plan.identity(self.data).items():
                 if (before := checkpoint.state.identity.get(key, value)) != value:
                     raise BadInput(
                         f"This run cannot be resumed, because {key} changed from {before} to {value}. "
@@ -109,6 +110,8 @@ class _Run:
             longest_pause = max(longest_pause, seconds - step_estimate - position.seconds)
             position.seconds = seconds
             position.step += 1
+            # A checkpoint that falls on a skipped step is made up for at the next update.
+            scheduled = position.step // config.checkpoint_every > self.last_update // config.checkpoint_every
             updated = self._update(rate)
             position.tokens += tokens
             position.step_seconds += time.perf_counter() - started
@@ -123,7 +126,6 @@ class _Run:
                 if not done and has_time and position.step % config.validate_every == 0:
                     self._validate()
                 done = done or position.is_out_of(config.patience)
-                scheduled = position.step % config.checkpoint_every == 0
                 if done or halt or scheduled or position.best_step == position.step:
                     self._checkpoint(scheduled)
                 if halt and not done:
@@ -183,11 +185,10 @@ class _Run:
         weights, moments = self._finite_weights(), self.engine.moments()
 
         def save() -> None:
-            state = State(replace(self.position), self.plan.identity(), scheduled, self.observer.unreported())
-            what = f"the checkpoint of step {self.position.step}"
-            with explaining_full_disk(what, self.plan.run_folder), self.store.saving(state) as draft:
+            state = State(replace(self.position), self.plan.identity(self.data), scheduled, self.observer.unreported())
+            with self.store.saving(state) as draft:
                 save_tensors(weights, draft / WEIGHTS_FILE)
                 save_tensors(moments, draft / MOMENTS_FILE)
             self.store.prune(self.position.step, self.config.average_last)
 
-        on_lead(save)
+        self.storage.write(f"the checkpoint of step {self.position.step}", save)

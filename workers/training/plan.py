@@ -28,15 +28,17 @@ class TrainingPlan:
     parent_folder: Location | None = None  # a model to start from
     score_test: bool = False
     origin: dict[str, Any] = field(default_factory=dict)  # written into the model folder
+    owner: str | None = None  # from `storing.claim`
 
     @property
     def model_folder(self) -> Location:
         return self.run_folder / "model"
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self, data: "PreparedData") -> dict[str, Any]:
         """What a resumed run must share with its checkpoint. Prepared data is named after its content."""
         return {f"model.{key}": value for key, value in asdict(self.model).items()} | {
             "the content of the data": self.data_folder.name,
+            "the vocabulary": data.tokenizer.sha256[:20],
             "the weights in data.train": self.corpus_weights,
             "train.seed": self.train.seed,
             "train.batch_tokens": self.train.batch_tokens,

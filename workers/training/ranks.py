@@ -1,29 +1,24 @@
 """What all ranks do together, so that none is left waiting for another."""
 
-import errno
 import math
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import chain
 from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
-from safetensors import SafetensorError
 
 from workers.data.prepared import PreparedData
 from workers.errors import BadInput, Diverged, WorkFailed
 from workers.evaluation import Evaluation, measure, summarize
-from workers.locations import Location
 from workers.networks import Weights, network_with
-from workers.training.plan import TrainingPlan
+from workers.training.plan import Observer, TrainingPlan
+from workers.training.storing import outlasting_outages, writing_as
 from workers.translation.translator import Translator
 
 Result = TypeVar("Result")
 
 DIVERGENCE_ADVICE = "Lower train.learning_rate, raise train.warmup, or set train.clip_norm."
-NO_SPACE = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT)]
 
 
 def on_lead(work: Callable[[], Result]) -> Result:
@@ -40,19 +35,31 @@ def on_lead(work: Callable[[], Result]) -> Result:
     return cast(Result, outcome[0])
 
 
-@contextmanager
-def explaining_full_disk(what: str, where: Location) -> Iterator[None]:
-    """Restarting the workers would not mend this, as it may other failures of storage."""
+def on_each(work: Callable[[], Result]) -> Result:
+    """Every rank does the work for itself, and all get the error of the first that fails."""
+    result = failure = None
     try:
-        yield
-    except (OSError, SafetensorError) as error:
-        if not any(reason in str(error) for reason in NO_SPACE):
-            raise OSError(f"{what} could not be written to {where}: {error}") from error
-        place = where if where.is_local else f"{where}, by way of the node's TRANSDUCE_HOME"
-        raise WorkFailed(
-            f"The disk is full: {what} could not be written to {place}. The checkpoints before it are whole. "
-            "Free some space, and resume the job."
-        ) from error
+        result = work()
+    except (BadInput, WorkFailed, OSError) as error:
+        failure = error
+    failures: list[Any] = [None] * dist.get_world_size()
+    dist.all_gather_object(failures, failure)
+    if first := next(filter(None, failures), None):
+        raise first
+    return cast(Result, result)
+
+
+class LeadStorage:
+    """Rank 0 uses the run's folder for all ranks, and waits for it if it is away. Work must be safe to repeat."""
+
+    def __init__(self, plan: TrainingPlan, observer: Observer) -> None:
+        self._plan, self._observer = plan, observer
+
+    def read(self, work: Callable[[], Result]) -> Result:
+        return on_lead(lambda: outlasting_outages(work, self._plan.run_folder, self._observer.notice))
+
+    def write(self, what: str, work: Callable[[], None]) -> None:
+        self.read(writing_as(self._plan.owner, self._plan.run_folder, what)(work))
 
 
 def evaluate(plan: TrainingPlan, data: PreparedData, weights: Weights, device: torch.device, split: str) -> Evaluation:

@@ -13,8 +13,10 @@ from torch.testing import assert_close
 from model.loss import Objective
 from tests.toy import toy_pairs, write_tsv
 from tests.training import Recorder, checkpoint_folder, kept_steps, train_on_rank, weights
-from workers.errors import Diverged, Halted, WorkFailed
+from workers.data.tokenizer import Tokenizer
+from workers.errors import BadInput, Diverged, Halted, Superseded, WorkFailed
 from workers.locations import Location
+from workers.training.storing import claim
 
 pytestmark = pytest.mark.slow
 
@@ -146,6 +148,40 @@ def test_a_run_of_bad_steps_ends_the_job_and_its_state_is_never_used(ranks, plan
     _, recorder = ranks(2).run(train_on_rank, plan(**keys | {"steps": 4}))
     assert "diverged" in recorder.notices[0]
     assert list(recorder.points) == [3, 4]
+
+
+def test_a_checkpoint_that_falls_on_a_skipped_step_is_made_up_for(ranks, plan):
+    planned = plan(checkpoint_every=4, average_last=3)
+    ranks(1).run(train_spoiled, planned, [4])
+    assert kept_steps(planned) == [5, 8, 12]
+
+
+def test_an_attempt_that_was_replaced_leaves_its_successors_checkpoints_alone(ranks, plan):
+    planned = plan(steps=8, checkpoint_every=4)
+    earlier, later = (replace(planned, owner=claim(planned.run_folder)) for _ in range(2))
+    ranks(2).run(train_on_rank, later)
+    with pytest.raises(Superseded):
+        ranks(2).run(train_on_rank, replace(earlier, train=plan(steps=16, checkpoint_every=2).train))
+    assert kept_steps(planned) == [4, 8]
+
+
+def train_with_one_rank_short_of_data(plan):
+    own = replace(plan, data_folder=plan.run_folder / "nothing") if dist.get_rank() else plan
+    return train_on_rank(own)
+
+
+def test_one_ranks_damaged_data_ends_all_ranks_with_its_message(ranks, plan):
+    with pytest.raises(BadInput, match="nothing/manifest"):
+        ranks(2).run(train_with_one_rank_short_of_data, plan())
+
+
+def test_data_that_was_prepared_again_with_another_vocabulary_is_refused(ranks, plan):
+    ranks(1).run(train_on_rank, plan(steps=2))
+    planned = plan()
+    other = Tokenizer.learn([side for pair in toy_pairs(50, seed=9) for side in pair], 300)
+    (planned.data_folder / "tokenizer.model").write_bytes(other.serialized)
+    with pytest.raises(BadInput, match="the vocabulary changed"):
+        ranks(1).run(train_on_rank, planned)
 
 
 def test_weights_that_blow_up_deliver_nothing(ranks, plan):
