@@ -1,10 +1,12 @@
 """What a glossary does to BLEU on Multi30k: `python -m benchmarks.glossary MODEL`.
 
 The glossary is drawn from the training set by co-occurrence, and nobody has corrected it. It gives one form of each
-word, so it is wrong wherever German wants another ending or a compound. It is used in two ways:
+word, so it is wrong wherever German wants another ending or a compound. It is used in three ways:
 
 - blind: every term, in every sentence. This is what a user's glossary costs.
 - agreed: in each sentence, only the terms that its reference uses. This peeks at the reference, so it flatters BLEU.
+- forced: the agreed terms, spelled so that no model writes them, and spelled back before scoring. Each has to be put in
+  its place by the attention, like a product's name that the model never saw.
 """
 
 import re
@@ -29,6 +31,7 @@ from workers.translation.requests import TextRequest
 MIN_LETTERS = 4
 MIN_SENTENCES = 5
 MIN_DICE = 0.6
+DISGUISE = "Qq"
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -58,6 +61,14 @@ def occurrences(term: str, text: str) -> int:
     return len(re.findall(rf"\b{re.escape(term)}\b", text))
 
 
+def disguised(glossary: Glossary) -> Glossary:
+    return Glossary({word: DISGUISE + noun[::-1] for word, noun in glossary.items()})
+
+
+def undisguised(text: str) -> str:
+    return re.sub(rf"{DISGUISE}(\w+)", lambda match: match[1][::-1], text)
+
+
 def term_accuracy(sources: Sequence[str], glossaries: Sequence[Mapping[str, str]], outputs: Sequence[str]) -> str:
     """Counted here, and not by the code that is being measured."""
     due = met = 0
@@ -71,7 +82,7 @@ def term_accuracy(sources: Sequence[str], glossaries: Sequence[Mapping[str, str]
 def main(
     model: Annotated[Path, typer.Argument(help="A model folder, English to German.")],
     split: str = "test",
-    engine: str = "pytorch",
+    engine: str = "auto",
     sentences: Annotated[int | None, typer.Option(help="Only the first so many.")] = None,
 ) -> None:
     glossary = derive_glossary(multi30k("train"))
@@ -84,11 +95,12 @@ def main(
             for words, text in zip((re.findall(r"\w+", s.lower()) for s in sources), references, strict=True)
         ],
     }
+    settings["forced"] = list(map(disguised, settings["agreed"]))
     translator, rows = workers.load(model, engine=engine), []
     for name, glossaries in settings.items():
         requests = [TextRequest(source, glossary=terms) for source, terms in zip(sources, glossaries, strict=True)]
         start = time.process_time()
-        outputs = [result.text for result in translator.translate_requests(requests, translator.decode)]
+        outputs = [undisguised(result.text) for result in translator.translate_requests(requests, translator.decode)]
         seconds, scores = time.process_time() - start, score_corpus(outputs, [references])
         accuracies = [term_accuracy(sources, settings[due], outputs) for due in ("blind", "agreed")]
         rows.append([name, f"{scores.bleu:.2f}", f"{scores.chrf:.2f}", *accuracies, f"{seconds:.1f}"])

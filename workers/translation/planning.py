@@ -72,7 +72,7 @@ class Planner:
             if start >= end:
                 continue
             segment = build_segment(passage, start, end, _marks_within(passage, start, end))
-            if not _is_worth_translating(segment):
+            if not _is_worth_translating(segment) or (plan.request.split_sentences and _is_a_figure(segment)):
                 continue
             segment.ids = [] if segment.given else encode_line(self.tokenizer, segment.text)
             if len(segment.ids) <= self.max_tokens:
@@ -121,6 +121,11 @@ def _marks_within(passage: Passage, start: int, end: int) -> list[Mark]:
             at = bisect_left(passage.marks, mark.partner.origin, key=lambda mark: mark.origin)
             first, last = min(first, at), max(last, at + 1)
     return passage.marks[first:last]
+
+
+def _is_a_figure(segment: Segment) -> bool:
+    """Such as a table's 3.50 or 2024-01-31, around which a model would invent a sentence."""
+    return not segment.pins and not any(character.isalpha() or character == " " for character in segment.text)
 
 
 def _is_worth_translating(segment: Segment) -> bool:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from workers.translation.alignment import Draft
-from workers.translation.passages import Mark
+from workers.translation.passages import OBJECT, Mark
 from workers.translation.pinning import Word, pinned_words, weights_of
 from workers.translation.planning import Plan
 from workers.translation.protected import find_protected, is_filled_in_order, protected_texts
-from workers.translation.results import ORDER_WARNING, WordPair
+from workers.translation.results import ORDER_WARNING, PLACED_WARNING, WordPair
 from workers.translation.tags import place_marks
 from workers.translation.words import Span, has_letters, word_spans
 
@@ -47,6 +47,8 @@ def restore(draft: Draft, plan: Plan, with_pairs: bool) -> Restored:
         return Restored(plan.escape(_LINE_BREAK.sub(" ", draft.text).strip(_EMOJI_PARTS).strip()))
     words = [word for word in pinned_words(draft) if word.pin or word.text.strip(_EMOJI_PARTS)]
     warnings = [ORDER_WARNING] * _put_in_order(words, draft, plan)
+    if any(word.imposed and word.pin and word.pin.mark.kind in ("placeholder", "address") for word in words):
+        warnings.append(PLACED_WARNING)
     marks = _place(words, draft, plan) if segment.cuts else {}
     pieces = _write(words, marks, draft, plan, with_pairs, apart=False)
     # A mark and the model's word beside it can read as something else: a URL goes on, or "%" takes "%s" apart.
@@ -129,6 +131,7 @@ def _write(
             spaced = request[end : end + 1].isspace() and word and (word.pin or has_letters(word.text))
             if mark.kind == "sign" and word and (spaced or (apart and shown)):
                 gap = " "
+                last = last if shown else OBJECT  # an image has a space on each side
         if word:
             add_gap(gap)
             add(_piece_of(word, draft, plan, with_pairs))

@@ -10,8 +10,9 @@ from workers.translation.protected import is_number
 from workers.translation.words import Span, find_whole, words_of
 
 # A model that never saw a placeholder still knows where a name or a number goes in a sentence.
-NAMES = ("X", "Y", "Z", "Q")
-NUMBERS = ("7", "8", "9", "5")
+# Names, since a small model makes more sense of them than of letters.
+NAMES = ("Tom", "Bob", "Max", "Ben")
+NUMBERS = ("5", "4", "6", "3")
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ from model.search import Hypothesis
 from tests.toy import untrained_model
 from workers.translation.alignment import Draft
 from workers.translation.requests import TextRequest
+from workers.translation.segments import NAMES
 from workers.translation.translator import Translator
 
 
@@ -49,7 +50,7 @@ def scripted(translator):
 
 @pytest.fixture
 def reverser(scripted, monkeypatch):
-    """Turns the words round and puts them in capitals. Its attention is exactly right."""
+    """Turns the words round and puts all but stand-ins in capitals. Its attention is exactly right."""
 
     def weights(draft, start, end):
         words = [draft.segment.text[slice(*span)].upper() for span in draft.source_words]
@@ -57,4 +58,4 @@ def reverser(scripted, monkeypatch):
         return matches / matches.sum()
 
     monkeypatch.setattr(Draft, "weights", weights)
-    return scripted(lambda text: " ".join(text.upper().split()[::-1]))
+    return scripted(lambda text: " ".join(word if word in NAMES else word.upper() for word in text.split()[::-1]))

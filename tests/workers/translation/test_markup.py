@@ -22,7 +22,9 @@ PAGES = st.recursive(
     lambda inner: st.builds(element, st.sampled_from(NAMES), inner) | st.lists(inner, max_size=6).map("".join),
     max_leaves=16,
 )
-OUTPUTS = st.lists(st.sampled_from([*"XYZ<>&. ", "eins ", "zwei ", "</b>", "<script>", "{a}", "<!--"])).map("".join)
+OUTPUTS = st.lists(st.sampled_from([*"<>&. ", "Tom", "Bob", "eins ", "zwei ", "</b>", "<script>", "{a}", "<!--"])).map(
+    "".join
+)
 
 
 def shape(node):
@@ -99,7 +101,8 @@ def test_the_model_reads_characters_and_the_page_keeps_its_entities(reverser):
     reverser.engine.script = str
     assert reverser.ask(page, format="html").text == page
     assert reverser.engine.sources[0].startswith("café & R&D € ")
-    assert reverser.ask("one&nbsp;two six", format="html").text == "one&nbsp;two six"
+    for spaced in ("one&nbsp;two six", "one <img> two six"):
+        assert reverser.ask(spaced, format="html").text == spaced
 
 
 def test_the_models_output_and_the_glossarys_terms_stay_text(scripted):

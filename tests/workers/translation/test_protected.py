@@ -10,7 +10,7 @@ import workers
 from tests.toy import untrained_model
 from workers.translation.protected import protected_texts
 from workers.translation.requests import TextRequest
-from workers.translation.results import ORDER_WARNING
+from workers.translation.results import ORDER_WARNING, PLACED_WARNING
 
 # None is part of another, so `str.count` is an independent check.
 KEPT = [
@@ -20,7 +20,7 @@ KEPT = [
 ]
 WORDS = ["one", "two", "Six.", "four,", "Łódź", "\n", "(five)"]
 TEXTS = st.lists(st.sampled_from(KEPT + WORDS * 3), min_size=1, max_size=12).map(" ".join)
-JUNK = [*KEPT, *"XYZ78{}%@/:.-s d\u200d\ufe0f🏽🇫<&", "eins", " ", "Tom", "{new}", "%d", "http://", "a@b.de", "😀"]
+JUNK = [*KEPT, *"X45{}%@/:.-s d\u200d\ufe0f🏽🇫<&", "eins", " ", "Tom", "Bob", "{new}", "%d", "http://", "a@b.de", "😀"]
 OUTPUTS = st.lists(st.sampled_from(JUNK), max_size=14).map("".join)
 
 
@@ -54,8 +54,8 @@ def test_long_repetitive_input_is_searched_to_its_end(unit):
 
 @settings(max_examples=250)
 @given(TEXTS, OUTPUTS)
-@example("one www.example.org/de two", "X-eins/X")
-@example("one %s two", "%X")
+@example("one www.example.org/de two", "Tom-eins/Tom")
+@example("one %s two", "%Tom")
 def test_whatever_the_model_writes_each_comes_back_once_and_none_is_added(scripted, source, output):
     check_kept(source, scripted(lambda _: output).ask(source).text)
 
@@ -96,3 +96,7 @@ def test_numbered_placeholders_follow_their_words_and_unnumbered_ones_keep_their
     numbered, unnumbered = reverser.ask("%1$s has %2$d dogs"), reverser.ask("%s has %d dogs")
     assert (numbered.text, numbered.warnings) == ("DOGS %2$d HAS %1$s", [])
     assert (unnumbered.text, unnumbered.warnings) == ("DOGS %s HAS %d", [ORDER_WARNING])
+
+
+def test_a_placeholder_that_the_model_left_out_is_flagged(scripted):
+    assert scripted(lambda _: "eins").ask("one {a} six").warnings == [PLACED_WARNING]

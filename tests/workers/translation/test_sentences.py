@@ -54,6 +54,7 @@ def test_splitting_can_be_turned_off_and_test_sets_are_never_split(scripted):
 
 def test_bullets_numbers_and_rules_are_copied(scripted):
     translator = scripted(lambda _: "Wort")
+    assert translator.ask("one\t3.50\t2024-01-31\n(12%)").text == "Wort\t3.50\t2024-01-31\n(12%)"
     assert (
         translator.ask("  - one\n2. Two\n-----\n3) six\n{a}: %s").text == "  - Wort\n2. Wort\n-----\n3) Wort\n{a}: %s"
     )
