@@ -4,6 +4,7 @@ Ray's own client is not used: it lets environment variables override the address
 process, and leaves out files that a .gitignore names.
 """
 
+import hashlib
 import os
 import shlex
 import sys
@@ -196,6 +197,18 @@ def started_cluster(
     if cluster is None:
         raise WorkFailed("The embedded Ray stopped right after it had started.")
     return cluster
+
+
+def _cluster_mark(url: str) -> Path:
+    return transduce_home() / "clusters" / hashlib.sha256(url.encode()).hexdigest()[:20]
+
+
+def remember_cluster(url: str) -> None:
+    Location(str(_cluster_mark(url))).write_bytes(url.encode())
+
+
+def is_users_cluster(url: str) -> bool:
+    return url == os.environ.get("RAY_ADDRESS", "").rstrip("/") or _cluster_mark(url).exists()
 
 
 def _users_token() -> str | None:

@@ -7,7 +7,7 @@ from orchestrator.cluster import started_cluster
 from orchestrator.inputs import hash_inputs, recorded_hashes, refuse_changed
 from orchestrator.job import Job
 from orchestrator.preflight import check_inputs
-from orchestrator.status import address_of, checked
+from orchestrator.status import checked, trusted_address_of
 from orchestrator.submission import Connect, Submitted, is_external, launch, open_site
 from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.ledger import outcome, outstanding, sweep_of, trial_records
@@ -59,7 +59,7 @@ def resume(
         jobs = [config]
     if not jobs[0].storage:
         _refuse_another_home(record, jobs[0])
-    address = address or address_of(record)
+    address = address or trusted_address_of(record)
     before, hashes = recorded_hashes(records, record.run_id), hash_inputs(jobs)
     if has_begun:
         refuse_changed(jobs, before, hashes)

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.cluster import Cluster, embedded_cluster, running_cluster
+from orchestrator.cluster import Cluster, embedded_cluster, is_users_cluster, running_cluster
 from orchestrator.stack.embedded import EMBEDDED, EmbeddedStack
 from orchestrator.tracking.location import anything_recorded
 from orchestrator.tracking.records import Record, Records
@@ -21,9 +21,19 @@ def address_of(record: Record) -> str | None:
     return None if name.startswith(EMBEDDED) else name
 
 
+def trusted_address_of(record: Record) -> str | None:
+    """Whoever shares the MLflow can write a run's tags, so they alone must not direct the user's token."""
+    if (address := address_of(record)) and not is_users_cluster(address):
+        raise WorkFailed(
+            f"Job {record.run_id} belongs to the cluster at {address}, which this TRANSDUCE_HOME has not submitted "
+            "to. If you trust that address with your token, set RAY_ADDRESS to it."
+        )
+    return address
+
+
 def cluster_of(record: Record) -> Cluster | None:
     """None if it was this home's embedded stack, and that is down."""
-    if address := address_of(record):
+    if address := trusted_address_of(record):
         return running_cluster(address)
     if record.tags.get("cluster") not in (None, EmbeddedStack().name):
         raise WorkFailed(f"Job {record.run_id} belongs to the embedded stack of another machine or TRANSDUCE_HOME.")

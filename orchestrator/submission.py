@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from orchestrator.cluster import Cluster, started_cluster, storage_environment
+from orchestrator.cluster import Cluster, remember_cluster, started_cluster, storage_environment
 from orchestrator.code import code_versions
 from orchestrator.inputs import Hashes, hash_inputs, input_paths, record_hashes, upload_inputs
 from orchestrator.job import Job
@@ -129,6 +129,7 @@ def launch(
     submission_id = f"{run_id}-{number}"
     try:
         if not cluster.embedded:
+            remember_cluster(cluster.url)
             check_nodes(cluster, storage, run_id)
             upload_inputs(storage, hashes)
         record_hashes(records, run_id, hashes)

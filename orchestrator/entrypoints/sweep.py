@@ -9,11 +9,12 @@ import ray
 import torch
 
 import workers
+from orchestrator.cluster import embedded_cluster, running_cluster
 from orchestrator.job import Job
 from orchestrator.models import locate_model
 from orchestrator.promotion import promote
 from orchestrator.serving.control import serve_models
-from orchestrator.status import cluster_of
+from orchestrator.status import address_of
 from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.ledger import outstanding, sweep_of, trial_records
 from orchestrator.sweeps.results import REPORT_FILE, build_report
@@ -80,7 +81,8 @@ def _release(records: Records, sweep_id: str, name: str, serve: bool) -> None:
         note = f"The winner was not promoted: {error}"
     if note:
         records.add_notice(sweep_id, note)
-    if serve and (cluster := cluster_of(records.get(sweep_id))):
+    address = address_of(records.get(sweep_id))
+    if serve and (cluster := running_cluster(address) if address else embedded_cluster()):
         records.tag(sweep_id, phase="deploying")
         records.add_notice(sweep_id, f"{name}@champion answers at {serve_models(cluster, [f'{name}@champion'])}")
 

@@ -23,6 +23,14 @@ QUICK_TO_NOTICE = {
     "RAY_health_check_failure_threshold": "4",
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "30",
 }
+# Ray's one setting either forbids a second node or moves it off loopback.
+RAY_ON_LOOPBACK = f"""
+from ray._private import ray_constants, services
+from ray.scripts.scripts import main
+ray_constants.ENABLE_RAY_CLUSTER = True
+services.get_node_ip_address = lambda address=None: "{LOOPBACK}"
+main()
+"""
 
 
 def answer(url, **options):
@@ -65,12 +73,15 @@ class Site:
         [port] = [word for word in self._head.command if word.startswith("--port=")]
         ports = [f"--dashboard-agent-listen-port={free_port()}", "--min-worker-port=0", "--max-worker-port=0"]
         address = [f"--address={LOOPBACK}:{port.removeprefix('--port=')}", f"--node-ip-address={LOOPBACK}"]
-        start = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--block", "--num-cpus=1"]
+        start = [sys.executable, "-P", "-c", RAY_ON_LOOPBACK, "start", "--block", "--num-cpus=1"]
         self._start_node("second", [*start, *address, *ports])
         eventually(self.has_bucket)
         eventually(lambda: self.alive_nodes() == 2)
 
     def alive_nodes(self):
+        for name in self.services.keys() & {"head", "second"}:
+            process = self.services[name].process()
+            assert process and process.status() != psutil.STATUS_ZOMBIE, (self.folder / f"{name}.log").read_text()
         reply = answer(f"{self.ray_url}/api/v0/nodes", headers={"Authorization": f"Bearer {self.token}"})
         return reply.text.count("ALIVE")
 

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from orchestrator.cluster import remember_cluster
 from orchestrator.models import locate_model
 from orchestrator.resumption import resume
 from orchestrator.stack.processes import free_port
@@ -52,6 +53,16 @@ def test_a_job_on_a_cluster_that_cannot_be_asked_is_left_running_until_forced(re
     assert job.status()["status"] == "running"
     job.stop(force=True)
     assert job.status()["status"] == "stopped"
+
+
+def test_a_runs_tag_cannot_send_the_token_to_an_address_of_its_choosing(records):
+    url = f"http://127.0.0.1:{free_port()}"
+    job = Submitted(records, records.create("theirs", "train", {}, {"cluster": url, "attempt": "x-1"}))
+    with pytest.raises(WorkFailed, match="has not submitted to"):
+        job.stop()
+    remember_cluster(url)
+    with pytest.raises(WorkFailed, match="does not answer"):
+        job.stop()
 
 
 def test_a_job_is_not_resumed_from_a_home_that_lacks_its_checkpoints(records, tmp_path):
