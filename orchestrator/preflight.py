@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.job import Job
@@ -9,7 +10,7 @@ from orchestrator.paths import mapped_paths
 from workers.data.preparation import given_tokenizer
 from workers.data.sources import check_corpora
 from workers.errors import BadInput
-from workers.locations import S3_URI, Location, is_uri
+from workers.locations import S3, S3_URI, Location, is_uri
 
 S3_ADVICE = "Check the bucket, AWS_ENDPOINT_URL, AWS_REGION and the credentials."
 
@@ -31,6 +32,10 @@ def check_inputs(job: Job, download: bool = True) -> int:
 
 
 def check_writable(storage: Location) -> None:
+    # Some stores would make a mistyped bucket. Keys that are limited to a prefix may not be allowed to ask.
+    with suppress(OSError):
+        if not storage.is_local and not Location(S3 + storage.path.partition("/")[0]).exists():
+            raise BadInput(f"storage: {storage} cannot be written to, as its bucket does not exist.")
     marker = storage / f".probe-{uuid.uuid4().hex}"
     try:
         marker.write_bytes(b"")

@@ -121,6 +121,7 @@ class Site:
             "dir": self.folder,
             "master.volumeSizeLimitMB": 64,
             "master.telemetry": "false",
+            "volume.max": 100,
             "volume.preStopSeconds": 0,
         }
         command = ["weed", "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
