@@ -20,7 +20,7 @@ from benchmarks.interleaving import hardware, per_second, spread, table, take_tu
 from benchmarks.serving_load import Answer, Client, ask_all, steady_load
 from benchmarks.translation import VOCABULARIES, multi30k
 from orchestrator.cluster import Cluster, started_cluster
-from orchestrator.serving.control import endpoint_health, serve_models
+from orchestrator.serving.control import endpoint_health, serve_models, served_models
 from orchestrator.serving.settings import EndpointSettings
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.tracking.packaging import log_model
@@ -43,21 +43,22 @@ def speed(url: str, folder: Path, texts: list[str], settings: EndpointSettings, 
     torch.set_num_threads(settings.threads)
     translator = workers.load(folder, "cpu", settings.engine)
 
-    def in_process(texts: list[str], at_once: int = CLIENTS) -> None:
-        for start in range(0, len(texts), at_once):
-            batch = list(map(TextRequest, texts[start : start + at_once]))
+    def in_process(texts: list[str]) -> None:
+        for start in range(0, len(texts), CLIENTS):
+            batch = list(map(TextRequest, texts[start : start + CLIENTS]))
             translator.translate_requests(batch, translator.decode)
 
     many = texts[: CLIENTS * REQUESTS_PER_CLIENT]
-    baselines = {
-        f"in-process, {CLIENTS} at a time": per_second(partial(in_process, many), len(many)),
-        "in-process, all at once": per_second(partial(in_process, many, len(many)), len(many)),
+    contenders = {
+        "in-process": per_second(partial(in_process, many), len(many)),
+        f"{CLIENTS} clients": per_second(partial(ask_all, url, many, CLIENTS), len(many)),
     }
-    contenders = baselines | {f"{CLIENTS} clients": per_second(partial(ask_all, url, many, CLIENTS), len(many))}
     in_process(many[:CLIENTS])
     ask_all(url, many[:CLIENTS], CLIENTS)
-    print(f"\n{translator.engine.name}, {settings.threads} threads, one replica, {len(many)} sentences\n")
-    print(table(take_turns(contenders, rounds, warm_up=False), "sentences/s", list(baselines)))
+    print(f"\n{translator.engine.name}, {settings.threads} threads, one replica; in-process batches of {CLIENTS}\n")
+    print(table(take_turns(contenders, rounds, warm_up=False), "sentences/s", ["in-process"]))
+    [counts] = served_models(url) or []
+    print(f"\nThe endpoint made {counts['batches']} batches of {counts['requests']} requests")
 
     with closing(Client(url)) as client:
 
@@ -101,11 +102,11 @@ def swaps(cluster: Cluster, folder: Path, texts: list[str], settings: EndpointSe
 
 def scaling(cluster: Cluster, folder: Path, texts: list[str], settings: EndpointSettings) -> None:
     url = serve_models(cluster, [str(folder)], settings.model_copy(update={"max_replicas": 2, "cpus_per_replica": 1}))
-    with steady_load(url, texts, 3 * CLIENTS) as answers:
+    with steady_load(url, texts, CLIENTS) as answers:
         started = time.perf_counter()
         wait_until(lambda: (endpoint_health(cluster) or {})["replicas"] == {"RUNNING": 2})
         seconds = time.perf_counter() - started
-    print(f"\nUnder {3 * CLIENTS} clients, a second replica was running after {seconds:.0f} s; {_outcome(answers)}")
+    print(f"\nUnder {CLIENTS} clients, a second replica was running after {seconds:.0f} s; {_outcome(answers)}")
 
 
 def memory(url: str, texts: list[str]) -> None:

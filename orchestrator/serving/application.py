@@ -24,7 +24,7 @@ from workers.translation.folder import read_description
 BOARD_ADDRESS = {"name": "board-1", "namespace": APPLICATION}
 # Well above a replica's own limit, so that it is the replica that refuses, and /health still gets through.
 MAX_ONGOING_REQUESTS = 4 * MAX_WAITING_REQUESTS
-AUTOSCALING = {"target_ongoing_requests": 32, "upscale_delay_s": 10, "downscale_delay_s": 300, "look_back_period_s": 15}
+AUTOSCALING = {"target_ongoing_requests": 16, "upscale_delay_s": 10, "downscale_delay_s": 300, "look_back_period_s": 15}
 
 
 def board() -> Any:

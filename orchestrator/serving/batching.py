@@ -17,8 +17,8 @@ MAX_COUNTED_BATCHES = 8
 MAX_RETRY_SECONDS = 60
 # Clients that were just answered tend to ask again, and the first to do so would get a batch to itself. So they are
 # waited for, during this share of the time that their batch took. A lone client never waits.
-LINGER_SHARE = 0.15
-MAX_LINGER_SECONDS = 0.5
+LINGER_SHARE = 0.25
+MAX_LINGER_SECONDS = 1.0
 
 
 class Task(Protocol):

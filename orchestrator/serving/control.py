@@ -31,6 +31,15 @@ from workers.locations import Location
 PREFERRED_PORT = 5000
 WATCHER_KEY = "transduce_watcher"
 EVERY_INTERFACE = ("0.0.0.0", "::")
+# Ray Serve's own processes inherit these if it is our job that starts them.
+SERVE_TUNING = {
+    # Nothing of ours blocks an event loop, so a request need not be handed from thread to thread.
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    # By default they wake ten times a second, and each time hold up all of a model's threads.
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
+    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
+}
 OUTSIDE_ADVICE = (
     "The cluster looks for models by itself, and cannot see this machine's disk. Give a folder in S3 or one that all "
     "its nodes mount, or a run or registered name in an MLflow server that they reach (MLFLOW_TRACKING_URI)."
@@ -92,7 +101,7 @@ def serve_models(cluster: Cluster, references: Sequence[str], settings: Endpoint
     written = {SETTINGS_VARIABLE: _placed(cluster, settings).model_dump_json()}
     was_serving = endpoint_url(cluster) is not None
     submission_id = f"serve-{uuid.uuid4().hex[:12]}"
-    environment = written | storage_environment(*map(Location, references))
+    environment = SERVE_TUNING | written | storage_environment(*map(Location, references))
     cluster.submit(submission_id, "serve", references, {WATCHER_KEY: "yes"} | written, environment)
     try:
         _wait_until_ready(cluster, submission_id)

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 import traceback
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,8 @@ CPU_BATCH_COST, GPU_BATCH_COST = 4096, 16_384
 # A model that has translated nothing for this long is given the sample again.
 PROOF_SECONDS = 60
 STUCK_SECONDS = 600
+# Splitting so little text takes less time than handing it to a thread.
+SMALL_CHARACTERS = 300
 
 logger = logging.getLogger("ray.serve")
 
@@ -90,11 +92,13 @@ class Replica:
         search = translator.search_config(asked.beam, asked.alpha)
         # A wider beam could change the translation itself, so the alternatives come from this one.
         n_best = 1 if asked.format == "html" else min(1 + asked.alternatives, search.beam)
-        plans = await asyncio.to_thread(_plans, asked, translator)
+        is_small = sum(map(len, asked.texts)) + len(asked.prefix) <= SMALL_CHARACTERS and not asked.glossary
+        run: Callable[..., Any] = _at_once if is_small else asyncio.to_thread
+        plans = await run(_plans, asked, translator)
         segments = [(plan, segment) for plan in plans for segment in plan.segments]
         tokens = [len(segment.ids) + len(segment.prefix_ids) + 1 for _, segment in segments]
         translations = await self._queue(Translate(model, translator, search, n_best), segments, tokens)
-        return await asyncio.to_thread(_reply, asked, model, plans, translations)
+        return await run(_reply, asked, model, plans, translations)
 
     async def score(self, asked: ScoreRequest) -> dict[str, Any]:
         model, translator = self._chosen(asked)
@@ -146,6 +150,10 @@ class Replica:
                 else:
                     self._answered_at[model] = time.monotonic()
                     self._broken.discard(model)
+
+
+async def _at_once(work: Callable[..., Any], *arguments: Any) -> Any:
+    return work(*arguments)
 
 
 def _plans(asked: TranslateRequest, translator: "Translator") -> list[Plan]:

@@ -1,5 +1,6 @@
 """A run's delivered model in MLflow: its folder wrapped as an MLflow model, and its translations of the dev set."""
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -24,6 +25,8 @@ def log_model(records: Records, run_id: str, folder: Path, dev: Sequence[Measure
     path = next(name for name in names if name not in taken)
     with tempfile.TemporaryDirectory() as temporary:
         staging = Path(temporary) / "staging"
+        if folder.name != "model":  # MLflow keeps the folder's name, and the registry looks for this one
+            folder = shutil.copytree(folder, Path(temporary) / "model")
         mlflow.pyfunc.save_model(
             str(staging),
             python_model=str(Path(__file__).with_name("pyfunc_model.py")),

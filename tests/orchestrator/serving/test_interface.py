@@ -1,5 +1,6 @@
 import json
 import re
+from collections import Counter
 from urllib.error import HTTPError
 
 import pytest
@@ -200,17 +201,20 @@ def test_the_docs_page_needs_no_other_host(local):
     assert all(link.startswith("/") and local.get(link).status_code == 200 for link in links)
 
 
-@pytest.fixture(scope="module")
-def openapi(local):
-    config = schemathesis.Config.from_dict({"generation": {"mode": "all", "database": "none"}})
-    return schemathesis.openapi.from_url(f"{local.base_url}/openapi.json", config=config)
-
-
 @pytest.mark.slow
-@schemathesis.pytest.from_fixture("openapi").parametrize()
-@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-def test_requests_drawn_from_the_openapi_document_find_no_server_error(case):
-    checks = [not_a_server_error]
-    if case.method.upper() == case.operation.method.upper():
-        checks += [status_code_conformance, response_schema_conformance]
-    case.call_and_validate(checks=checks)
+@pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
+def test_requests_drawn_from_the_openapi_document_find_no_server_error(local, mode):
+    document = schemathesis.openapi.from_url(f"{local.base_url}/openapi.json")
+    checks, statuses = [not_a_server_error, status_code_conformance, response_schema_conformance], Counter()
+
+    @settings(max_examples=150, suppress_health_check=list(HealthCheck))
+    @given(st.one_of(document[path]["POST"].as_strategy(mode) for path in ("/translate", "/score")), st.booleans())
+    def send(case, any_model):
+        if any_model and isinstance(case.body, dict):  # or hardly a request would reach the model
+            case.body = {name: value for name, value in case.body.items() if name not in ("source", "target", "model")}
+        statuses[case.call_and_validate(checks=checks).status_code] += 1
+
+    send()
+    assert statuses[200 if mode.is_positive else 400] >= 10, statuses
+    for path in ("/languages", "/models", "/health", "/metrics"):
+        document[path]["GET"].Case().call_and_validate(checks=checks)

@@ -53,7 +53,7 @@ def test_concurrent_requests_are_batched_and_answered_as_if_alone(quickstart, cl
         sent = [*sentences[:9], None, *sentences[9:]]
         replies = list(pool.map(lambda q: client.post("/translate", json={"q": q}), sent))
     assert replies.pop(9).status_code == 400
-    translator = workers.load(quickstart["model"])
+    translator = workers.load(quickstart["model"], engine="auto")
     assert [reply.json()["translatedText"] for reply in replies] == list(map(translator.translate, sentences))
     eventually(lambda: client.get("/models").json()[0]["requests"] - before["requests"] == 48)
     assert client.get("/models").json()[0]["batches"] - before["batches"] < 48
@@ -91,15 +91,15 @@ def test_what_cannot_be_served_is_refused_and_the_endpoint_stays(quickstart, cli
 
 
 def recorded_model(folder, seed, diverged=False):
-    untrained_model(folder / "model", seed)
+    model = untrained_model(folder / "sound", seed)
     if diverged:
-        sound = workers.load(folder / "model", "cpu", "pytorch")
+        sound = workers.load(model, "cpu", "pytorch")
         sound.network.embedding.weight.data.fill_(float("nan"))
-        folder /= "diverged"
-        save_model(folder / "model", sound.network, sound.tokenizer, SearchConfig(), ("en", "de"), {})
+        model = folder / "diverged"
+        save_model(model, sound.network, sound.tokenizer, SearchConfig(), ("en", "de"), {})
     records = Records()
     run_id = records.create("untrained", "train", {})
-    log_model(records, run_id, folder / "model", [])
+    log_model(records, run_id, model, [])
     records.close(run_id, "succeeded")
     return run_id
 
