@@ -1,5 +1,6 @@
 """The files that pages load: our own, and Plotly from its Python package."""
 
+import base64
 import hashlib
 import re
 from functools import cache
@@ -25,6 +26,11 @@ def _version() -> str:
 def asset_url(name: str) -> str:
     """It changes with the files, so browsers may keep them for good."""
     return f"/static/{_version()}/{name}"
+
+
+def hash_source(text: str) -> str:
+    """How a content policy allows this one inline style or script."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
 @cache

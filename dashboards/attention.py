@@ -1,14 +1,13 @@
 """What the attention explorer shows, and the explorer as a file that needs no server."""
 
 import base64
-import hashlib
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from dashboards.assets import STATIC
+from dashboards.assets import STATIC, hash_source
 from dashboards.rendering import templates
 from workers.data.tokenizer import SPACE_MARK, Tokenizer
 from workers.errors import BadInput
@@ -87,10 +86,7 @@ def attention_file(view: dict[str, Any], model: str) -> str:
     def joined(*names: str) -> str:
         return "".join((STATIC / name).read_text(encoding="utf-8") for name in names)
 
-    def allowed(text: str) -> str:
-        return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
     style, script = joined("base.css", "attention.css"), joined("attention-figures.js", "attention.js")
-    policy = f"default-src 'none'; style-src {allowed(style)}; script-src {allowed(script)}; base-uri 'none'"
+    policy = f"default-src 'none'; style-src {hash_source(style)}; script-src {hash_source(script)}; base-uri 'none'"
     own = {"style": Markup(style), "script": Markup(script), "policy": policy}
     return templates.get_template("attention_file.html").render(own, view=view, model=model)

@@ -87,8 +87,12 @@ def contrast(first: Sequence[Measured], second: Sequence[Measured], language: st
         left_out=sum((each.source, each.reference) not in shared for each in (*first, *second)),
         bleu=(runs[0].score, runs[1].score),
         interval=significance.difference(runs[1:], runs[:1]).sentence_interval,
-        by_length=list(_by_length([len(WORD.findall(each.source)) for each in sentences], statistics)),
+        by_length=list(_by_length([_word_count(each.source) for each in sentences], statistics)),
     )
+
+
+def _word_count(text: str) -> int:
+    return sum(any(map(str.isalnum, word)) for word in WORD.findall(text))
 
 
 def _corpus_bleu(sums: Sequence[Any]) -> float:

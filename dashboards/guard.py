@@ -11,12 +11,14 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from dashboards.assets import hash_source
 from orchestrator.serving.access import KeyDigest, is_loopback
 
 MAX_BODY_BYTES = 64_000
-# The hash is that of nothing: Plotly adds empty style elements, and fills them through the DOM.
+# Plotly adds empty style elements, which it fills through the DOM, and gives exponents a style attribute.
+PLOTLY_STYLES = " ".join(map(hash_source, ["", "font-size:70%"]))
 CONTENT_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self' 'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='; "
+    f"default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-hashes' {PLOTLY_STYLES}; "
     "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 HEADERS = {

@@ -47,8 +47,11 @@ def progress(visit: Visiting, job_id: str, step: int | None = None) -> Response:
         return RedirectResponse(f"/sweeps/{record.run_id}")
     restarts = json.loads(record.tags.get("restarts") or "[]")
     marks = [{"step": restart["step"], "label": "restart"} for restart in restarts]
-    keys = [key for key in TITLES if key != "skipped_steps" or record.metrics.get(key)]
-    shown = {"restarts": restarts, "charts": [curve_chart(key, [record], marks=marks) for key in keys]}
+    # A running job keeps a place for the curves that are still to come.
+    awaited = set(TITLES) - {"skipped_steps"} if record.status == "running" else set()
+    keys = [key for key in TITLES if key in record.metrics or key in awaited]
+    charts = [curve_chart(key, [record], marks=marks, until=record.metrics.get("step", 0)) for key in keys]
+    shown = {"restarts": restarts, "charts": charts}
     with visit.unless_away():
         shown |= _samples(records, record, step)
     return job_page(visit, "run.html", record, **shown)

@@ -57,12 +57,17 @@ def _findings(visit: Visit, records: Records, record: Record, sort: str, descend
         "report": report,
         "rows": rows,
         "baseline": baseline,
-        "metric": METRIC_NAMES[report["metric"]],
-        # The model's name in the registry may have changed since this was worked out.
-        "notes": list(notes_on(report | {"registered": None})),
+        "notes": _notes(report),
         "differences": _differences(report["metric"], rows, baseline),
         "cost": _cost(rows),
     }
+
+
+def _notes(report: dict[str, Any]) -> list[str]:
+    """Not those on a column that the page lacks, a winner still to be chosen, or a registry that may have moved on."""
+    rows = [row | {"test_set_p_value": None} for row in report["rows"]]
+    winner = report["winner"] if report["status"] == "succeeded" else None
+    return list(notes_on(report | {"rows": rows, "winner": winner, "registered": None}))
 
 
 def _row(row: Row, colour: int) -> Row:

@@ -5,6 +5,7 @@ const DASHES = ["solid", "dash", "dot"];
 const SPARSE = 40;
 const LABEL_LENGTH = 32;
 const ROW_PIXELS = 20;
+const FONT_SIZE = 11.5;
 const drawn = new WeakMap();
 const resizing = new ResizeObserver((entries) => {
   for (const { target } of entries) {
@@ -34,11 +35,11 @@ function colour(name) {
 }
 
 const seriesColour = (index) => colour(`colour-${index % COLOURS}`);
-const titled = (text) => ({ title: { text, standoff: 8 } });
+const titled = (text) => ({ title: { text, standoff: 8, font: { size: FONT_SIZE } } });
 const upright = (x, line) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line, layer: "below" });
 
 const KINDS = {
-  async curves({ id, source, series, marks = [], legend = false }) {
+  async curves({ id, source, series, marks = [], until = 0, legend = false }) {
     const reply = await fetch(source);
     if (!reply.ok) throw new RangeError(`No curves: ${reply.status}`);
     const curves = await reply.json();
@@ -52,19 +53,20 @@ const KINDS = {
       legendgroup: run.group,
       showlegend: legend && series.findIndex((other) => other.group === run.group) === index,
       line: { color: seriesColour(run.colour), width: 1.75, dash: DASHES[Math.floor(run.colour / COLOURS) % DASHES.length] },
-      marker: { size: 5 },
+      marker: { size: 6 },
+      cliponaxis: false,
       hovertemplate: `${legend ? "%{meta[0]}<br>" : ""}%{y:${format}} at step %{x:,}<extra></extra>`,
     }));
     const values = traces.flatMap((trace) => trace.y).filter((value) => value > 0);
     const isSteep = id === "dev_perplexity" && Math.max(...values) > 10 * Math.min(...values);
     const yaxis = isSteep
       ? { type: "log", dtick: "D2", tickformat: "~s" }
-      : { type: "linear", rangemode: id === "loss" ? "normal" : "tozero", tickformat: { learning_rate: "~e" }[id] };
+      : { type: "linear", rangemode: id === "loss" ? "normal" : "tozero", exponentformat: id === "learning_rate" ? "e" : "SI" };
     const line = { color: colour("warning"), width: 1, dash: "dot" };
     const label = (text) => ({ text, textposition: "end", textangle: 0, xanchor: "left", yanchor: "top", font: { size: 10 } });
     return {
       traces,
-      xaxis: { rangemode: "tozero", showgrid: false, ...titled("step") },
+      xaxis: { rangemode: "tozero", autorangeoptions: { include: until }, showgrid: false, ...titled("step") },
       yaxis,
       hovermode: legend ? "closest" : "x",
       shapes: marks.map((mark) => ({ ...upright(mark.step, line), label: label(marks.length < 4 ? mark.label : "") })),
@@ -78,9 +80,10 @@ const KINDS = {
       const line = { color, width: 2, dash: row.seeded ? "solid" : "dot" };
       const marker = { size: 9, color: row.seeded ? color : colour("card"), line: { color, width: 2 } };
       const hovertemplate = `%{meta[0]}<br>%{x:+.2f} (${low} to ${high})<extra></extra>`;
+      const caps = { symbol: "line-ns", size: 8, line: { color, width: 2 } };
       const paper = { marker: { symbol: "x-thin", size: 8, line: { color: colour("first"), width: 2 } } };
       return [
-        { x: row.interval, y: [place, place], mode: "lines", line, hoverinfo: "skip" },
+        { x: row.interval, y: [place, place], mode: "lines+markers", line, marker: caps, hoverinfo: "skip" },
         { x: [row.value], y: [place], mode: "markers", marker, meta: [asText(row.name)], hovertemplate },
         { x: [row.paper], y: [place], mode: "markers", ...paper, hovertemplate: "The paper: %{x:+.2f}<extra></extra>" },
       ];
@@ -135,7 +138,7 @@ async function draw(holder) {
   const [{ traces, xaxis, yaxis, ...rest }] = await Promise.all([KINDS[spec.kind](spec), plotly]);
   if (holder.dataset.chart !== description || !holder.isConnected) return;
   const target = holder.firstElementChild;
-  const font = { family: getComputedStyle(document.body).fontFamily, size: 11.5, color: colour("quiet") };
+  const font = { family: getComputedStyle(document.body).fontFamily, size: FONT_SIZE, color: colour("quiet") };
   const axis = { gridcolor: colour("line"), linecolor: colour("edge"), zeroline: false, automargin: true, ticklabelstandoff: 5 };
   if (spec.kind === "differences") target.style.minHeight = `${ROW_PIXELS * (spec.series.length + 2)}px`;
   const layout = {

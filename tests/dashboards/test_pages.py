@@ -109,7 +109,7 @@ def test_causes_are_told_apart(store, status, tags, words):
 def test_a_sweeps_table_has_means_over_seeds_and_sorts(store, client):
     means = {name: mean(bleu_of(dev_set(rate, seed)) for seed in (1, 2)) for name, rate in store.errors.items()}
     page = visit(client, f"/runs/{store.sweep}")
-    assert [row[6].split()[0] for row in rows(part(page, "table"))] == [*(f"{m:.2f}" for m in means.values()), "–"]
+    assert [row[1].split()[0] for row in rows(part(page, "table"))] == [*(f"{m:.2f}" for m in means.values()), "–"]
     for point in chart(page, "differences")["series"]:
         assert point["value"] == pytest.approx(means[point["name"]] - means["base"])
         assert point["interval"][0] < point["value"] < point["interval"][1]
