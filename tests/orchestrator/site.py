@@ -67,9 +67,9 @@ class Site:
 
     def start(self):
         self._start_node("head", [*self._head.command, "--num-cpus=1"])
+        eventually(lambda: self.alive_nodes() == 1)  # alone, as Ray gives a node only 30 s to start
         self.start_s3()
         self.start_mlflow()
-        eventually(lambda: self.alive_nodes() == 1)
         [port] = [word for word in self._head.command if word.startswith("--port=")]
         ports = [f"--dashboard-agent-listen-port={free_port()}", "--min-worker-port=0", "--max-worker-port=0"]
         address = [f"--address={LOOPBACK}:{port.removeprefix('--port=')}", f"--node-ip-address={LOOPBACK}"]
