@@ -108,7 +108,6 @@ def test_a_sweep_fine_tunes_a_local_model_on_local_and_stored_corpora(site, lapt
     assert (report["winner"], [row["status"] for row in report["rows"]]) == ("learns", ["succeeded"] * 2)
 
 
-@pytest.mark.timeout(1200)
 def test_a_run_outlasts_s3_mlflow_and_a_node_and_ends_with_the_unbroken_runs_weights(site, laptop, ranks):
     # Dropout masks depend on the layout. Without them, only rounding does.
     keys = {"steps": 300, "learning_rate": 2e-4, "adam_epsilon": 1e-4, "checkpoint_every": 20, "log_every": 1}

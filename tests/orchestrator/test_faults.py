@@ -18,7 +18,6 @@ from tests.training import plan_of, train_on_rank, weights
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.timeout(1200)
 def test_a_killed_worker_driver_and_stack_and_a_stop_leave_the_unbroken_runs_weights(ranks, tmp_path, monkeypatch):
     keys = {"steps": 600, "workers": 2, "zero_stage": 2, "checkpoint_every": 7, "average_last": 3, "log_every": 1}
     job = job_from(toy_job(tmp_path, validate_every=200, **keys))
