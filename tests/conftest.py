@@ -16,10 +16,14 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """For `--dist loadgroup`: one process runs the quickstart, and one each file's own fixtures."""
+    """For `--dist loadgroup`. One process takes all tests that use Ray, since two busy stacks starve a small machine.
+
+    Those with a stack of their own come first, so that they need not run beside the quickstart's.
+    """
+    items.sort(key=lambda item: not item.get_closest_marker("own_stack"))
     for item in items:
-        group = "quickstart" if "quickstart" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        uses_ray = "quickstart" in item.fixturenames or item.get_closest_marker("own_stack")
+        item.add_marker(pytest.mark.xdist_group("ray" if uses_ray else item.path.stem))
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ from workers.errors import BadInput
 from workers.locations import Location
 from workers.training.checkpoints import CheckpointStore
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.own_stack]
 
 STORAGE = f"s3://{BUCKET}/team"
 

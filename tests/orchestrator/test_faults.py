@@ -15,7 +15,7 @@ from tests.command import transduce
 from tests.toy import toy_job, toy_pairs, write_tsv
 from tests.training import plan_of, train_on_rank, weights
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.own_stack]
 
 
 def test_a_killed_worker_driver_and_stack_and_a_stop_leave_the_unbroken_runs_weights(ranks, tmp_path, monkeypatch):

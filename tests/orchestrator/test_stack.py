@@ -13,7 +13,7 @@ from orchestrator.stack.embedded import EmbeddedStack
 from tests.command import eventually, transduce, transduce_json, write_yaml
 from tests.toy import toy_job
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.own_stack]
 
 
 def processes_of(stack):
