@@ -20,7 +20,7 @@ def serve(
     host: Annotated[str | None, typer.Option(help="Default: loopback. A wider one needs TRANSDUCE_API_KEY.")] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 5000, or a free one.")] = None,
     allow_unauthenticated: Annotated[
-        bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback without a key.")
+        bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback without a key, or take the key off.")
     ] = False,
     min_replicas: Annotated[int | None, typer.Option(min=1, help="Default: 1.")] = None,
     max_replicas: Annotated[int | None, typer.Option(min=1, help="Under load. Default: 2.")] = None,

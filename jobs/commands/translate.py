@@ -2,10 +2,11 @@
 
 import json
 import queue
+import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # Lines are sorted by length within a window of this many batches.
 WINDOW_BATCHES = 16
+META_CHARSET = re.compile(r"""<meta\s[^>]*charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
 
 def translate(
@@ -75,7 +77,12 @@ def translate(
                 number += 1
                 for warning in result.warnings:
                     say(f"{'Warning' if format == 'html' else f'Line {number}'}: {warning}.")
-                sys.stdout.write(as_json(text, result) + "\n" if n_best or alignments else result.text + ending)
+                if n_best or alignments:
+                    sys.stdout.write(as_json(text, result) + "\n")
+                elif format == "html":
+                    sys.stdout.buffer.write(result.text.encode(declared_charset(text), "xmlcharrefreplace"))
+                else:
+                    sys.stdout.write(result.text + ending)
             sys.stdout.flush()
 
 
@@ -105,6 +112,15 @@ def whole_page(pieces: Iterable[str], name: str) -> str:
         if len(page) > MAX_TEXT_CHARACTERS:
             raise BadInput(f"{name} is over the limit of {MAX_TEXT_CHARACTERS:,} characters for HTML. Split the page.")
     return page
+
+
+def declared_charset(page: str) -> str:
+    """The tag that declares it is copied, so it must stay true. As in a browser, only one that extends ASCII counts."""
+    declared = META_CHARSET.search(page[:4096])
+    with suppress(LookupError, UnicodeError):
+        if declared and "<a".encode(declared[1]) == b"<a":
+            return declared[1]
+    return "utf-8"
 
 
 def windows(lines: Iterable[str], size: int) -> Iterator[list[str]]:

@@ -92,10 +92,11 @@ class Batcher:
         """How long the present batch has been running."""
         return 0.0 if self._busy_since is None else time.monotonic() - self._busy_since
 
-    def check_room(self, cost: int = 0) -> None:
+    def check_room(self, cost: int = 0, on_their_way: int = 0) -> None:
+        """`on_their_way` counts requests that were let in, and have yet to be submitted."""
         costs = [request.waiting_tokens * request.task.weight for request in self._waiting()]
         counted = sum(min(each, MAX_COUNTED_BATCHES * self._batch_cost) for each in [*costs, cost])
-        if counted > MAX_WAITING_BATCHES * self._batch_cost or len(costs) >= MAX_WAITING_REQUESTS:
+        if counted > MAX_WAITING_BATCHES * self._batch_cost or len(costs) + on_their_way >= MAX_WAITING_REQUESTS:
             raise Overloaded(min(MAX_RETRY_SECONDS, max(1, math.ceil(sum(costs) * self._seconds_per_cost))))
 
     async def submit(self, task: Task, items: Sequence[Any], tokens: Sequence[int]) -> list[Any]:

@@ -6,6 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,7 +15,7 @@ import httpx
 
 from orchestrator.cluster import Attempt, Cluster, storage_environment
 from orchestrator.models import locate_model
-from orchestrator.serving.access import check_exposure, users_key_digest
+from orchestrator.serving.access import KEY_VARIABLE, OPT_OUT_FLAG, check_exposure, users_key_digest
 from orchestrator.serving.settings import (
     APPLICATION,
     DEPLOY_SECONDS,
@@ -95,14 +96,17 @@ def servable(references: Sequence[str], outside: bool) -> list[str]:
 def serve_models(cluster: Cluster, references: Sequence[str], settings: EndpointSettings | None = None) -> str:
     """Makes these the served set, and returns the URL once they answer. Without `settings`, the present ones stay."""
     earlier = [watcher for watcher in _watchers(cluster) if watcher.is_live]
-    if settings is None:
-        kept = next(filter(None, (watcher.metadata.get(SETTINGS_VARIABLE) for watcher in earlier)), None)
-        settings = EndpointSettings.model_validate_json(kept) if kept else EndpointSettings(key=users_key_digest())
-    written = {SETTINGS_VARIABLE: _placed(cluster, settings).model_dump_json()}
     was_serving = endpoint_url(cluster) is not None
+    present = _present_settings(earlier or _watchers(cluster)) if was_serving else None
+    settings = settings or present or EndpointSettings(key=users_key_digest())
+    if present and present.key and not (settings.key or settings.allow_unauthenticated):
+        raise BadInput(f"The endpoint has a key. Set {KEY_VARIABLE}, or give {OPT_OUT_FLAG} to take the key off.")
+    written = {SETTINGS_VARIABLE: _placed(cluster, settings).model_dump_json()}
     submission_id = f"serve-{uuid.uuid4().hex[:12]}"
     environment = SERVE_TUNING | written | storage_environment(*map(Location, references))
-    cluster.submit(submission_id, "serve", references, {WATCHER_KEY: "yes"} | written, environment)
+    cluster.submit(
+        submission_id, "serve", references, {WATCHER_KEY: datetime.now(UTC).isoformat()} | written, environment
+    )
     try:
         _wait_until_ready(cluster, submission_id)
     except BaseException:
@@ -113,6 +117,13 @@ def serve_models(cluster: Cluster, references: Sequence[str], settings: Endpoint
     for watcher in earlier:
         cluster.stop(watcher.submission_id)
     return str(endpoint_url(cluster))
+
+
+def _present_settings(watchers: list[Attempt]) -> EndpointSettings | None:
+    """The newest watcher's. It may have been stopped since, which leaves its endpoint up."""
+    deployed = [watcher for watcher in watchers if watcher.status != "FAILED"] or watchers
+    newest = max(deployed, key=lambda watcher: watcher.metadata[WATCHER_KEY], default=None)
+    return EndpointSettings.model_validate_json(newest.metadata[SETTINGS_VARIABLE]) if newest else None
 
 
 def _placed(cluster: Cluster, settings: EndpointSettings) -> EndpointSettings:

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.models import LocatedModel, locate_model
+from orchestrator.serving.settings import FAILED_PROOF
 from orchestrator.tracking.location import without_credentials
 from workers.errors import WorkFailed
 
 # A version that could not be fetched may only have met a store that was away.
 REFETCH_SECONDS = 30
+# And one that did not start may only have lacked room.
+REDEPLOY_SECONDS = 300
 MAX_ERROR_CHARACTERS = 500
 
 
@@ -34,6 +37,7 @@ class Follower:
     ) -> None:
         self._served = [_Served(reference, locate_model(reference)) for reference in references]
         self._pin, self._deploy = pin, deploy
+        self._owes_deployment = False
 
     @property
     def aliases(self) -> dict[str, dict[str, Any]]:
@@ -45,10 +49,15 @@ class Follower:
         }
 
     def deploy(self) -> None:
+        """If it fails, `catch_up` tries again."""
+        self._owes_deployment = True
         self._deploy([served.model for served in self._served])
+        self._owes_deployment = False
 
     def catch_up(self) -> None:
         """One alias at a time, so that a broken version of one does not hold back the others."""
+        if self._owes_deployment:
+            self.deploy()
         for served in self._served:
             if not served.is_alias:
                 continue
@@ -71,7 +80,7 @@ class Follower:
         try:
             self._deploy([model if other is served else other.model for other in self._served])
         except WorkFailed as error:
-            self._note_failure(served, wanted, error, float("inf"))
+            self._note_failure(served, wanted, error, float("inf") if FAILED_PROOF in str(error) else REDEPLOY_SECONDS)
             # The old replicas still serve, but Ray Serve would neither replace nor add to them.
             self.deploy()
         else:

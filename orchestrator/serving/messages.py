@@ -12,6 +12,7 @@ MAX_ITEMS = 256
 MAX_ITEM_CHARACTERS = 10_000
 MAX_REQUEST_CHARACTERS = 50_000
 MAX_BEAM = 32
+MAX_GLOSSARY_TERMS = 2000
 MAX_NAME_CHARACTERS = 4096
 # A scored pair is never split, and attention grows with the square of its length.
 MAX_SCORED_TOKENS = 1024
@@ -59,7 +60,9 @@ class TranslateRequest(ModelRequest):
     scores: bool = Field(False, description="Also give the scores of the translation and its alternatives.")
     alignments: bool = Field(False, description="Also say which source word each translated word came from.")
     prefix: str = Field("", description="How the translation must begin.")
-    glossary: dict[str, str] = Field({}, description="Source terms and their translations. In a form, as JSON.")
+    glossary: dict[str, str] = Field(
+        {}, max_length=MAX_GLOSSARY_TERMS, description="Source terms and their translations. In a form, as JSON."
+    )
     split_sentences: bool = Field(True, description="If false, each line is one segment.")
 
 

@@ -6,6 +6,7 @@ import math
 import time
 import traceback
 from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from orchestrator.serving.board import BatchNews
 from orchestrator.serving.messages import MAX_SCORED_TOKENS, ModelRequest, ScoreRequest, TranslateRequest
 from orchestrator.serving.reporting import AskBoard, Reporter
 from orchestrator.serving.served import AUTO, ServedModel, choose
+from orchestrator.serving.settings import FAILED_PROOF
 from orchestrator.serving.tasks import SAMPLE, Prove, Score, Translate
 from workers.errors import BadInput, WorkFailed
 from workers.translation.assembly import assemble
@@ -51,9 +53,11 @@ class Replica:
             try:
                 Prove(model, translator).run([SAMPLE])
             except Exception as error:
-                raise WorkFailed(f"{model.pinned} failed on a sample sentence: {error}") from error
+                raise WorkFailed(f"{model.pinned} {FAILED_PROOF}: {error}") from error
         self._answered_at = dict.fromkeys(self.models, time.monotonic())
         self._broken: set[ServedModel] = set()
+        # Few, since they compete with the model's thread for the interpreter.
+        self._text_threads, self._set_aside = ThreadPoolExecutor(2, "text"), 0
         batcher = self._batcher = Batcher(batch_cost, self._note_batch)
         self.reporter = Reporter(
             ask_board,
@@ -93,7 +97,7 @@ class Replica:
         # A wider beam could change the translation itself, so the alternatives come from this one.
         n_best = 1 if asked.format == "html" else min(1 + asked.alternatives, search.beam)
         is_small = sum(map(len, asked.texts)) + len(asked.prefix) <= SMALL_CHARACTERS and not asked.glossary
-        run: Callable[..., Any] = _at_once if is_small else asyncio.to_thread
+        run: Callable[..., Any] = _at_once if is_small else self._aside
         plans = await run(_plans, asked, translator)
         segments = [(plan, segment) for plan in plans for segment in plan.segments]
         tokens = [len(segment.ids) + len(segment.prefix_ids) + 1 for _, segment in segments]
@@ -103,7 +107,7 @@ class Replica:
     async def score(self, asked: ScoreRequest) -> dict[str, Any]:
         model, translator = self._chosen(asked)
         pairs = list(zip(asked.texts, asked.translations, strict=True))
-        lengths = await asyncio.to_thread(lambda: [[len(translator.sentence_ids(side)) for side in p] for p in pairs])
+        lengths = await self._aside(lambda: [[len(translator.sentence_ids(side)) for side in p] for p in pairs])
         limit = min(MAX_SCORED_TOKENS, translator.network.config.position_limit or MAX_SCORED_TOKENS)
         for number, sides in enumerate(lengths, 1):
             if max(sides) > limit:
@@ -113,8 +117,16 @@ class Replica:
 
     def _chosen(self, asked: ModelRequest) -> tuple[ServedModel, "Translator"]:
         model = choose(self.models, asked.source, asked.target, asked.model)
-        self._batcher.check_room()  # before any work is spent on the texts
+        self._batcher.check_room(on_their_way=self._set_aside)  # before any work is spent on the texts
         return model, self._translators[model]
+
+    async def _aside(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Off the event loop. Work that has not begun is dropped if its request is abandoned."""
+        self._set_aside += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._text_threads, work, *arguments)
+        finally:
+            self._set_aside -= 1
 
     async def _queue(self, task: Translate | Score, items: list[Any], tokens: list[int]) -> list[Any]:
         self._batcher.check_room(sum(tokens) * task.weight)

@@ -19,6 +19,8 @@ SETTINGS_VARIABLE = "TRANSDUCE_ENDPOINT_SETTINGS"
 READY_LINE = "The endpoint is ready."
 REFUSAL_PREFIX = "A model cannot be read: "
 FAILURE_PREFIX = "The new replicas did not start: "
+# Between a replica that cannot start and the watcher, to which Ray passes only a message.
+FAILED_PROOF = "failed on a sample sentence"
 
 
 class ReplicaSettings(Section):

@@ -44,3 +44,11 @@ def test_alignments_come_as_a_json_line(translate):
     text = reply["translations"][0]["text"]
     assert text.startswith("eins")
     assert {"source": [4, 7], "target": [text.index("{a}"), text.index("{a}") + 3]} in reply["alignments"]
+
+
+def test_a_page_is_written_in_the_charset_that_it_declares(model, tmp_path):
+    (tmp_path / "page").write_bytes(b'<meta charset="windows-1252"><p>two</p>')
+    (tmp_path / "terms.tsv").write_text("two\tfünf Ł\n", encoding="utf-8")
+    arguments = ["translate", model, tmp_path / "page", "--format", "html", "--glossary", tmp_path / "terms.tsv"]
+    written = CliRunner().invoke(app, [*map(str, arguments), "--engine", "pytorch"]).stdout_bytes
+    assert written == b'<meta charset="windows-1252"><p>f\xfcnf &#321;</p>'

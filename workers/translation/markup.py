@@ -35,6 +35,8 @@ _MARKUP = re.compile(
     rf"|<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?P<attributes>(?:[\s/]|{_ATTRIBUTE.pattern})*+)>?",
     re.DOTALL,
 )
+# Read as text, a footnote's number would join the word or full stop before it.
+_FOOTNOTE = re.compile(r"(<a\s[^<>]*+>)?[\d\[\]*†‡,–-]{1,12}(?(1)</a>)</sup>", re.IGNORECASE)
 _CHARACTER = re.compile(r"&(?:#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[a-zA-Z][a-zA-Z0-9]{1,31});|.", re.DOTALL)
 
 
@@ -76,6 +78,8 @@ class Page:
             elif name in _RAW:
                 closing = re.compile(rf"</{name}(?![^\s/>])[^>]*+>?", re.IGNORECASE).search(source, at)
                 kind, at, finished = "void", closing.end() if closing else len(source), closing is not None
+            elif name == "sup" and (footnote := _FOOTNOTE.match(source, at)):
+                kind, at = "void", footnote.end()
             else:
                 kind = "void" if not name or name in _VOID or match[0].endswith("/>") else "open"
             if not finished or (match["name"] and match.end("attributes") == len(source)):

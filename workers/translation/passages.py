@@ -41,6 +41,7 @@ class Passage:
     starts: Sequence[int]  # where each character begins and ends in the request
     ends: Sequence[int]
     marks: list[Mark] = field(default_factory=list)  # in order; only a term overlaps others
+    has_printf: bool = False  # it is a format string for printf
 
     def origin(self, start: int, end: int) -> tuple[int, int]:
         return self.starts[start], self.ends[end - 1]

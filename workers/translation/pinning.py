@@ -22,7 +22,6 @@ class Word:
     end: int
     gap: str = ""  # the white space before it
     pin: Pin | None = None
-    imposed: bool = False  # the model did not write it
 
 
 def pinned_words(draft: Draft) -> list[Word]:
@@ -81,14 +80,14 @@ def _impose(draft: Draft, pin: Pin, words: list[Word]) -> None:
             first -= 1
         while last + 1 < len(words) and shares[last + 1] >= NEIGHBOUR_SHARE:
             last += 1
-        words[first : last + 1] = [Word(pin.wanted, words[first].start, words[last].end, words[first].gap, pin, True)]
+        words[first : last + 1] = [Word(pin.wanted, words[first].start, words[last].end, words[first].gap, pin)]
         following = first + 1
     else:
         leaning = weights @ draft.covering(0, pin.start) - weights @ draft.covering(pin.end, len(draft.segment.text))
         first = int(np.cumsum([0, *leaning]).argmax())
         at = words[first - 1].end if first else draft.start
         before = words[first - 1].text if first else draft.segment.prefix
-        words.insert(first, Word(pin.wanted, at, at, space_between(before, pin.shown), pin, True))
+        words.insert(first, Word(pin.wanted, at, at, space_between(before, pin.shown), pin))
         following = first + 1
     if following < len(words) and (words[following].pin or has_letters(words[following].text)):
         words[following].gap = words[following].gap or space_between(pin.shown, words[following].text)

@@ -29,7 +29,6 @@ class Plan:
     escape: Callable[[str], str] = str
     segments: list[Segment] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    has_printf: bool = False  # the text is a format string for printf
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Planner:
             plan, passages = Plan(request), list(text_passages(request.text, request.split_sentences))
         for passage in passages:
             add_marks(passage, Glossary.of(request.glossary))
-            plan.has_printf |= any(_is_printf(passage, mark) for mark in passage.marks)
+            passage.has_printf = any(_is_printf(passage, mark) for mark in passage.marks)
             plan.segments += self._segments(passage, plan)
         if request.prefix.strip() and plan.segments:
             first = plan.segments[0]

@@ -16,7 +16,7 @@ from workers.translation.planning import Plan
 from workers.translation.protected import find_protected, is_filled_in_order, protected_texts
 from workers.translation.results import ORDER_WARNING, PLACED_WARNING, WordPair
 from workers.translation.tags import place_marks
-from workers.translation.words import Span, has_letters, word_spans
+from workers.translation.words import Span, find_whole, has_letters, word_spans
 
 # How much more a pin counts than an ordinary word when tags are placed. One filled in order must not pass a tag.
 PIN_WEIGHT = 10
@@ -42,12 +42,12 @@ class _Piece(NamedTuple):
 
 def restore(draft: Draft, plan: Plan, with_pairs: bool) -> Restored:
     segment = draft.segment
-    is_plain = not (segment.pins or segment.cuts or segment.prefix or with_pairs or plan.has_printf)
+    is_plain = not (segment.pins or segment.cuts or segment.prefix or with_pairs or segment.passage.has_printf)
     if is_plain and not find_protected(draft.text):
         return Restored(plan.escape(_LINE_BREAK.sub(" ", draft.text).strip(_EMOJI_PARTS).strip()))
     words = [word for word in pinned_words(draft) if word.pin or word.text.strip(_EMOJI_PARTS)]
     warnings = [ORDER_WARNING] * _put_in_order(words, draft, plan)
-    if any(word.imposed and word.pin and word.pin.mark.kind in ("placeholder", "address") for word in words):
+    if _miscounts_stand_ins(draft):
         warnings.append(PLACED_WARNING)
     marks = _place(words, draft, plan) if segment.cuts else {}
     pieces = _write(words, marks, draft, plan, with_pairs, apart=False)
@@ -64,6 +64,11 @@ def restore(draft: Draft, plan: Plan, with_pairs: bool) -> Restored:
     if with_pairs and segment.prefix and draft.text.startswith(segment.prefix.rstrip()):
         pairs[:0] = [WordPair(_source_of(draft, *span), span) for span in word_spans(segment.prefix)]
     return Restored("".join(piece.written for piece in pieces), pairs, warnings)
+
+
+def _miscounts_stand_ins(draft: Draft) -> bool:
+    due = Counter(pin.wanted for pin in draft.segment.pins if pin.mark.kind in ("placeholder", "address"))
+    return any(len(find_whole(draft.text[draft.start :], word)) != count for word, count in due.items())
 
 
 def _is_ordered(mark: Mark, plan: Plan) -> bool:
@@ -144,7 +149,7 @@ def _piece_of(word: Word, draft: Draft, plan: Plan, with_pairs: bool) -> _Piece:
         written = plan.escape(shown) if mark.kind == "term" else plan.request.text[slice(*mark.origin)]
         return _Piece(written, shown, mark.origin)
     # In a format string, a percent sign by itself would be taken for one more placeholder.
-    text = word.text.replace("%", "%%") if plan.has_printf else word.text
+    text = word.text.replace("%", "%%") if draft.segment.passage.has_printf else word.text
     return _Piece(plan.escape(text), text, _source_of(draft, word.start, word.end) if with_pairs else None)
 
 

@@ -7,7 +7,7 @@ LIMIT_WARNING = "the output reached the length limit, and may be cut short or re
 UNKNOWN_WARNING = "the input has characters that this model's tokenizer cannot represent"
 SHORT_WARNING = "a sentence's translation is much shorter than its source, and may leave something out"
 ORDER_WARNING = "unnumbered placeholders were kept in the source's order, which the translation does not follow"
-PLACED_WARNING = "the model left out a placeholder or address, so it may have been put back in the wrong place"
+PLACED_WARNING = "the model left out or repeated a placeholder or address, and mending that may have cost a word"
 UNFINISHED_WARNING = "a tag, comment or kept element is never closed, so the rest of the text was left as it is"
 
 

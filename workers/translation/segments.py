@@ -1,5 +1,6 @@
 """A segment is what the network is given in one pass: a sentence, without the marks that it would damage."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import cycle
@@ -13,6 +14,9 @@ from workers.translation.words import Span, find_whole, words_of
 # Names, since a small model makes more sense of them than of letters.
 NAMES = ("Tom", "Bob", "Max", "Ben")
 NUMBERS = ("5", "4", "6", "3")
+
+# To a model, a no-break or typographic space joins two words into one that it does not know.
+_ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f](?=[^\W\d])")
 
 
 @dataclass(eq=False)
@@ -46,9 +50,10 @@ class Segment:
 def build_segment(passage: Passage, start: int, end: int, marks: list[Mark]) -> Segment:
     origin = passage.origin(start, end)
     if not marks:
-        return Segment(origin, passage.text[start:end], passage, range(start, end))
+        return Segment(origin, _ODD_SPACE.sub(" ", passage.text[start:end]), passage, range(start, end))
     origin = min(origin[0], marks[0].origin[0]), max(origin[1], marks[-1].origin[1])
     source, taken = passage.text, set(words_of(passage.text[start:end]))
+    taken |= set(filter(str.isdigit, source[start:end]))  # "5pm" may become "5 Uhr"
     names, numbers = _stand_ins(NAMES, taken), _stand_ins(NUMBERS, taken)
     characters: list[str] = []
     places: list[int] = []
@@ -82,7 +87,7 @@ def build_segment(passage: Passage, start: int, end: int, marks: list[Mark]) -> 
                 write(" " * (not spaced and (after.isalnum() or shown.isspace())), at)
                 at = mark.end + (spaced and after == " ")
     copy(end)
-    return Segment(origin, "".join(characters), passage, places, pins, cuts)
+    return Segment(origin, _ODD_SPACE.sub(" ", "".join(characters)), passage, places, pins, cuts)
 
 
 def set_prefix(segment: Segment, prefix: str, tokenizer: Tokenizer) -> None:

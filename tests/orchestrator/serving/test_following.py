@@ -67,3 +67,22 @@ def test_a_version_that_cannot_be_fetched_is_fetched_again(runs, monkeypatch):
     away.rename(weights)
     follower.catch_up()
     assert follower.aliases == {"fetched/2": {"follows": "fetched", "failed_swap": None}}
+
+
+@pytest.mark.parametrize(("cause", "served"), [("no room", "2"), (f"it {following.FAILED_PROOF}", "1")])
+def test_a_failed_restore_and_a_version_that_lacked_room_are_tried_again(runs, monkeypatch, cause, served):
+    monkeypatch.setattr(following, "REDEPLOY_SECONDS", 0)
+    registry, name, deployed = Registry(Records()), f"retried-{served}", []
+
+    def deploy(models):
+        deployed.append(models[0].version)
+        if len(deployed) <= 2:
+            raise WorkFailed(cause)
+
+    registry.promote(runs[0], name)
+    follower = Follower([name], registry.pin, deploy)
+    registry.promote(runs[1], name)
+    with pytest.raises(WorkFailed):
+        follower.catch_up()
+    follower.catch_up()
+    assert (deployed[:3], deployed[-1]) == (["2", "1", "1"], served)

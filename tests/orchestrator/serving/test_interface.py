@@ -144,6 +144,7 @@ def test_bad_requests_get_a_400_that_names_the_cause_and_never_reach_the_model(l
             b'{"q": "a", "format": "pdf"}': "format",
             b'{"q": "a", "format": "html", "prefix": "b"}': "prefix",
             b'{"q": "a", "glossary": {"a": 1}}': "glossary",
+            json.dumps({"q": "a", "glossary": {str(n): "b" for n in range(2001)}}).encode(): "2000",
             b'{"q": "\\ud800"}': "JSON",
             b'{"q": "%s"}' % (b"a" * 10_001): "characters",
             json.dumps({"q": ["a" * 9000] * 6}).encode(): "characters",

@@ -161,6 +161,7 @@ def test_an_endpoint_with_a_key_outlives_promotions_a_broken_version_and_a_kille
         (quickstart["model"], "pytorch", None),
     ]
     assert client.post("/translate", json={"q": PRIVATE_TEXT, "api_key": KEY + "x"}).status_code == 403
+    assert "has a key" in transduce("serve", quickstart["model"], expect=2).stderr
 
     with steady_requests(client) as answers:
         eventually(lambda: answers)

@@ -1,6 +1,7 @@
 import asyncio
 import copy
 import logging
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -75,6 +76,25 @@ def test_overload_is_refused_while_the_model_is_still_busy(watched, monkeypatch)
         watched.gate.set()
         assert [reply.result().status_code for reply in sent] == [200] * 3
         assert client.post("/translate", json={"q": "four"}).status_code == 200
+
+
+def test_requests_that_are_still_being_split_count_towards_overload(translator, watched, monkeypatch):
+    monkeypatch.setattr(batching, "MAX_WAITING_REQUESTS", 1)
+    entered = threading.Event()
+
+    def held_plan(request):
+        entered.set()
+        assert watched.gate.wait(60)
+        return translator.plan(request)
+
+    with endpoint({served("toy"): watched}) as client, ThreadPoolExecutor(1) as pool:
+        watched.plan = held_plan
+        watched.gate.clear()
+        first = pool.submit(client.post, "/translate", json={"q": "one", "glossary": {"two": "zwei"}})
+        assert entered.wait(60)
+        assert client.post("/translate", json={"q": "two"}).status_code == 503
+        watched.gate.set()
+        assert first.result().status_code == 200
 
 
 def test_health_is_false_while_a_model_is_broken_or_stuck(watched, monkeypatch):

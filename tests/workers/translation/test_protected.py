@@ -18,6 +18,7 @@ KEPT = [
     *["https://example.com/a_(b)?x=1&y=é", "www.example.org/de", "first.last+tag@mail.example.net"],
     *["🐈", "👩🏽‍👩‍👧", "🇩🇪", "5️⃣", "❤️"],
 ]
+DOMAINS = ["example.com", "example.com.au", "example.com:8080/x", "example.es?id=1", "example.shop/pricing"]
 WORDS = ["one", "two", "Six.", "four,", "Łódź", "\n", "(five)"]
 TEXTS = st.lists(st.sampled_from(KEPT + WORDS * 3), min_size=1, max_size=12).map(" ".join)
 JUNK = [*KEPT, *"X45{}%@/:.-s d\u200d\ufe0f🏽🇫<&", "eins", " ", "Tom", "Bob", "{new}", "%d", "http://", "a@b.de", "😀"]
@@ -32,13 +33,26 @@ def check_kept(source, output):
     assert output.count("\n") == source.count("\n")
 
 
-@pytest.mark.parametrize("item", [*KEPT, "example.com", "{n, plural, one {# file} other {# files}}", "%1", "%-5lld"])
+@pytest.mark.parametrize("item", [*KEPT, *DOMAINS, "[12]", "{n, plural, one {# file} other {# files}}", "%1", "%-5lld"])
 @pytest.mark.parametrize("frame", ["{}", "See {}.", '("{}"), then', "见{}。"])
 def test_each_kind_is_found_without_the_punctuation_around_it(item, frame):
     assert protected_texts(frame.format(item)) == [item]
 
 
-@pytest.mark.parametrize("text", ["50% of them", "20%off", "a 50%ige Chance", "at 10:30 @ home", "e.g. No. 5 #1"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "50% of them",
+        "20%off",
+        "50%-off",
+        "5%-Grenze",
+        "a 50%ige Chance",
+        "a dog.It ran",
+        "e.g/i.e",
+        "at 10:30 @ home",
+        "e.g. No. 5 #1",
+    ],
+)
 def test_prose_is_not_taken_for_a_placeholder(text):
     assert protected_texts(text) == []
 
@@ -98,5 +112,21 @@ def test_numbered_placeholders_follow_their_words_and_unnumbered_ones_keep_their
     assert (unnumbered.text, unnumbered.warnings) == ("DOGS %s HAS %d", [ORDER_WARNING])
 
 
-def test_a_placeholder_that_the_model_left_out_is_flagged(scripted):
-    assert scripted(lambda _: "eins").ask("one {a} six").warnings == [PLACED_WARNING]
+def test_a_placeholder_that_the_model_left_out_or_repeated_is_flagged(scripted):
+    for output in ("eins", "Tom eins Tom"):
+        assert scripted(lambda _, output=output: output).ask("one {a} six").warnings == [PLACED_WARNING]
+
+
+def test_a_number_of_the_users_is_not_taken_for_a_stand_in(scripted):
+    assert scripted(lambda text: text.replace("pm", " Uhr")).ask("%d calls at 5pm").text == "%d calls at 5 Uhr"
+
+
+def test_only_a_line_with_a_printf_conversion_has_its_percent_signs_doubled(scripted):
+    assert scripted(str).ask("%s has 5% of it\nup 5% now").text == "%s has 5%% of it\nup 5% now"
+
+
+@pytest.mark.parametrize(("format", "mark"), [("text", "[1]"), ("html", '<sup><a href="#n">[1]</a></sup>')])
+def test_a_footnote_mark_joins_neither_sentences_nor_a_word(reverser, format, mark):
+    reverser.engine.script, text = str, f"A dog runs.{mark} A cat{mark} sleeps."
+    assert reverser.ask(text, format=format).text == text
+    assert reverser.engine.sources == ["A dog runs.", "A cat sleeps."]

@@ -65,6 +65,10 @@ def test_a_space_is_put_between_sentences_that_had_none_if_the_target_needs_it(s
     assert scripted(lambda _: "はい。", "zh").ask("你好。你好。").text == "はい。はい。"
 
 
+def test_the_model_reads_a_no_break_space_before_a_word_as_a_space(scripted):
+    assert scripted(str).ask("A\xa0dog\u202fruns\xa0!\nA\xa0{a}\xa0runs").text == "A dog runs\xa0!\nA {a} runs"
+
+
 def test_the_model_cannot_add_a_line(scripted):
     assert scripted(lambda _: "a\u2028b\nc").ask("one\n{two} six").text.splitlines()[0] == "a b c"
 
