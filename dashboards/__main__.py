@@ -28,6 +28,8 @@ def main() -> None:
         check_exposure(arguments.host, users_key_digest(), arguments.allow_unauthenticated)
     except BadInput as error:
         parser.error(str(error))
+    if arguments.address:  # which makes it a cluster that may be asked about its jobs
+        os.environ["RAY_ADDRESS"] = arguments.address
     app = create_app(arguments.address, arguments.host)
     # Opening a store takes MLflow a second the first time, which no page should pay.
     with suppress(Away):

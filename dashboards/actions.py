@@ -1,7 +1,6 @@
 """The commands that a person might run next. The dashboard shows them, and runs none."""
 
 from dashboards.formats import command
-from orchestrator.status import address_of
 from orchestrator.tracking.names import MODEL_NAME
 from orchestrator.tracking.records import Record
 
@@ -17,8 +16,8 @@ def job_actions(record: Record) -> dict[str, str]:
     if record.status == "running":
         actions[f"Stop{what}"] = command("jobs", "stop", job_id)
     elif record.status != "succeeded" and tags.get("cause") not in FINAL_CAUSES:
-        address = address_of(record)
-        actions[f"Resume{what}"] = command("jobs", "resume", job_id, *([f"--address={address}"] if address else []))
+        # Without --address: anyone may have written the run's, and `resume` checks it before sending a token there.
+        actions[f"Resume{what}"] = command("jobs", "resume", job_id)
     if record.status == "succeeded":
         if not tags.get("registered"):
             label = "Promote the winner" if tags["kind"] == "sweep" else "Promote"

@@ -14,6 +14,7 @@ from dashboards.sources import Sources
 from dashboards.visit import NotFound, Visit, as_away
 from orchestrator.serving.access import users_key_digest
 from orchestrator.stack.processes import LOOPBACK
+from orchestrator.tracking.location import without_credentials
 from workers.errors import BadInput, WorkFailed
 
 HEADLINES = {400: "That cannot be shown", 404: "Nothing is here", 503: "This page is waiting"}
@@ -45,7 +46,7 @@ async def _explaining(request: Request, call_next: Callable[[Request], Awaitable
 
 
 def _explain(request: Request, error: Exception) -> Response:
-    visit, message = Visit(request), str(error)
+    visit, message = Visit(request), without_credentials(str(error))
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
         status, message = 400, f"{problem['loc'][-1]}: {problem['msg']}."

@@ -11,10 +11,10 @@ from dashboards.assets import STATIC, hash_source
 from dashboards.rendering import templates
 from workers.data.tokenizer import SPACE_MARK, Tokenizer
 from workers.errors import BadInput
-from workers.translation.sentences import sentence_spans
-from workers.translation.strings import check_string, is_blank
+from workers.translation.requests import TextRequest
 
 if TYPE_CHECKING:
+    from workers.translation.planning import Plan
     from workers.translation.translator import Translator
 
 MAX_CHARACTERS = 5000
@@ -25,18 +25,20 @@ BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
 START, END = "⟨start⟩", "⟨end⟩"
 
 
-def sentences_of(text: str, language: str) -> list[str]:
-    """Each is translated by itself, and so has attention of its own."""
+def plan_of(translator: "Translator", text: str) -> "Plan":
+    """The text as translation divides it. Each sentence is searched by itself, and so has attention of its own."""
     if len(text) > MAX_CHARACTERS:
         raise BadInput(f"Attention is shown for up to {MAX_CHARACTERS:,} characters, and this text has {len(text):,}.")
-    check_string("The text", text)
-    found = (line[start:end] for line in text.splitlines() for start, end in sentence_spans(line, language))
-    sentences = [sentence for sentence in found if not is_blank(sentence)]
-    if not sentences:
-        raise BadInput("The text is blank, so there is no attention to show.")
-    if len(sentences) > MAX_SENTENCES:
-        raise BadInput(f"Attention is shown for up to {MAX_SENTENCES} sentences, and this text has {len(sentences)}.")
-    return sentences
+    plan = translator.plan(TextRequest(text))
+    if not (count := len(plan.segments)):
+        raise BadInput("The text has no words to translate, so there is no attention to show.")
+    if count > MAX_SENTENCES:
+        raise BadInput(f"Attention is shown for up to {MAX_SENTENCES} sentences, and this text has {count}.")
+    return plan
+
+
+def sentences_of(plan: "Plan") -> list[str]:
+    return [plan.request.text[slice(*segment.origin)] for segment in plan.segments]
 
 
 def attention_view(translator: "Translator", sources: Sequence[str], targets: Sequence[str]) -> dict[str, Any]:

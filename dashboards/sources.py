@@ -9,7 +9,7 @@ from dashboards.background import Background, Late
 from orchestrator.cluster import Cluster, running_cluster
 from orchestrator.serving.control import endpoint_health, endpoint_url, served_models
 from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.status import address_of, checked
+from orchestrator.status import address_of, checked, cluster_of
 from orchestrator.submission import Submitted
 from orchestrator.tracking.location import SQLITE, anything_recorded, mlflow_url, without_credentials
 from orchestrator.tracking.records import Record, Records
@@ -68,8 +68,15 @@ class Sources:
 
         return self._from_ray("deployment", read)
 
-    def log(self, records: Records, record: Record) -> str:
-        return self._from_ray(("log", record.run_id), Submitted(records, record.run_id).logs)()
+    def log_end(self, records: Records, record: Record, characters: int) -> str:
+        return self._from_ray(("log", record.run_id), lambda: self.whole_log(records, record)[-characters:])()
+
+    def whole_log(self, records: Records, record: Record) -> str:
+        try:
+            cluster_of(record)
+        except WorkFailed as error:
+            raise Away("The log is on another cluster", str(error)) from error
+        return Submitted(records, record.run_id).logs()
 
     def checked(self, records: Records, found: Sequence[Record]) -> list[Record]:
         """With `interrupted` for jobs that nothing runs. If Ray cannot say, MLflow's word stands."""

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import StringConstraints
 
 from dashboards.visit import NotFound, Visiting
-from orchestrator.tracking.curves import sampled_curve
+from orchestrator.tracking.curves import rewind_of, sampled_curve
 from orchestrator.tracking.records import Record, unless_missing
 
 Key = Literal["loss", "dev_bleu", "dev_perplexity", "learning_rate", "tokens_per_second", "skipped_steps"]
@@ -28,6 +28,8 @@ MAX_RUNS = 30
 POINTS_PER_CURVE = 600
 POINTS_PER_CHART = 4000
 
+RunIds = Annotated[tuple[RunId, ...], Query(max_length=MAX_RUNS)]
+
 router = APIRouter()
 
 
@@ -41,6 +43,7 @@ def curve_chart(key: Key, runs: Sequence[Record], groups: Sequence[str] = (), **
     steps = [record.metrics.get(clock) for record in shown]
     query = {
         "run": [record.run_id for record in shown],
+        "rewound": [record.run_id for record in shown if rewind_of(record)],
         "state": hashlib.sha256(repr((state, steps)).encode()).hexdigest()[:10],
     }
     series = []
@@ -55,7 +58,7 @@ def curve_chart(key: Key, runs: Sequence[Record], groups: Sequence[str] = (), **
 
 
 @router.get("/curves/{key}")
-def curves(visit: Visiting, key: Key, run: Annotated[list[RunId], Query(max_length=MAX_RUNS)]) -> JSONResponse:
+def curves(visit: Visiting, key: Key, run: RunIds, rewound: RunIds = ()) -> JSONResponse:
     """A list of [step, value] for each run."""
     if not (records := visit.sources.records()):
         raise NotFound("No job has run yet.")
@@ -63,5 +66,6 @@ def curves(visit: Visiting, key: Key, run: Annotated[list[RunId], Query(max_leng
     found: dict[str, Any] = {}
     for run_id in run:
         with unless_missing():
-            found[run_id] = sampled_curve(records, run_id, key, most)
+            rewind = rewind_of(records.get(run_id)) if run_id in rewound else None
+            found[run_id] = sampled_curve(records, run_id, key, most, rewind)
     return JSONResponse([found.get(run_id, []) for run_id in run])

@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 import workers
-from dashboards.attention import attention_view, sentences_of
+from dashboards.attention import attention_view, plan_of, sentences_of
 from dashboards.visit import Visit, Visiting
 from orchestrator.models import locate_model
 from orchestrator.serving.access import users_key
@@ -70,12 +70,13 @@ def translate(visit: Visiting, question: Question) -> JSONResponse:
 def attention(visit: Visiting, question: Question) -> JSONResponse:
     """The endpoint translates, and the same weights are run here on its words: its engines keep no attention."""
     url, model = _served(visit, question.model)
-    sentences = sentences_of(question.text, model["source"])
+    with _one_at_a_time:
+        translator = _translator(model["pinned"], model["weights_sha256"])
+    sentences = sentences_of(plan_of(translator, question.text))
     reply, _ = _ask(url, model, q=sentences, beam=question.beam, split_sentences=False)
     if reply["model"] != model["pinned"]:
         raise WorkFailed(f"The endpoint has moved on to {reply['model']}. Translate again.")
     with _one_at_a_time:
-        translator = _translator(model["pinned"], model["weights_sha256"])
         return JSONResponse(attention_view(translator, sentences, reply["translatedText"]))
 
 
@@ -102,7 +103,8 @@ def _ask(url: str, model: dict[str, Any], **fields: Any) -> tuple[dict[str, Any]
         content = reply.json()
     except (httpx.HTTPError, ValueError) as error:
         raise WorkFailed(f"The endpoint at {url} is not answering.") from error
-    if reply.status_code in (401, 403):
+    # As in LibreTranslate, a missing key is a 400.
+    if reply.status_code == 403 or (reply.status_code == 400 and "api_key" in content.get("error", "")):
         raise WorkFailed("The endpoint wants its key. Run `transduce up` with that key in TRANSDUCE_API_KEY.")
     if reply.is_error:
         raise (BadInput if reply.status_code == 400 else WorkFailed)(content.get("error", "The endpoint failed."))

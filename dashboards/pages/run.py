@@ -13,6 +13,7 @@ from dashboards.contrast import marked_differences
 from dashboards.pages.curves import TITLES, curve_chart
 from dashboards.visit import Visit, Visiting
 from orchestrator.tracking.browsing import corpus_reports, sampled_steps, samples_at
+from orchestrator.tracking.curves import rewind_of
 from orchestrator.tracking.records import Record, Records
 from orchestrator.validation import flattened
 
@@ -58,7 +59,10 @@ def progress(visit: Visiting, job_id: str, step: int | None = None) -> Response:
 
 
 def _samples(records: Records, record: Record, wanted: int | None) -> dict[str, Any]:
-    if not (steps := sampled_steps(records, record.run_id)):
+    steps = sampled_steps(records, record.run_id)
+    if rewind_of(record):
+        steps = [step for step in steps if step <= record.metrics.get("step", 0)]
+    if not steps:
         return {"steps": []}
     step = steps[-1] if wanted is None else min(steps, key=lambda step: abs(step - wanted))
     samples = samples_at(records, record.run_id, step)
@@ -94,7 +98,7 @@ def log(visit: Visiting, job_id: str) -> HTMLResponse:
     records, record = visit.job(job_id)
     shown = {}
     with visit.unless_away():
-        text = visit.sources.log(records, record)
+        text = visit.sources.log_end(records, record, LOG_CHARACTERS + 1)
         tail = "\n".join(text[-LOG_CHARACTERS:].split("\n")[-LOG_LINES:])
         shown = {"log": TERMINAL_CODES.sub("", tail), "is_cut": len(tail) < len(text)}
     return job_page(visit, "log.html", record, **shown)
@@ -102,4 +106,4 @@ def log(visit: Visiting, job_id: str) -> HTMLResponse:
 
 @router.get("/runs/{job_id}/log.txt")
 def whole_log(visit: Visiting, job_id: str) -> PlainTextResponse:
-    return PlainTextResponse(TERMINAL_CODES.sub("", visit.sources.log(*visit.job(job_id))))
+    return PlainTextResponse(TERMINAL_CODES.sub("", visit.sources.whole_log(*visit.job(job_id))))

@@ -12,7 +12,7 @@ from dashboards.pages.run import job_page
 from dashboards.tables import METRIC_NAMES, Row, changes_of, notes_on
 from dashboards.visit import Visit, Visiting
 from orchestrator.sweeps.results import sweep_report
-from orchestrator.tracking.browsing import trials_of
+from orchestrator.tracking.browsing import run_page, trials_of
 from orchestrator.tracking.records import Record, Records
 from workers.errors import WorkFailed
 
@@ -30,13 +30,23 @@ def sweep(visit: Visiting, job_id: str, sort: Column = "", descending: bool = Fa
         return RedirectResponse(f"/runs/{record.run_id}")
     trials = running_first(visit, records, trials_of(record), MAX_RUNS, page)
     shown: dict[str, Any] = {"trials": trials, "sort": sort, "descending": descending}
-    variants = []
+    variants, charted = [], trials.records
     with visit.unless_away():
-        variants = list(records.config(record.run_id)["variants"])
+        config = records.config(record.run_id)
+        variants = list(config["variants"])
+        if trials.older or page:
+            charted = _with_baseline(records, record, config["baseline"], charted)
         shown |= _findings(visit, records, record, sort, descending)
-    in_order = sorted(trials.records, key=lambda trial: (trial.started, trial.run_id))
+    in_order = sorted(charted[:MAX_RUNS], key=lambda trial: (trial.started, trial.run_id))
     charts = [curve_chart(key, in_order, variants, legend=True) for key in ("loss", "dev_bleu")]
     return job_page(visit, "sweep.html", record, curves=charts, **shown)
+
+
+def _with_baseline(records: Records, sweep: Record, baseline: str, trials: list[Record]) -> list[Record]:
+    """It runs first, and so is on the last page, but every other curve is read against it."""
+    named = run_page(records, trials_of(sweep), MAX_RUNS, name=baseline[:100]).records
+    first = [trial for trial in named if trial.tags["variant"] == baseline][-1:]
+    return list({trial.run_id: trial for trial in [*first, *trials]}.values())
 
 
 def _findings(visit: Visit, records: Records, record: Record, sort: str, descending: bool) -> dict[str, Any]:

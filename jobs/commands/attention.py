@@ -23,16 +23,17 @@ def attention(
     if output.suffix.lower() not in (".html", ".htm") or output.is_dir() or not output.absolute().parent.is_dir():
         raise BadInput(f"--output {output} must be an .html file in a folder that exists. The page exports SVG.")
     import workers
-    from dashboards.attention import attention_file, attention_view, sentences_of
+    from dashboards.attention import attention_file, attention_view, plan_of, sentences_of
     from orchestrator.models import locate_model
-    from workers.translation.requests import TextRequest
+    from workers.translation.assembly import assemble
+    from workers.translation.defaults import BATCH_SIZE
 
     located = locate_model(model)
-    sentences = sentences_of(text, located.description.source)
     translator = workers.load(located.folder, device)
-    requests = [TextRequest(sentence, split_sentences=False) for sentence in sentences]
-    found = translator.translate_requests(requests, translator.search_config(beam, alpha))
-    translations = [result.text for result in found]
+    plan = plan_of(translator, text)
+    segments = [(plan, segment) for segment in plan.segments]
+    found = translator.translate_segments(segments, translator.search_config(beam, alpha), 1, BATCH_SIZE)
+    sentences, translations = sentences_of(plan), [result.text for result in found]
     page = attention_file(attention_view(translator, sentences, translations), located.pinned)
     output.write_text(page, encoding="utf-8")
     for number, result in enumerate(found, 1):
@@ -41,5 +42,5 @@ def attention(
     if as_json:
         print_json({"file": str(output.absolute()), "sentences": sentences, "translations": translations})
     else:
-        results.print("\n".join(translations))
+        results.print(assemble(plan, found).text)
         say(f"Wrote {output}.")

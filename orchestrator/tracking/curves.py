@@ -1,6 +1,8 @@
 """A metric's history, thinned by the store: reading every point of a long run takes seconds."""
 
+import json
 import sys
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -8,14 +10,32 @@ from mlflow.entities import Metric
 from mlflow.store.tracking.rest_store import RestStore
 from mlflow.utils.rest_utils import http_request_safe
 
-from orchestrator.tracking.records import Records
+from orchestrator.tracking.records import Record, Records
 
 SAMPLED_HISTORY = "/api/2.0/mlflow/metrics/get-history-bulk-interval"
 # Up to this many steps for each point wanted, the store's own sampling is quick.
 SHORT = 8
 
 
-def sampled_curve(records: Records, run_id: str, key: str, most: int) -> list[tuple[int, float | None]]:
+@dataclass(frozen=True)
+class Rewind:
+    """A resume with another recipe went back to `step`. What was logged beyond it before `time` is abandoned."""
+
+    step: int
+    time: float
+
+
+def rewind_of(record: Record) -> Rewind | None:
+    changed, restarts = record.tags.get("recipe_changed", ""), json.loads(record.tags.get("restarts") or "[]")
+    if not (changed.isdecimal() and restarts):
+        return None
+    restart = min(restarts, key=lambda restart: abs(restart["time"] - int(changed) / 1000))
+    return Rewind(restart["step"], restart["time"])
+
+
+def sampled_curve(
+    records: Records, run_id: str, key: str, most: int, rewind: Rewind | None = None
+) -> list[tuple[int, float | None]]:
     """At most `most` logged points, the newest among them. A value that is not finite becomes None."""
     # MLflow's client has no call for a sample, though each of its stores can take one.
     store = records.client._tracking_client.store
@@ -25,6 +45,8 @@ def sampled_curve(records: Records, run_id: str, key: str, most: int) -> list[tu
         points = _at_round_steps(store, run_id, key, most) or store.get_metric_history_bulk_interval(
             [run_id], key, most, None, None
         )
+    if rewind:
+        points = [point for point in points if point.step <= rewind.step or point.timestamp >= 1000 * rewind.time]
     # A resume may log a step again, and the later value is the one that counts.
     values = {point.step: point.value for point in sorted(points, key=lambda point: point.timestamp)}
     # A database holds infinity as the largest float.

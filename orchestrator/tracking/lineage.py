@@ -1,8 +1,11 @@
 """The registry as a person reads it: each name's versions, and the runs that they came from."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from mlflow.exceptions import MlflowException
 
 from orchestrator.tracking.browsing import runs_by_id
 from orchestrator.tracking.names import MODEL_NAME
@@ -79,7 +82,9 @@ def _version(records: Records, version: Any, runs: dict[str, Record]) -> Version
         metrics = record.result
     elif record:  # whose own figures are now about later training
         path = f"{artifact_of(version)}/{FOLDER_IN_ARTIFACT}/{DESCRIPTION_FILE}"
-        metrics = records.load_json(record.run_id, path)["origin"].get("metrics", {})
+        # Its files may have been deleted, or it was registered by hand from others.
+        with suppress(MlflowException, OSError, ValueError, KeyError):
+            metrics = records.load_json(record.run_id, path)["origin"].get("metrics", {})
     return Version(str(version.version), version.creation_timestamp / 1000, record, is_newest, metrics)
 
 

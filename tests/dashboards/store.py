@@ -72,6 +72,7 @@ def fill(absent_cluster):
         records.save_json(strong, f"samples/step-{step:09d}.json", list(map(asdict, dev_set(errors)[:4])))
     for run_id in (weak, strong):
         Registry(records).promote(run_id, "en-de")
+    records.client.create_model_version("en-de", f"{records.get(weak).artifact_uri}/by-hand", run_id=weak)
 
     errors = {"base": 0.2, "worse": 0.7, MARKUP: 0.05}
     variants = {name: Variant(changes={"model.dropout": rate}) for name, rate in errors.items()}
@@ -83,6 +84,6 @@ def fill(absent_cluster):
             finished_run(records, f"{name} (seed {seed})", dev_set(errors[name], seed), **tags)
     records.close(sweep, "stopped", "Stopped by request.")
 
-    failed = records.create("failed", "train", {}, {"cluster": f"{absent_cluster}/a b;c"})
+    failed = records.create("failed", "train", {}, {"cluster": absent_cluster})
     records.close(failed, "failed", f"A worker failed: CUDA out of memory. {MARKUP}")
     return SimpleNamespace(records=records, weak=weak, strong=strong, sweep=sweep, failed=failed, errors=errors)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workers
-from dashboards.attention import END, START, attention_view, sentences_of
+from dashboards.attention import END, START, attention_view, plan_of, sentences_of
 from model.inspection import attention_maps
 from tests.toy import untrained_model
 from workers.errors import BadInput
@@ -33,17 +33,18 @@ def test_the_view_holds_the_networks_weights_under_their_words(translator):
     assert spelled(view["decoder"]["keys"]) == f"{START} {target}"
 
 
-def test_a_paragraph_is_taken_a_sentence_at_a_time():
-    assert sentences_of("A dog runs. Dr. Lee reads.\r\n\u200b\n Hi", "en") == ["A dog runs.", "Dr. Lee reads.", "Hi"]
+def test_the_sentences_are_those_that_translation_searches(translator):
+    plan = plan_of(translator, "- A dog runs. Dr. Lee reads.\r\n\u200b\n3.50\n Hi\tthere")
+    assert sentences_of(plan) == ["A dog runs.", "Dr. Lee reads.", "Hi", "there"]
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [(" \u200b", "blank"), ("One. " * 9, "8 sentences"), ("x" * 5001, "5,000"), ("a\udcff", "surrogate")],
+    [(" \u200b", "no words"), ("One. " * 9, "8 sentences"), ("x" * 5001, "5,000"), ("a\udcff", "surrogate")],
 )
-def test_what_cannot_be_shown_is_refused(text, words):
+def test_what_cannot_be_shown_is_refused(translator, text, words):
     with pytest.raises(BadInput, match=words):
-        sentences_of(text, "en")
+        plan_of(translator, text)
 
 
 def test_a_sentence_too_long_to_draw_is_refused(translator):

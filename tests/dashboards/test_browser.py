@@ -93,7 +93,7 @@ def test_a_page_keeps_what_it_had_while_the_dashboard_is_out_of_reach(page, url)
         page.context.set_offline(offline)
         page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
         expect(page.locator("#problems")).to_contain_text(notice)
-        expect(page.locator("tbody tr")).to_have_count(2)
+        expect(page.locator("tbody tr")).to_have_count(3)
     page.faults[:] = [fault for fault in page.faults if "ERR_INTERNET_DISCONNECTED" not in fault]
 
 

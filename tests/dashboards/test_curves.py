@@ -1,10 +1,12 @@
+import json
 import math
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.tracking.curves import sampled_curve
+from orchestrator.tracking.curves import rewind_of, sampled_curve
 from tests.dashboards.store import log_points
 
 pytestmark = pytest.mark.slow
@@ -37,3 +39,13 @@ def test_a_step_logged_again_has_its_later_value_and_one_that_is_not_finite_is_a
     log_points(records, run_id, "loss", [(1, 4.0)], timestamp=2)
     assert sampled_curve(records, run_id, "loss", 10) == [(1, 4.0), (2, None), (3, None)]
     assert sampled_curve(records, run_id, "absent", 10) == []
+
+
+def test_a_resume_with_another_recipe_drops_the_points_that_it_went_back_on(logged):
+    records, run_id, _ = logged
+    log_points(records, run_id, "rewound", [(10, 9.0), (20, 8.0), (30, 7.0)], timestamp=2000)
+    log_points(records, run_id, "rewound", [(15, 5.0)], timestamp=6000)
+    tags = {"restarts": json.dumps([{"time": 1, "step": 0}, {"time": 5, "step": 10}])}
+    assert rewind_of(SimpleNamespace(tags=tags)) is None
+    rewind = rewind_of(SimpleNamespace(tags=tags | {"recipe_changed": "7000"}))
+    assert sampled_curve(records, run_id, "rewound", 10, rewind) == [(10, 9.0), (15, 5.0)]

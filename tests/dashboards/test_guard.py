@@ -1,10 +1,15 @@
+from dataclasses import asdict
+
 import pytest
 
+import workers
 from dashboards.guard import MAX_BODY_BYTES
 from dashboards.pages import playground
 from jobs.connection import bring_up
 from tests.dashboards.reading import client_of
-from workers.errors import BadInput
+from tests.orchestrator.serving.local import endpoint, served
+from tests.toy import untrained_model
+from workers.errors import BadInput, WorkFailed
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 
@@ -70,3 +75,17 @@ def test_a_full_playground_refuses_at_once_and_frees_its_turns():
         assert "Ray is not running" in client.post("/playground/attention", json=QUESTION).text
     with playground._turns, playground._turns, playground._turns, playground._turns:
         assert "at a time" in client.post("/playground/attention", json=QUESTION).text
+
+
+def test_the_playground_passes_its_key_on_and_says_how_to_give_it_one(tmp_path, monkeypatch):
+    model = served("toy")
+    with endpoint({model: workers.load(untrained_model(tmp_path / "model"), "cpu")}, key="right") as server:
+
+        def ask(key):
+            monkeypatch.setenv("TRANSDUCE_API_KEY", key)
+            return playground._ask(str(server.base_url).rstrip("/"), asdict(model), q="one")[0]
+
+        assert ask("right")["model"] == "toy/1"
+        for key in ("", "wrong"):
+            with pytest.raises(WorkFailed, match="transduce up"):
+                ask(key)

@@ -1,7 +1,6 @@
 """Each page over a real MLflow store, against answers worked out apart from it."""
 
 import hashlib
-import shlex
 from dataclasses import replace
 from statistics import mean
 
@@ -9,7 +8,7 @@ import pytest
 import sacrebleu
 
 from dashboards.causes import cause_of
-from dashboards.pages import overview
+from dashboards.pages import overview, sweep
 from tests.dashboards.reading import chart, client_of, commands, every_page, part, rows, text, visit
 from tests.dashboards.store import MARKUP, PAIRS, bleu_of, dev_set
 
@@ -83,11 +82,12 @@ def test_a_run_shows_its_corpus_and_configuration(store, client):
     assert "d_model 512" in text(visit(client, f"/runs/{store.strong}/configuration"))
 
 
-def test_a_failed_run_gives_its_cause_and_a_command_that_is_safe_to_paste(store, client, closed_url):
+def test_a_failed_run_gives_its_cause_and_its_unknown_cluster_is_not_trusted(store, client):
     cause = part(visit(client, f"/runs/{store.failed}"), "cause")
     assert text(cause).startswith("The job ran out of memory")
-    [resume] = commands(cause)
-    assert shlex.split(resume) == ["transduce", "jobs", "resume", store.failed, f"--address={closed_url}/a b;c"]
+    assert commands(cause) == [f"transduce jobs resume {store.failed}"]
+    assert "has not submitted to" in text(part(visit(client, f"/runs/{store.failed}/log"), "problems"))
+    assert "The log is on another cluster" in text(visit(client, f"/runs/{store.failed}/log.txt", 503))
 
 
 @pytest.mark.parametrize(
@@ -123,6 +123,12 @@ def test_a_sweeps_table_has_means_over_seeds_and_sorts(store, client):
         assert [row[0].partition(" dropout")[0] for row in table] == [*order, "unrun"]
 
 
+def test_a_sweep_with_more_trials_than_curves_still_draws_its_baseline(store, client, monkeypatch):
+    monkeypatch.setattr(sweep, "MAX_RUNS", 2)
+    series = chart(visit(client, f"/sweeps/{store.sweep}"), "loss")["series"]
+    assert [each["label"] for each in series] == ["base", MARKUP]
+
+
 def test_compare_agrees_with_sacrebleu_and_sorts_by_gain_or_loss(store, client):
     weak, strong = dev_set(0.4), dev_set(0.1)
 
@@ -150,7 +156,8 @@ def test_compare_says_why_it_cannot(store, client):
 
 def test_models_shows_versions_their_origin_and_commands(store, client):
     page = visit(client, "/models")
-    champion, earlier = rows(page)
+    by_hand, champion, earlier = rows(page)
+    assert (by_hand[0], by_hand[2]) == ("3", "–")
     assert (champion[0], champion[2]) == ("2 champion", f"{bleu_of(dev_set(0.1)):.2f}")
     assert (earlier[0], earlier[1].split()[0]) == ("1", "weak")
     assert {f"transduce promote {store.weak} --name en-de", "transduce rollback en-de"} <= set(commands(page))

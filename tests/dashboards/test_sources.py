@@ -27,7 +27,7 @@ def test_a_ray_that_hangs_does_not_hold_up_the_page(store, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         page = visit(client_of(address=f"http://127.0.0.1:{silent.getsockname()[1]}"), "/models")
     assert "It has not replied yet" in text(part(page, "problems"))
-    assert len(rows(page)) == 2
+    assert len(rows(page)) == 3
 
 
 def test_with_mlflow_away_the_pages_say_so(empty_home, closed_url, monkeypatch):
