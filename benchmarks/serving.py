@@ -80,7 +80,7 @@ def swaps(cluster: Cluster, folder: Path, texts: list[str], settings: EndpointSe
         log_model(records, run, folder, [])
     registry.promote(runs[0], "benchmark")
     url = serve_models(cluster, ["benchmark@champion"], settings)
-    moves = [*(partial(registry.promote, run) for run in runs[1:]), registry.roll_back]
+    moves: list[Callable[[str], str]] = [*(partial(registry.promote, run) for run in runs[1:]), registry.roll_back]
     with steady_load(url, texts, CLIENTS) as answers:
         seconds = []
         for move in moves:
