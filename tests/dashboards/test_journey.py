@@ -1,0 +1,88 @@
+"""A real job, watched in Chromium from its submission to a translation in the playground."""
+
+import re
+import shlex
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.command import transduce, transduce_json, write_yaml
+from tests.toy import toy_job
+
+pytestmark = pytest.mark.slow
+
+POINTS = "document.querySelector('#chart-loss > div')?.data?.[0].x.length"
+
+
+@pytest.fixture
+def urls(quickstart):
+    status = transduce_json("status")
+    yield status["urls"]
+    transduce("serve", *(model["follows"] or model["pinned"] for model in status["models"]))
+
+
+def run_command_in(page, pattern):
+    """As a person would who copied it."""
+    program, *arguments = shlex.split(page.locator("code", has_text=re.compile(pattern)).first.inner_text())
+    assert program == "transduce"
+    transduce(*arguments)
+
+
+def test_a_job_is_followed_from_submission_to_the_playground(urls, page, tmp_path):
+    page.goto(dashboard := urls["dashboard"])
+    expect(page.locator("#nodes")).to_contain_text(re.compile("1 alive.*head.*Memory.*CPUs held by jobs", re.DOTALL))
+    expect(page.locator("#endpoint .badge")).to_have_text("healthy")
+    job = toy_job(tmp_path, steps=None, minutes=0.4, validate_every=100) | {"name": "<u>numbers</u>"}
+    job_id = transduce_json("train", write_yaml(tmp_path / "job.yaml", job), "--detach")["job_id"]
+
+    # Nothing is reloaded: each page must follow by itself.
+    row = page.locator(f"#job-{job_id}")
+    expect(row.locator(".badge")).to_have_text("running")
+    row.get_by_role("link", name="<u>numbers</u>").click()
+    assert page.get_by_role("link", name="In Ray").get_attribute("href").endswith(f"/#/jobs/{job_id}-1")
+    expect(page.locator("#progress")).to_contain_text(f"transduce jobs stop {job_id}")
+    expect(page.locator("#progress")).to_contain_text(re.compile(r"about \d+ s left"), timeout=240_000)
+    drawn = page.wait_for_function(f"() => {POINTS}").json_value()
+    page.wait_for_function(f"() => {POINTS} > {drawn}")
+    expect(page.locator("#samples tbody tr")).to_have_count(8)
+    expect(page.locator("h1 .badge")).to_have_text("succeeded", timeout=240_000)
+    expect(page.locator("#curves .js-plotly-plot")).to_have_count(5)
+    finished = transduce_json("jobs", "status", job_id)
+    expect(page.locator("#figures dd").first).to_have_text(f"{finished['metrics']['dev_bleu']:.2f}")
+
+    page.get_by_role("link", name="Corpus").click()
+    expect(page.locator(".stat").first).to_have_text("Pairs read400")
+    page.get_by_role("link", name="Log", exact=True).click()
+    expect(page.locator("#log")).to_contain_text("Started training worker group")
+    page.get_by_role("link", name="Configuration").click()
+    expect(page.locator("#configuration")).to_contain_text("d_model32")
+
+    transduce("promote", job_id, "--name", "journey")
+    page.locator("#heading").get_by_role("link", name="journey/1").click()
+    expect(page.locator("tbody")).to_contain_text("<u>numbers</u>")
+    run_command_in(page, "^transduce serve")
+    page.get_by_role("link", name="Overview").click()
+    page.locator("#endpoint li", has_text="journey/1").get_by_role("link", name="Try it").click()
+
+    page.locator("#text").fill("three one two")
+    page.keyboard.press("Enter")
+    question = {"q": "three one two", "alternatives": 3}
+    served = httpx.post(f"{urls['endpoint']}/translate", json=question, timeout=60).json()
+    assert served["translatedText"]
+    expect(page.locator("#translation")).to_have_text(served["translatedText"])
+    expect(page.locator("#latency")).to_have_text(re.compile(r"journey/1 · [\d,]+ ms"))
+    expect(page.locator("#alternatives span")).to_have_text(served["alternatives"])
+    expect(page.locator(".heatMap svg")).to_be_visible(timeout=240_000)
+    assert (
+        re.sub("[·␣]", "", "".join(page.locator(".heatMap text[data-key]").all_text_contents())) == "threeonetwo⟨end⟩"
+    )
+    page.get_by_label("Beam size").fill("1")
+    page.keyboard.press("Enter")
+    expect(page.locator("#alternatives li")).to_have_count(0)
+    expect(page.locator("#attention")).to_have_attribute("aria-busy", "false")
+
+    # Only what is served can be asked for, so no request has the dashboard load a folder.
+    refusal = page.request.post(f"{dashboard}/playground/attention", data={"model": finished["model"], "text": "one"})
+    assert refusal.status == 400 and "not being served" in refusal.text()
+    expect(page.locator("#problems")).to_have_text("")
