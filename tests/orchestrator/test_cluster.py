@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import httpx
 import pytest
 from safetensors.torch import load_file
 from torch.testing import assert_close
@@ -15,7 +16,10 @@ from benchmarks.soak import doubled_points
 from orchestrator.code import CODE_ROOT, SHIPPED_PACKAGES
 from orchestrator.job import job_from
 from orchestrator.models import locate_model
+from orchestrator.stack.processes import free_port
+from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.registry import Registry
 from tests.command import eventually, transduce, transduce_json, write_yaml
 from tests.orchestrator.site import BUCKET, Site, can_hide_folders
 from tests.toy import toy_job, untrained_model
@@ -106,6 +110,20 @@ def test_a_sweep_fine_tunes_a_local_model_on_local_and_stored_corpora(site, lapt
     sweep = write_yaml(laptop / "sweep.yaml", {"job": job, "variants": variants, "metric": "dev_perplexity"})
     report = transduce_json("sweep", sweep, "--address", site.ray_url)
     assert (report["winner"], [row["status"] for row in report["rows"]]) == ("learns", ["succeeded"] * 2)
+
+
+def test_the_cluster_serves_a_registered_model_and_one_in_s3_but_no_folder_of_the_users(site, laptop):
+    folder, records, there = untrained_model(laptop / "served"), Records(), ("--address", site.ray_url)
+    run_id = records.create("untrained", "train", {})
+    log_model(records, run_id, folder, [])
+    Registry(records).promote(run_id, "served")
+    for path in folder.iterdir():
+        Location(f"{STORAGE}/stored/{path.name}").write_bytes(path.read_bytes())
+    assert "cannot see" in " ".join(transduce("serve", folder, *there, expect=2).stderr.split())
+    url = transduce_json("serve", "served", f"{STORAGE}/stored", "--port", free_port(), *there)["urls"]["endpoint"]
+    for name in ("served/1", f"{STORAGE}/stored"):
+        assert httpx.post(f"{url}/translate", json={"q": "one", "model": name}).json()["model"] == name
+    assert transduce_json("serve", "--stop", *there)["urls"]["endpoint"] is None
 
 
 def test_a_run_outlasts_s3_mlflow_and_a_node_and_ends_with_the_unbroken_runs_weights(site, laptop, ranks):

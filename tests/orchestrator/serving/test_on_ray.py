@@ -147,7 +147,6 @@ def served_again_afterwards(quickstart):
     quickstart["urls"] = transduce_json("serve", "synthetic-en-de")["urls"]
 
 
-@pytest.mark.timeout(900)
 def test_an_endpoint_with_a_key_outlives_promotions_a_broken_version_and_a_killed_replica(
     quickstart, client, served_again_afterwards, private_home, tmp_path
 ):
