@@ -61,9 +61,15 @@ def deploy(models: list[LocatedModel], settings: EndpointSettings) -> None:
     except TimeoutError:
         raise WorkFailed(f"No new replica was ready in {DEPLOY_SECONDS} s. Has the cluster room for one?") from None
     if error:
-        # Ray's message ends with the replica's traceback.
-        cause = COLOURS.sub("", str(error)).strip().rpartition("\n")[2]
-        raise WorkFailed(cause.removeprefix("workers.errors.").partition(": ")[2] or cause) from error
+        raise WorkFailed(_cause_of(error)) from error
+
+
+def _cause_of(error: Exception) -> str:
+    """Ray's error only names the deployment, whose own message ends with the replica's traceback."""
+    application = serve.status().applications.get(APPLICATION)
+    messages = [each.message for each in application.deployments.values()] if application else []
+    cause = COLOURS.sub("", next(filter(None, messages), str(error))).strip().rpartition("\n")[2]
+    return cause.partition(": ")[2] if cause.startswith("workers.errors.") else cause
 
 
 @cache

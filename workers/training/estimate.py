@@ -12,6 +12,9 @@ Device = Literal["cpu", "gpu"]
 SENTENCE_TOKENS = 32
 # Python with its libraries; a CUDA context with its workspaces.
 RUNTIME_BYTES = {"cpu": 500_000_000, "gpu": 1_000_000_000}
+# On a CPU, ZeRO's collectives copy whole flat buffers, and a job's heap is never given back. Fitted by
+# benchmarks/memory.py on two workers, in multiples of the weights' size.
+CPU_ZERO_COPIES = 2.5
 # These repeat model/loss.py and engine.py, which are slow to import. A test keeps them equal.
 CHUNK_LOGITS = {"cpu": 2**20, "gpu": 2**26}
 MIN_CHUNK_ROWS = 256
@@ -57,6 +60,7 @@ def worker_memory(model: TransformerConfig, train: TrainConfig, device: Device) 
     logit_rows = min(tokens, max(MIN_CHUNK_ROWS, CHUNK_LOGITS[device] // model.vocab_size))
     # A chunk's logits and log-probabilities, and the shared matrix's gradient from the loss and from each look-up.
     loss = 4 * model.vocab_size * (2 * logit_rows + 2 * model.d_model)
+    sharding = 2 * 4 * BUCKET_ELEMENTS[device] + (int(CPU_ZERO_COPIES * whole) if device == "cpu" else 0)
     return WorkerMemory(
         # Stage 3 keeps what it has gathered until the backward pass is done with it.
         weights=whole + (shard if stage == 3 else 0) + (whole // 2 if is_bf16 else 0),
@@ -64,7 +68,7 @@ def worker_memory(model: TransformerConfig, train: TrainConfig, device: Device) 
         # Two moments, and under ZeRO a master copy of the shard.
         optimizer=3 * shard if stage else 2 * whole,
         activations=tokens * activation_bytes(model, is_bf16, device),
-        buffers=loss + (2 * 4 * BUCKET_ELEMENTS[device] if stage else 0),
+        buffers=loss + (sharding if stage else 0),
         runtime=RUNTIME_BYTES[device],
     )
 
