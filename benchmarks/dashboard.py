@@ -1,112 +1,110 @@
-"""How long the dashboard's pages take over a large MLflow store, with no Ray running."""
+"""How long the dashboard's pages take over a large MLflow store, with the embedded Ray running."""
 
 import argparse
 import json
 import os
 import re
 import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import httpx
 from playwright.sync_api import Page, sync_playwright
 from tabulate import tabulate
 
 from benchmarks.dashboard_store import fill
+from benchmarks.interleaving import hardware, ratios, spread, take_turns
+from jobs.connection import DASHBOARD_COMMAND, print_urls
+from orchestrator.cluster import embedded_cluster
 from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.stack.processes import LOOPBACK, free_port
+from orchestrator.tracking.records import Records
 
 DRAWN = "() => [...document.querySelectorAll('[data-chart]')].every((chart) => chart.querySelector('.trace'))"
+WAYS = ("page", "page and curves", "drawn in Chromium")
+# What a page would cost that asked MLflow's client for all that it is about.
+PLAIN = "reading it all"
 
 
-@contextmanager
-def _dashboard(tracking_uri: str) -> Iterator[str]:
-    url = f"http://{LOOPBACK}:{(port := free_port())}"
-    command = [sys.executable, "-m", "dashboards", f"--port={port}"]
-    with subprocess.Popen(command, env=os.environ | {"MLFLOW_TRACKING_URI": tracking_uri}) as server:
-        try:
-            while server.poll() is None:
-                with suppress(httpx.HTTPError):
-                    httpx.get(f"{url}/health", trust_env=False)
-                    break
-                time.sleep(0.2)
-            yield url
-        finally:
-            server.terminate()
-
-
-def _fetch(client: httpx.Client, path: str, with_curves: bool) -> None:
+def _fetch(client: httpx.Client, path: str, with_curves: bool = False) -> None:
     """A page that says it is still working does not count."""
     while "data-pending" in (page := client.get(path).raise_for_status().text):
-        time.sleep(0.05)
-    if "MLflow is not answering" in page or "MLflow could not be read" in page:
-        raise RuntimeError(f"{path} could not read MLflow.")
+        time.sleep(0.25)
+    if notice := re.search(r'callout warning">\s*(.*)', page):
+        raise RuntimeError(f"{path} is not whole: {notice[1]}")
     for chart in map(json.loads, re.findall("data-chart='([^']*)'", page) if with_curves else []):
         if "source" in chart and not all(client.get(chart["source"]).raise_for_status().json()):
             raise RuntimeError(f"{path} has an empty curve.")
 
 
-def _draw(page: Page, url: str) -> None:
-    page.goto(url)
+def _draw(page: Page, path: str) -> None:
+    page.goto(path)
     page.wait_for_function(DRAWN, polling=25)
 
 
-def _seconds(work: Callable[[], None]) -> float:
+def _seconds(work: Callable[..., object], *arguments: object) -> float:
     started = time.perf_counter()
-    work()
+    work(*arguments)
     return time.perf_counter() - started
 
 
-def _measure(url: str, paths: dict[str, str], repeats: int, with_browser: bool) -> str:
-    with ExitStack() as stack:
-        client = stack.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=120))
-        ways: dict[str, Callable[[str], None]] = {
-            "page": partial(_fetch, client, with_curves=False),
-            "page and curves": partial(_fetch, client, with_curves=True),
+def _measure(url: str, paths: dict[str, str], rounds: int) -> None:
+    with httpx.Client(base_url=url, trust_env=False, timeout=120) as client, sync_playwright() as playwright:
+        first = {name: _seconds(_fetch, client, path) for name, path in paths.items()}
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(base_url=url)
+
+        def draw(path: str) -> float:
+            seconds = _seconds(_draw, tab, path)
+            tab.goto("/health")  # or the page would go on refreshing beside the next contender
+            return seconds
+
+        ways = [partial(_seconds, _fetch, client), partial(_seconds, partial(_fetch, with_curves=True), client), draw]
+        contenders = {
+            f"{name} {way}": partial(work, path)
+            for name, path in paths.items()
+            for way, work in zip(WAYS, ways, strict=True)
         }
-        first = {name: _seconds(partial(ways["page"], path)) for name, path in paths.items()}
-        if with_browser:
-            browser = stack.enter_context(sync_playwright()).chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(base_url=url)
-            ways["drawn in Chromium"] = partial(_draw, page)
-            _draw(page, "/")  # so that Plotly is in its cache
-        rounds = [
-            {(name, way): _seconds(partial(work, path)) for way, work in ways.items() for name, path in paths.items()}
-            for _ in range(repeats)
-        ]
-    rows = [[name, first[name], *(statistics.median(r[name, way] for r in rounds) for way in ways)] for name in paths]
-    return tabulate(rows, ["seconds", "first visit", *ways], floatfmt=".2f")
+        records = Records()
+        contenders[f"overview {PLAIN}"] = partial(_seconds, records.jobs)
+        contenders[f"run {PLAIN}"] = partial(_seconds, records.history, paths["run"].rpartition("/")[2], "loss")
+        for path in paths.values():
+            draw(path)
+        seconds = take_turns(contenders, rounds, warm_up=False)
+    rows = [[name, f"{first[name]:.2f}", *(spread(seconds[f"{name} {way}"]) for way in WAYS)] for name in paths]
+    print(tabulate(rows, ["seconds", "first visit", *WAYS], "github", disable_numparse=True))
+    for name, what in (("overview", "every job"), ("run", "every point of one curve")):
+        plain, ours = seconds[f"{name} {PLAIN}"], seconds[f"{name} {WAYS[1]}"]
+        print(f"Reading {what}: {median(plain):.2f} s, {spread(ratios(plain, ours), 1)} × the {name} with its curves.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--steps", type=int, default=100_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--store", type=Path, help="Keeps the store here, or uses the one that is.")
-    parser.add_argument("--browser", action="store_true", help="Also time Chromium until each chart is drawn.")
     parser.add_argument("--server", action="store_true", help="Read through an MLflow server, not its database.")
     arguments = parser.parse_args()
-    with ExitStack() as stack:
-        home = (arguments.store or Path(stack.enter_context(tempfile.TemporaryDirectory()))).absolute()
+    with ExitStack() as cleanup:
+        home = (arguments.store or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))).absolute()
         for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "TRANSDUCE_API_KEY"):
             os.environ.pop(name, None)
         os.environ["TRANSDUCE_HOME"] = str(home)
         if not (listing := home / "pages.json").exists():
             listing.write_text(json.dumps(fill(arguments.runs, arguments.steps)))
-        embedded = EmbeddedStack()
+        stack = EmbeddedStack()
+        cleanup.callback(stack.down)
+        stack.up(True, None, print)
         if arguments.server:
-            embedded.up(with_ray=False, dashboard_command=None, say=lambda text: None)
-            stack.callback(embedded.down)
-        url = stack.enter_context(_dashboard(embedded.url("mlflow") or ""))
-        print(_measure(url, json.loads(listing.read_text()), arguments.repeats, arguments.browser))
+            os.environ["MLFLOW_TRACKING_URI"] = str(stack.url("mlflow"))
+        stack.up(True, DASHBOARD_COMMAND, print)
+        print_urls(embedded_cluster())  # as `up` does. Ray takes seconds over the first question about Serve
+        print(hardware())
+        _measure(str(stack.url("dashboard")), json.loads(listing.read_text()), arguments.rounds)
 
 
 if __name__ == "__main__":
