@@ -20,10 +20,10 @@ from typing import Annotated
 import typer
 from tabulate import tabulate
 
-import workers
 from benchmarks.interleaving import hardware
 from workers.corpora.catalogue import resolve_data
 from workers.corpora.reading import read_pairs
+from workers.opening import open_translator
 from workers.scoring import score_corpus
 from workers.translation.glossary import Glossary
 from workers.translation.requests import TextRequest
@@ -96,7 +96,7 @@ def main(
         ],
     }
     settings["forced"] = list(map(disguised, settings["agreed"]))
-    translator, rows = workers.load(model, engine=engine), []
+    translator, rows = open_translator(model, engine=engine), []
     for name, glossaries in settings.items():
         requests = [TextRequest(source, glossary=terms) for source, terms in zip(sources, glossaries, strict=True)]
         start = time.process_time()

@@ -14,7 +14,6 @@ import psutil
 import torch
 from tabulate import tabulate
 
-import workers
 from benchmarks.counting_model import save_counting_model
 from benchmarks.interleaving import hardware, per_second, spread, table, take_turns
 from benchmarks.serving_load import Answer, Client, ask_all, steady_load
@@ -27,6 +26,7 @@ from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from workers.data.tokenizer import Tokenizer
+from workers.opening import open_translator
 from workers.translation.engines import ENGINES
 from workers.translation.requests import TextRequest
 
@@ -41,7 +41,7 @@ PROCESSES = {"replica": "ray::ServeReplica", "proxy": "ray::ProxyActor", "board"
 
 def speed(url: str, folder: Path, texts: list[str], settings: EndpointSettings, rounds: int) -> None:
     torch.set_num_threads(settings.threads)
-    translator = workers.load(folder, "cpu", settings.engine)
+    translator = open_translator(folder, "cpu", settings.engine)
 
     def in_process(texts: list[str]) -> None:
         for start in range(0, len(texts), CLIENTS):

@@ -13,13 +13,13 @@ import ctranslate2
 import sentencepiece
 import torch
 
-import workers
 from benchmarks.counting_model import save_counting_model
 from benchmarks.interleaving import hardware, per_second, table, take_turns
 from jobs.commands.export import export
 from workers.corpora.catalogue import resolve_data
 from workers.corpora.reading import read_pairs
 from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
+from workers.opening import open_translator
 from workers.translation.engines import ENGINES
 
 # From texts and a batch size to translations.
@@ -39,7 +39,7 @@ def multi30k(split: str) -> list[tuple[str, str]]:
 
 
 def ours(folder: Path, engine: str) -> Translate:
-    translator = workers.load(folder, "cpu", engine)
+    translator = open_translator(folder, "cpu", engine)
     if translator.engine.notice:
         raise SystemExit(translator.engine.notice)
     return lambda texts, batch_size: translator.translate(texts, batch_size=batch_size)

@@ -1,7 +1,7 @@
 """Two models' translations of the same sentences, set against each other."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby
@@ -12,7 +12,10 @@ from sacrebleu.metrics import BLEU
 
 from workers import significance
 from workers.errors import BadInput
+from workers.parsing.brackets import tree_of
+from workers.parsing.evalb import count_brackets, f1_of
 from workers.scoring import Measured, tokenizer_for
+from workers.tasks import METRIC_NAMES, TREE, task_of
 
 # Scripts without spaces are marked a character at a time.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -20,6 +23,7 @@ WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}.,;:!?()\"„“”«»]+|\S")
 MAX_MARKED_WORDS = 1000
 LENGTH_GROUPS = 6
 
+Judged = tuple[float, Sequence[int]]  # a sentence's score, and the counts that add up to a corpus's
 Marked = list[tuple[str, bool]]  # stretches of a text, and whether the other text lacks each
 
 
@@ -40,7 +44,8 @@ class Sentence:
 class Contrast:
     sentences: list[Sentence]
     left_out: int  # in only one of the two dev sets
-    bleu: tuple[float, float]
+    measure: str
+    scores: tuple[float, float]
     interval: tuple[float, float]  # of the second less the first, over samples of the sentences
     by_length: list[dict[str, Any]]
 
@@ -72,23 +77,39 @@ def contrast(first: Sequence[Measured], second: Sequence[Measured], language: st
     pairs = [(n, a, b) for n, a in enumerate(first, 1) if (b := others.get((a.source, a.reference)))]
     if not pairs:
         raise BadInput("These two models were scored on different sentences, so there is nothing to set side by side.")
-    metric = BLEU(tokenize=tokenizer_for(language), effective_order=True)
+    judge, corpus_score = (_judge_tree, f1_of) if language == TREE else (_text_judge(language), _corpus_bleu)
     sentences, counts = [], []
     for number, a, b in pairs:
-        scores = {output: metric.sentence_score(output, [a.reference]) for output in {a.output, b.output}}
-        one, two = scores[a.output], scores[b.output]
-        sentences.append(Sentence(number, a.source, a.reference, (a.output, b.output), (one.score, two.score)))
-        counts.append([[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in (one, two)])
+        scores = {output: judge(output, a.reference) for output in {a.output, b.output}}
+        (one, first_counts), (two, second_counts) = scores[a.output], scores[b.output]
+        sentences.append(Sentence(number, a.source, a.reference, (a.output, b.output), (one, two)))
+        counts.append([first_counts, second_counts])
     statistics = np.array(counts).swapaxes(0, 1)  # [model, sentence, statistic]
-    runs = [significance.Run.of(side, _corpus_bleu) for side in statistics]
+    runs = [significance.Run.of(side, corpus_score) for side in statistics]
     shared = {(a.source, a.reference) for _, a, _ in pairs}
     return Contrast(
         sentences=sentences,
         left_out=sum((each.source, each.reference) not in shared for each in (*first, *second)),
-        bleu=(runs[0].score, runs[1].score),
+        measure=METRIC_NAMES[task_of(language).headline],
+        scores=(runs[0].score, runs[1].score),
         interval=significance.difference(runs[1:], runs[:1]).sentence_interval,
-        by_length=list(_by_length([_word_count(each.source) for each in sentences], statistics)),
+        by_length=list(_by_length([_word_count(each.source) for each in sentences], statistics, corpus_score)),
     )
+
+
+def _text_judge(language: str) -> Callable[[str, str], Judged]:
+    metric = BLEU(tokenize=tokenizer_for(language), effective_order=True)
+
+    def judge(output: str, reference: str) -> Judged:
+        found = metric.sentence_score(output, [reference])
+        return found.score, [found.sys_len, found.ref_len, *found.counts, *found.totals]
+
+    return judge
+
+
+def _judge_tree(output: str, reference: str) -> Judged:
+    brackets = count_brackets(output, tree_of(reference)).brackets
+    return f1_of(brackets), brackets
 
 
 def _word_count(text: str) -> int:
@@ -100,7 +121,7 @@ def _corpus_bleu(sums: Sequence[Any]) -> float:
     return float(BLEU.compute_bleu(counts[:4], counts[4:], length, reference_length, smooth_method="exp").score)
 
 
-def _by_length(lengths: list[int], statistics: Any) -> Iterator[dict[str, Any]]:
+def _by_length(lengths: list[int], statistics: Any, corpus_score: Callable[[Any], float]) -> Iterator[dict[str, Any]]:
     """Groups of about equally many sentences, as BLEU on a handful of long ones would be mostly noise."""
     edges = np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS, method="lower")
     shortest_first = sorted(range(len(lengths)), key=lengths.__getitem__)
@@ -110,5 +131,5 @@ def _by_length(lengths: list[int], statistics: Any) -> Iterator[dict[str, Any]]:
             "shortest": lengths[members[0]],
             "longest": lengths[members[-1]],
             "sentences": len(members),
-            "bleu": [_corpus_bleu(side[members].sum(0).tolist()) for side in statistics],
+            "scores": [corpus_score(side[members].sum(0).tolist()) for side in statistics],
         }

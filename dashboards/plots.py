@@ -5,7 +5,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from dashboards.tables import METRIC_NAMES, plain
+from dashboards.tables import plain
+from workers.tasks import METRIC_NAMES
 
 SOLID, FAINT, PAPER = "#2456c9", "#8a94a3", "#c2410c"
 

@@ -10,15 +10,15 @@ from typing import Any
 from tabulate import tabulate
 
 from workers.scoring import is_better
+from workers.tasks import METRIC_NAMES, described
 
 Row = dict[str, Any]
 
-METRIC_NAMES = {"bleu": "BLEU", "chrf": "chrF", "perplexity": "perplexity"}
 CSV_KEYS = (
     *("name", "changes", "status", "parameters", "finished_seeds"),
     *("perplexity", "perplexity_sd", "bleu", "bleu_sd", "chrf", "chrf_sd", "training_seconds", "flops"),
     *("difference", "interval_low", "interval_high", "p_value", "test_set_p_value", "finding"),
-    *("paper_perplexity", "paper_bleu"),
+    *("paper_perplexity", "paper_bleu", "f1", "f1_sd"),
 )
 LATEX = {
     "\\": r"\textbackslash{}",
@@ -75,8 +75,7 @@ def _columns(metric: str) -> dict[str, Callable[[Row], str]]:
         "params (M)": _number("parameters", "{:.2f}", 1e6),
         "seeds": _number("finished_seeds", "{:.0f}"),
         "perplexity": _spread("perplexity"),
-        "BLEU": _spread("bleu"),
-        "chrF": _spread("chrf"),
+        **{METRIC_NAMES[key]: _spread(key) for key in METRIC_NAMES if key != "perplexity"},
         "minutes": _number("training_seconds", "{:.1f}", 60),
         "FLOPs": _number("flops", "{:.1e}"),
         f"Δ {METRIC_NAMES[metric]}": _number("difference", "{:+.2f}"),
@@ -89,8 +88,13 @@ def _columns(metric: str) -> dict[str, Callable[[Row], str]]:
     }
 
 
+def is_of_parsers(report: dict[str, Any]) -> bool:
+    return bool(report["metric"] == "f1" or any(row.get("f1") is not None for row in report["rows"]))
+
+
 def notes_on(report: dict[str, Any]) -> Iterator[str]:
     rows, name = report["rows"], METRIC_NAMES[report["metric"]]
+    parses = is_of_parsers(report)
     if report.get("status", "succeeded") != "succeeded":
         yield f"The sweep's status is {report['status']}, so this table is partial."
     if "sweep_id" in report and report["winner"]:
@@ -105,7 +109,7 @@ def notes_on(report: dict[str, Any]) -> Iterator[str]:
         ]:
             yield f"Passed over in spite of a better mean, because a seed diverged or was pruned: {', '.join(ahead)}."
     if test := report.get("test"):
-        yield f"That run on the test set: BLEU {test['bleu']:.2f}, chrF {test['chrf']:.2f}."
+        yield f"That run on the test set: {described(test)}."
     if report.get("registered"):
         yield f"Registered as {report['registered']}."
     if any(row["p_value"] is not None for row in rows):
@@ -113,7 +117,8 @@ def notes_on(report: dict[str, Any]) -> Iterator[str]:
     if any(row["difference"] is not None and row["p_value"] is None for row in rows):
         yield "Seed noise is unmeasured where either side has one seed: another seed might reverse that difference."
     if any(row["test_set_p_value"] is not None for row in rows):
-        yield "Test-set p is sacreBLEU's paired bootstrap on one model a side: uncorrected, and blind to seeds."
+        whose = "a" if parses else "sacreBLEU's"
+        yield f"Test-set p is {whose} paired bootstrap on one model a side: uncorrected, and blind to seeds."
     if any(key.startswith("data.") for row in rows for key in row.get("changes", {})):
         yield "Perplexity is per subword, so rows with different vocabularies cannot be compared on it."
     for row in rows:
@@ -121,7 +126,7 @@ def notes_on(report: dict[str, Any]) -> Iterator[str]:
             if trial["error"]:
                 yield f"{row['name']}, seed {trial['seed']}: {trial['error'][:300]}"
     if report["signature"]:
-        yield f"BLEU signature: {report['signature']}"
+        yield f"{'F1' if parses else 'BLEU'} signature: {report['signature']}"
 
 
 def render(report: dict[str, Any], form: str) -> str:

@@ -13,6 +13,7 @@ from orchestrator.submission import POLL_SECONDS, Submitted
 from orchestrator.tracking.patience import patiently
 from orchestrator.tracking.records import Record
 from workers.errors import BadInput, WorkFailed
+from workers.tasks import described
 
 # Between progress lines, where standard error is a file and cannot show a bar.
 PLAIN_SECONDS = 20
@@ -74,10 +75,8 @@ def duration(seconds: float) -> str:
 
 
 def _validation_line(status: dict[str, Any]) -> list[str]:
-    metrics = status["metrics"]
-    if metrics["dev_bleu"] is None or status["status"] != "running" or status["kind"] == "sweep":
-        return []
-    return [f"dev BLEU {metrics['dev_bleu']:.2f}, perplexity {metrics['dev_perplexity']:.2f}"]
+    scores = described(status["metrics"], "dev_")
+    return [f"dev {scores}"] if scores and status["status"] == "running" and status["kind"] != "sweep" else []
 
 
 def print_status(status: dict[str, Any], as_json: bool) -> None:
@@ -96,9 +95,8 @@ def print_status(status: dict[str, Any], as_json: bool) -> None:
     if "training_seconds" in metrics and status["stopped_early"]:
         rows["trained"] += ", stopped early"
     for split, label in (("parent_dev", "dev before"), ("dev", "dev"), ("test", "test")):
-        if metrics.get(f"{split}_bleu") is not None:
-            bleu, chrf, perplexity = (metrics[f"{split}_{name}"] for name in ("bleu", "chrf", "perplexity"))
-            rows[label] = f"BLEU {bleu:.2f}, chrF {chrf:.2f}, perplexity {perplexity:.2f}"
+        if scores := described(metrics, f"{split}_"):
+            rows[label] = scores
     rows |= {key: status[key] for key in ("signature", "model", "registered", "error") if status[key]}
     for label, value in rows.items():
         results.print(f"{label:<10} {value}")

@@ -54,6 +54,7 @@ def load_sweep(reference: str, overrides: Sequence[str] = ()) -> tuple[Sweep, di
     raw = {
         "seeds": [flattened(base.values).get("train.seed", TrainConfig().seed)],
         "baseline": BASELINE if BASELINE in variants else next(iter(variants)),
+        "metric": "dev_f1" if base.values.get("task") == "parsing" else "dev_bleu",
         **own.values,
         "job": base.values,
         "variants": variants,

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from model.config import Architecture
 from model.packing import Layout
+from model.window import attend_within
 
 # On a CPU the fused kernel has a fixed cost for each head of each row, which a lone query does not repay.
 MIN_ROWS_FOR_PLAIN_PRODUCTS = 16
@@ -49,8 +50,10 @@ class KeyValueCache:
         self.past: list[Tensor] = []
         self.rows: Tensor | None = None
 
-    def extend(self, keys: Tensor, values: Tensor) -> Memory:
-        """Both are [rows, heads, 1, size]."""
+    def extend(self, keys: Tensor, values: Tensor, window: int | None = None) -> Memory:
+        """Both are [rows, heads, 1, size]. What lies more than `window` positions back is forgotten."""
+        if window:
+            self.past = [past[-window:] for past in self.past]
         newest = [keys.permute(2, 0, 1, 3), values.permute(2, 0, 1, 3)]
         self.past = list(map(self._append, self.past, newest)) if self.past else newest
         self.rows = None
@@ -92,18 +95,22 @@ class Attention(nn.Module):
         self.additive = AdditiveScores(config) if config.attention == "additive" else None
 
     def attend(self, queries: Tensor, memory: Memory, layout: Layout, causal: bool = False) -> Tensor:
-        """softmax(Q K^T / sqrt(d_k)) V, then W^O. [batch, heads, length, d_k] -> [tokens, d_model]."""
+        """[batch, heads, length, d_k] -> [tokens, d_model]."""
+        return self._combine(self._weigh(queries, memory.keys, memory.values, memory.mask, causal), layout)
+
+    def _weigh(
+        self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool = False
+    ) -> Tensor:
+        """softmax(Q K^T / sqrt(d_k)) V"""
         rate = self.dropout if self.training else 0.0
         if self.additive is None and not self._prefers_plain_products(queries):
-            attended = F.scaled_dot_product_attention(
-                queries, memory.keys, memory.values, memory.mask, rate, causal, scale=self.scale
-            )
-        else:
-            keys = memory.keys
-            scores = queries @ keys.mT * self.scale if self.additive is None else self.additive(queries, keys)
-            mask = scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril() if causal else memory.mask
-            scores = scores if mask is None else scores.where(mask, -torch.inf)
-            attended = F.dropout(scores.softmax(-1), rate) @ memory.values
+            return F.scaled_dot_product_attention(queries, keys, values, mask, rate, causal, scale=self.scale)
+        scores = queries @ keys.mT * self.scale if self.additive is None else self.additive(queries, keys)
+        mask = scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril() if causal else mask
+        scores = scores if mask is None else scores.where(mask, -torch.inf)
+        return F.dropout(scores.softmax(-1), rate) @ values
+
+    def _combine(self, attended: Tensor, layout: Layout) -> Tensor:
         return self.output(layout.unpad(attended.transpose(1, 2)))
 
     def _prefers_plain_products(self, queries: Tensor) -> bool:
@@ -115,6 +122,7 @@ class SelfAttention(Attention):
     def __init__(self, config: Architecture, causal: bool) -> None:
         super().__init__(config)
         self.causal = causal
+        self.window = config.attention_window
         self.query_key_value = projection(config.d_model, self.key_width, self.key_width, self.value_width)
 
     def forward(self, x: Tensor, layout: Layout, cache: KeyValueCache | None = None) -> Tensor:
@@ -122,7 +130,10 @@ class SelfAttention(Attention):
         parts = layout.pad(self.query_key_value(x)).split_with_sizes(widths, -1)
         queries, keys, values = (split_heads(part, self.heads) for part in parts)
         if cache is not None:
-            return self.attend(queries, cache.extend(keys, values), layout)
+            return self.attend(queries, cache.extend(keys, values, self.window), layout)
+        if self.window and layout.length > self.window + 1:
+            attended = attend_within(self._weigh, queries, keys, values, layout.mask, self.window, self.causal)
+            return self._combine(attended, layout)
         # Padding comes after the real tokens, so a causal mask hides it already.
         return self.attend(queries, Memory(keys, values, None if self.causal else layout.mask), layout, self.causal)
 

@@ -1,5 +1,6 @@
 """The shape of the network and the settings of the search. Defaults are the paper's base model."""
 
+import math
 from dataclasses import dataclass, fields
 from typing import Literal, get_args, get_origin
 
@@ -21,14 +22,17 @@ class Architecture:
     dropout: float = 0.1
     attention_dropout: float = 0.0
     attention: Literal["scaled_dot", "dot", "additive"] = "scaled_dot"  # the three that §3.2.1 compares
+    attention_window: int | None = None  # self-attention reaches this many positions to either side (§4)
     norm: Literal["post", "pre"] = "post"
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
     max_positions: int = 1024  # rows of a learned table; sinusoids have no limit
     # Scales each sub-layer's last matrix at the start. The paper gives no initialisation; its code has 1.
     branch_gain: float = 1.0
+    # What a parser's decoder is told of its place in the sentence and the tree. The paper's is told nothing.
+    guide: Literal["none", "next_word", "open_phrase"] = "none"
 
     def __post_init__(self) -> None:
-        for name in ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v"):
+        for name in ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "attention_window"):
             size = getattr(self, name)
             if size is not None and size < 1:
                 raise ValueError(f"{name} must be at least 1, not {size}")
@@ -65,11 +69,18 @@ class Architecture:
 @dataclass(frozen=True, kw_only=True)
 class TransformerConfig(Architecture):
     vocab_size: int
+    output_size: int | None = None  # a parser writes only the first so many symbols
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.vocab_size < 2:
             raise ValueError(f"vocab_size must be at least 2, not {self.vocab_size}")
+        if not 2 <= self.outputs <= self.vocab_size:
+            raise ValueError(f"output_size must be between 2 and vocab_size, not {self.output_size}")
+
+    @property
+    def outputs(self) -> int:
+        return self.vocab_size if self.output_size is None else self.output_size
 
     @property
     def parameter_count(self) -> int:
@@ -85,6 +96,7 @@ class TransformerConfig(Architecture):
             + self.decoder_layers * (2 * attention + feed_forward + 3 * norm)
             + (2 * norm if self.norm == "pre" else 0)
             + 2 * (self.position_limit or 0) * d
+            + (3 * (d + 1) * d if self.guide == "open_phrase" else 0)
         )
 
     def training_flops(self, source_length: float, target_length: float) -> float:
@@ -92,12 +104,15 @@ class TransformerConfig(Architecture):
         d, n, m = self.d_model, source_length, target_length
         widths = self.heads * (self.key_size + self.value_size)
 
-        def attention(queries: float, keys: float) -> float:
-            return (queries + keys) * d * widths + queries * keys * widths
+        reach = 2 * self.attention_window + 1 if self.attention_window else math.inf
 
-        encoder = attention(n, n) + 2 * n * d * self.d_ff
-        decoder = attention(m, m) + attention(m, n) + 2 * m * d * self.d_ff
-        return 6 * (self.encoder_layers * encoder + self.decoder_layers * decoder + m * d * self.vocab_size)
+        def attention(queries: float, keys: float, seen: float = math.inf) -> float:
+            return (queries + keys) * d * widths + queries * min(keys, seen) * widths
+
+        encoder = attention(n, n, reach) + 2 * n * d * self.d_ff
+        decoder = attention(m, m, reach) + attention(m, n) + 2 * m * d * self.d_ff
+        ends = m * d * self.outputs + (3 * n * d * d if self.guide == "open_phrase" else 0)
+        return 6 * (self.encoder_layers * encoder + self.decoder_layers * decoder + ends)
 
 
 @dataclass(frozen=True, kw_only=True)

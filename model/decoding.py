@@ -13,13 +13,13 @@ class CachedDecoder:
 
     def __init__(self, network: Transformer, source: Packed) -> None:
         self.network = network
-        self.memories = network.encode(source)
-        self.caches = [KeyValueCache() for _ in self.memories]
+        self.source = network.encode(source)
+        self.caches = [KeyValueCache() for _ in self.source.memories]
         self.position = 0
 
     @torch.no_grad()
-    def advance(self, ids: Tensor) -> Tensor:
-        states = self.network.decode_step(ids, self.position, self.memories, self.caches)
+    def advance(self, ids: Tensor, pointers: Tensor | None = None) -> Tensor:
+        states = self.network.decode_step(ids, self.position, self.source, self.caches, pointers)
         self.position += 1
         logits = self.network.logits(states)
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32)).view(*ids.shape, -1)
@@ -30,4 +30,4 @@ class CachedDecoder:
         for cache in self.caches:
             cache.reorder(hypotheses)
         if sentences is not None:
-            self.memories = [memory.select(sentences) for memory in self.memories]
+            self.source = self.source.select(sentences)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from model.attention import Attention, CrossAttention, SelfAttention, split_heads
 from model.packing import Packed
 from model.transformer import Transformer
+from model.window import band
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,11 @@ def attention_maps(network: Transformer, source_ids: list[int], target_ids: list
     """Both sentences are taken as given, so each should end with the end symbol. `network` is in evaluation mode."""
     device = network.embedding.weight.device
     with _projections(network) as outputs:
-        memories = network.encode(Packed.of([source_ids], device))
-        network.decode(Packed.of([target_ids], device).shifted(start_id), memories)
+        network.states(Packed.of([source_ids], device), Packed.of([target_ids], device).shifted(start_id))
 
     def own(attention: SelfAttention) -> Tensor:
         queries, keys = outputs[attention.query_key_value][:, : 2 * attention.key_width].chunk(2, -1)
-        return _weights(attention, queries, keys, attention.causal)
+        return _weights(attention, queries, keys, attention.causal, attention.window)
 
     def cross(attention: CrossAttention) -> Tensor:
         return _weights(attention, outputs[attention.query], outputs[attention.key_value][:, : attention.key_width])
@@ -62,10 +62,13 @@ def _projections(network: Transformer) -> Iterator[dict[nn.Module, Tensor]]:
         yield outputs
 
 
-def _weights(attention: Attention, queries: Tensor, keys: Tensor, causal: bool = False) -> Tensor:
+def _weights(
+    attention: Attention, queries: Tensor, keys: Tensor, causal: bool = False, window: int | None = None
+) -> Tensor:
     """[tokens, heads * d_k] each -> [heads, queries, keys]."""
     queries, keys = split_heads(queries[None], attention.heads), split_heads(keys[None], attention.heads)
     scores = queries @ keys.mT * attention.scale if attention.additive is None else attention.additive(queries, keys)
-    if causal:
-        scores = scores.masked_fill(scores.new_ones(scores.shape[-2:], dtype=torch.bool).triu(1), -torch.inf)
+    if causal or window:
+        positions = torch.arange(scores.size(-1), device=scores.device)
+        scores = scores.where(band(positions - positions[:, None], window or len(positions), causal), -torch.inf)
     return scores[0].softmax(-1).cpu()

@@ -69,18 +69,18 @@ class Objective(nn.Module):
         self.smoothing = smoothing
 
     def forward(self, source: Packed, target: Packed) -> Tensor:
-        states = self.network.decode(target.shifted(self.start_id), self.network.encode(source))
-        return smoothed_cross_entropy(states, self.network.embedding.weight, target.ids, self.smoothing)
+        states = self.network.states(source, target.shifted(self.start_id))
+        return smoothed_cross_entropy(states, self.network.output_matrix, target.ids, self.smoothing)
 
 
 @torch.no_grad()
 def log_likelihoods(network: Transformer, source: Packed, target: Packed, start_id: int) -> Tensor:
     """[batch] unsmoothed log P(target | source)."""
-    states = network.decode(target.shifted(start_id), network.encode(source))
+    states = network.states(source, target.shifted(start_id))
     per_token = torch.cat(
         [
             log_probabilities(network.logits(states[rows])).gather(1, target.ids[rows, None]).squeeze(1)
-            for rows in _chunks(states, network.config.vocab_size)
+            for rows in _chunks(states, network.config.outputs)
         ]
     )
     sentence_of_token = (target.layout.positions == 0).cumsum(0) - 1

@@ -1,7 +1,7 @@
 """Sentences are kept end to end, so that only attention ever sees padding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -63,6 +63,9 @@ class _Pad(torch.autograd.Function):
 class Packed:
     ids: Tensor  # [tokens]
     layout: Layout
+    # Of a tree, [tokens, 5]. Before each symbol: four of the source's tokens (the first and last of the next word, the
+    # last read, the first of the open phrase), and the symbol that opened that phrase.
+    pointers: Tensor | None = None
 
     @staticmethod
     def of(sentences: Sequence[Sequence[int]], device: torch.device) -> "Packed":
@@ -71,4 +74,4 @@ class Packed:
 
     def shifted(self, start_id: int) -> "Packed":
         """The decoder's input for these targets: each sentence moved right by one position (§3.1)."""
-        return Packed(self.ids.roll(1).masked_fill(self.layout.positions == 0, start_id), self.layout)
+        return replace(self, ids=self.ids.roll(1).masked_fill(self.layout.positions == 0, start_id))

@@ -30,7 +30,7 @@ class PrepackedLinear:
 
 def prepacked(network: Transformer) -> Transformer:
     """A twin for decoding only, which later changes to the weights do not reach. Without MKL, `network` itself."""
-    shared = network.embedding.weight
+    shared = network.output_matrix
     if shared.device.type != "cpu" or shared.dtype != torch.float32 or not hasattr(torch.ops.mkl, "_mkl_linear"):
         return network
     # deepcopy takes these in place of copies.

@@ -1,18 +1,28 @@
 """The encoder-decoder (§3, Figure 1)."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from model.attention import KeyValueCache, Memory
+from model.attention import KeyValueCache, Memory, projection
 from model.config import TransformerConfig
 from model.dropout import dropout
 from model.layers import DecoderLayer, EncoderLayer, layer_norm
 from model.packing import Layout, Packed
 from model.positions import position_encoding
+
+
+@dataclass(frozen=True)
+class Encoded:
+    memories: list[Memory]  # what each decoder layer attends to
+    guides: Tensor | None  # [tokens, kinds, d_model]: what a source token adds when each kind of pointer is at it
+
+    def select(self, sentences: Tensor) -> "Encoded":
+        return Encoded([memory.select(sentences) for memory in self.memories], self.guides)
 
 
 class Transformer(nn.Module):
@@ -28,6 +38,8 @@ class Transformer(nn.Module):
         self.decoder = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.encoder_norm = layer_norm(config) if config.norm == "pre" else nn.Identity()
         self.decoder_norm = layer_norm(config) if config.norm == "pre" else nn.Identity()
+        if config.guide == "open_phrase":
+            self.guide = projection(config.d_model, *[config.d_model] * 3, gain=0.5)
 
     def forward(self, source: Tensor, target: Tensor, source_lengths: Tensor | None = None) -> Tensor:
         """Logits [batch, target length, vocab_size] for the token after each of `target`'s.
@@ -41,37 +53,57 @@ class Transformer(nn.Module):
             raise ValueError(f"{batch} sources need as many targets, and source_lengths between 1 and {length}")
         source_layout = Layout.of(lengths, source.device)
         target_layout = Layout.of(torch.full((batch,), target.size(1)), target.device)
-        memories = self.encode(Packed(source_layout.unpad(source[:, : source_layout.length]).flatten(), source_layout))
-        return target_layout.pad(self.logits(self.decode(Packed(target.flatten(), target_layout), memories)))
+        packed = Packed(source_layout.unpad(source[:, : source_layout.length]).flatten(), source_layout)
+        return target_layout.pad(self.logits(self.states(packed, Packed(target.flatten(), target_layout))))
 
-    def encode(self, source: Packed) -> list[Memory]:
-        """What each decoder layer attends to."""
+    def states(self, source: Packed, target: Packed) -> Tensor:
+        """[tokens, d_model] from which to predict the token after each of `target`'s."""
+        return self.decode(target, self.encode(source))
+
+    def encode(self, source: Packed) -> Encoded:
         x = self._embed(source, self.source_positions, source.layout.length)
         for layer in self.encoder:
             x = layer(x, source.layout)
         x = self.encoder_norm(x)
-        return [cast(DecoderLayer, layer).remember(x, source.layout) for layer in self.decoder]
+        memories = [cast(DecoderLayer, layer).remember(x, source.layout) for layer in self.decoder]
+        if self.config.guide == "open_phrase":
+            return Encoded(memories, torch.cat([x, self.guide(x)], -1).unflatten(-1, (-1, x.size(-1))))
+        return Encoded(memories, x[:, None] if self.config.guide == "next_word" else None)
 
-    def decode(self, target: Packed, memories: Sequence[Memory]) -> Tensor:
-        """[tokens, d_model]"""
-        x = self._embed(target, self.target_positions, target.layout.length)
-        for layer, memory in zip(self.decoder, memories, strict=True):
+    def decode(self, target: Packed, source: Encoded) -> Tensor:
+        x = self._embed(target, self.target_positions, target.layout.length, source.guides)
+        for layer, memory in zip(self.decoder, source.memories, strict=True):
             x = layer(x, target.layout, memory)
         return self.decoder_norm(x)
 
     def decode_step(
-        self, ids: Tensor, position: int, memories: Sequence[Memory], caches: Sequence[KeyValueCache]
+        self, ids: Tensor, position: int, source: Encoded, caches: Sequence[KeyValueCache], pointers: Tensor | None
     ) -> Tensor:
         """[sentences, hypotheses] ids at one position -> [sentences * hypotheses, d_model]."""
         layout = Layout(ids.size(0), ids.size(1), torch.full((ids.numel(),), position, device=ids.device))
-        x = self._embed(Packed(ids.flatten(), layout), self.target_positions, position + 1)
-        for layer, memory, cache in zip(self.decoder, memories, caches, strict=True):
+        x = self._embed(Packed(ids.flatten(), layout, pointers), self.target_positions, position + 1, source.guides)
+        for layer, memory, cache in zip(self.decoder, source.memories, caches, strict=True):
             x = layer(x, layout, memory, cache)
         return self.decoder_norm(x)
 
-    def logits(self, states: Tensor) -> Tensor:
-        return F.linear(states, self.embedding.weight)
+    @property
+    def output_matrix(self) -> Tensor:
+        weight, rows = self.embedding.weight, self.config.output_size
+        return weight if rows is None else weight[:rows]
 
-    def _embed(self, tokens: Packed, add_positions: nn.Module, length: int) -> Tensor:
+    def logits(self, states: Tensor) -> Tensor:
+        return F.linear(states, self.output_matrix)
+
+    def _embed(self, tokens: Packed, add_positions: nn.Module, length: int, guides: Tensor | None = None) -> Tensor:
         x = add_positions(self.embedding(tokens.ids) * self.config.d_model**0.5, tokens.layout.positions, length)
+        if guides is not None:
+            x = x + self._guidance(guides, tokens.pointers)
         return dropout(x, self.config.dropout, self.training)
+
+    def _guidance(self, guides: Tensor, pointers: Tensor | None) -> Tensor:
+        if pointers is None:
+            raise ValueError(f"guide={self.config.guide} is for parsers, whose targets point into their sources")
+        kinds = guides.size(1)
+        rows = pointers[:, :kinds] * kinds + torch.arange(kinds, device=pointers.device)
+        x = F.embedding(rows, guides.flatten(0, 1)).sum(1)
+        return x if kinds == 1 else x + self.embedding(pointers[:, -1]) * self.config.d_model**0.5

@@ -12,6 +12,7 @@ from orchestrator.validation import validated
 from workers.data.digests import remembered_sha256
 from workers.errors import BadInput
 from workers.locations import Location, is_uri
+from workers.parsing.treebanks import holds_trees
 
 INPUTS_FILE = "inputs.json"
 CHECKSUM_FILE = ".sha256"
@@ -33,10 +34,18 @@ def input_paths(jobs: Iterable[Job]) -> dict[str, str]:
     return found
 
 
+def _files_of(path: Path) -> dict[str, Path]:
+    """By their names in an upload, which is flat. Only a treebank has files below its own folder."""
+    if path.is_file():
+        return {path.name: path}
+    files = [file for file in sorted(path.rglob("*")) if holds_trees(file) or (file.parent == path and file.is_file())]
+    return {"--".join(file.relative_to(path).parts): file for file in files}
+
+
 def _content_hash(path: Path) -> str:
     if path.is_file():
         return remembered_sha256(path)
-    files = [f"{file.name} {remembered_sha256(file)}" for file in sorted(path.iterdir()) if file.is_file()]
+    files = [f"{name} {remembered_sha256(file)}" for name, file in _files_of(path).items()]
     return hashlib.sha256("\n".join(files).encode()).hexdigest()
 
 
@@ -75,8 +84,8 @@ def upload_inputs(storage: Location, hashes: Hashes) -> None:
         upload, source = _upload_of(storage, path, content_hash), Path(path)
         if source.exists() and not (upload / CHECKSUM_FILE).exists():
             with upload.writing_folder(CHECKSUM_FILE) as draft:
-                for file in [source] if source.is_file() else filter(Path.is_file, source.iterdir()):
-                    shutil.copyfile(file, draft / file.name)
+                for name, file in _files_of(source).items():
+                    shutil.copyfile(file, draft / name)
                 (draft / CHECKSUM_FILE).write_text(content_hash)
 
 

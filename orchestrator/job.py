@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -13,21 +13,33 @@ from workers.errors import BadInput
 from workers.home import transduce_home
 from workers.locations import S3_URI, Location, is_uri
 from workers.section import Section
+from workers.tasks import PARSING, TREE, TaskName, task_of
 from workers.training.config import TrainConfig
 
 # Keys of `model` that leave the weights' shapes and meaning alone, and so may differ from a parent's.
 REGULARISATION_KEYS = ("dropout", "attention_dropout")
 PRESET_ORIGIN = "preset "
+PARSING_DEFAULTS = {"data.source": "en", "data.target": TREE, "train.best_metric": "dev_f1"}
 
 
 class Job(Section):
     name: str = Field("job", min_length=1, max_length=200)
-    task: Literal["translation"] = "translation"
+    task: TaskName = "translation"
     storage: str | None = None
     data: DataConfig
     model: Architecture = Architecture()
     train: TrainConfig = TrainConfig()
     decode: SearchConfig = SearchConfig()
+
+    @model_validator(mode="after")
+    def _fits_its_task(self) -> Self:
+        task = task_of(self.data.target)
+        if task.name != self.task:
+            raise ValueError(f"data.target is {self.data.target}, but task is {self.task}. Parsing's target is {TREE}")
+        task.check_metric("train.best_metric", self.train.best_metric)
+        if self.model.guide != "none" and task != PARSING:
+            raise ValueError("model.guide is only for parsing")
+        return self
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -49,8 +61,9 @@ class Job(Section):
     def run_folder(self, run_id: str) -> Location:
         return self.storage_location / "runs" / run_id
 
-    def network_config(self, vocab_size: int | None = None) -> TransformerConfig:
-        return TransformerConfig(vocab_size=vocab_size or self.data.vocab_size, **asdict(self.model))
+    def network_config(self, vocab_size: int | None = None, output_size: int | None = None) -> TransformerConfig:
+        sizes = {"vocab_size": vocab_size or self.data.vocab_size, "output_size": output_size}
+        return TransformerConfig(**sizes | asdict(self.model))
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
@@ -59,7 +72,13 @@ class Job(Section):
 def job_from(raw: Mapping[str, Any], origins: Origins | None = None) -> Job:
     parent = flattened(raw).get("train.init_from")
     inherited = _inherited(parent, raw, origins or {}) if isinstance(parent, str) else {}
-    return validated(Job, overridden(raw, inherited), origins)
+    return validated(Job, with_task_defaults(overridden(raw, inherited)), origins)
+
+
+def with_task_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:
+    defaults = PARSING_DEFAULTS if raw.get("task") == PARSING.name else {}
+    given = flattened(raw)
+    return overridden(raw, {key: value for key, value in defaults.items() if key not in given})
 
 
 def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict[str, Any]:
@@ -70,8 +89,10 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
         parent = locate_model(reference)
     except BadInput as error:
         raise BadInput(f"train.init_from: {error}") from error
+    if (task := raw.get("task", "translation")) != parent.description.task:
+        raise BadInput(f"train.init_from is a model for {parent.description.task}, but this job's task is {task}.")
     config = parent.description.model
-    shape = {f"model.{key}": value for key, value in asdict(config).items() if key != "vocab_size"}
+    shape = {f"model.{key}": value for key, value in asdict(config).items() if key not in ("vocab_size", "output_size")}
     free = {f"model.{key}": shape.pop(f"model.{key}") for key in REGULARISATION_KEYS}
     fixed = shape | {"data.vocab_size": config.vocab_size, "data.tokenizer": str(parent.folder)}
     equivalent = {"model.d_k": config.key_size, "model.d_v": config.value_size}

@@ -7,6 +7,7 @@ from orchestrator.tracking.packaging import dev_sentences, model_artifact
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.registry import Registry, artifact_of
 from workers.errors import BadInput
+from workers.tasks import METRIC_NAMES, task_of
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,11 @@ def _challenge(records: Records, registry: Registry, candidate: Record, name: st
     ours, theirs = dev_sentences(records, candidate), dev_sentences(records, champion, artifact_of(version))
     systems = {"champion": [Outputs.of(theirs)], "candidate": [Outputs.of(ours)]}
     language = records.config(candidate.run_id)["data"]["target"]
-    rows = compare_systems(systems, "champion", [sentence.reference for sentence in ours], language, "bleu")
+    metric = task_of(language).headline
+    rows = compare_systems(systems, "champion", [sentence.reference for sentence in ours], language, metric)
     row = rows["candidate"]
-    scores = f"dev BLEU {rows['champion']['bleu']:.2f} against {row['bleu']:.2f}, p = {row['test_set_p_value']:.3f}"
+    scores = f"dev {METRIC_NAMES[metric]} {rows['champion'][metric]:.2f} against {row[metric]:.2f}"
+    scores += f", p = {row['test_set_p_value']:.3f}"
     if row["difference"] < 0 and row["test_set_p_value"] < LEVEL:
         raise BadInput(f"{label} is significantly better than this model ({scores}). --force replaces it anyway.")
     return f"It replaces {label} ({scores})." if champion.run_id != candidate.run_id else None

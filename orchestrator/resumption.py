@@ -17,7 +17,16 @@ from workers.errors import BadInput
 from workers.training.checkpoints import CheckpointStore
 
 # These decide the weights' meaning, or which batch a step number stands for.
-FIXED_KEYS = ("task", "storage", "model.", "data.", "train.seed", "train.batch_tokens", "train.init_from")
+FIXED_KEYS = (
+    "task",
+    "storage",
+    "model.",
+    "data.",
+    "train.seed",
+    "train.batch_tokens",
+    "train.init_from",
+    "train.optimizer",
+)
 LENGTH_KEYS = ("train.steps", "train.minutes")
 # Only these decide what is delivered from the checkpoints, and when.
 ENDING_KEYS = ("train.average_last", "train.deliver", "train.patience", "train.best_metric")

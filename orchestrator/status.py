@@ -9,10 +9,11 @@ from orchestrator.stack.embedded import EMBEDDED, EmbeddedStack
 from orchestrator.tracking.location import anything_recorded
 from orchestrator.tracking.records import Record, Records
 from workers.errors import BadInput, WorkFailed
+from workers.tasks import METRIC_NAMES
 
 # Between a run's creation and Ray's acceptance of its job.
 SUBMISSION_SECONDS = 120
-LIVE_METRICS = ("loss", "learning_rate", "tokens_per_second", "dev_bleu", "dev_chrf", "dev_perplexity")
+LIVE_METRICS = ("loss", "learning_rate", "tokens_per_second", *(f"dev_{name}" for name in METRIC_NAMES))
 
 
 def address_of(record: Record) -> str | None:

@@ -24,6 +24,8 @@ from workers.data.prepared import MANIFEST_FILE, PreparedData
 from workers.errors import BadInput, Diverged, Halted, Superseded, WorkFailed
 from workers.home import transduce_home
 from workers.locations import Location, is_uri
+from workers.parsing.vocabulary import TreeVocabulary
+from workers.tasks import METRIC_NAMES
 from workers.training.checkpoints import CheckpointStore
 from workers.training.plan import Delivery, TrainingPlan
 from workers.training.storing import claim
@@ -123,7 +125,7 @@ def run_training(
 def _record_delivery(records: Records, run_id: str, plan: TrainingPlan, delivery: Delivery) -> None:
     position = delivery.position
     log_model(records, run_id, local_model(plan.model_folder), delivery.dev_sentences)
-    on_curves = ("dev_bleu", "dev_chrf", "dev_perplexity", "tokens_per_second")
+    on_curves = (*(f"dev_{name}" for name in METRIC_NAMES), "tokens_per_second")
     records.log(run_id, position.step, {key: v for key, v in delivery.metrics.items() if key not in on_curves})
     latest = json.loads(records.get(run_id).tags.get("latest", "{}")) | {"step": position.step, "progress": 1.0}
     records.tag(
@@ -153,8 +155,9 @@ def _plan(
     code = {
         key: value for key, value in records.get(run_id).tags.items() if key in ("version", "code_hash", "git_commit")
     }
+    output_size = TreeVocabulary(data.tokenizer).output_size if job.task == "parsing" else None
     return TrainingPlan(
-        model=job.network_config(data.tokenizer.size),
+        model=job.network_config(data.tokenizer.size, output_size),
         train=job.train,
         decode=job.decode,
         languages=(job.data.source, job.data.target),

@@ -4,14 +4,14 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from workers.translation.translator import Translator
+    from workers.opening import Model
 
 __all__ = ["load"]
 
 
-def load(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> "Translator":
+def load(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> "Model":
     """Opens a model folder. The result has `.translate` and `.score`."""
     # Imported late, so that reading a job file does not wait for PyTorch.
-    from workers.translation.translator import Translator
+    from workers.opening import open_model
 
-    return Translator.from_folder(folder, device, engine)
+    return open_model(folder, device, engine)

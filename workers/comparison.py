@@ -7,10 +7,10 @@ from typing import Any
 
 from workers import significance
 from workers.errors import BadInput
-from workers.scoring import Measured, is_better, perplexity, score_corpus, tokenizer_for
+from workers.scoring import Measured, corpus_scores, is_better, perplexity, tokenizer_for
 from workers.significance import LEVEL, Run
+from workers.tasks import METRIC_NAMES, TREE, task_of
 
-METRICS = ("bleu", "chrf", "perplexity")
 UNCLEAR = "no clear difference"
 UNMEASURED = "seed noise unmeasured"
 
@@ -41,13 +41,14 @@ def compare_systems(
 
     `survivors` are systems that lost their worse seeds on the way, and so cannot be tested.
     """
-    tokenize = tokenizer_for(language)
-    rows = {name: _scores(seeds, references, tokenize) for name, seeds in systems.items()}
+    rows = {name: _scores(seeds, references, language) for name, seeds in systems.items()}
     if baseline not in systems:
         return rows
-    text_metric = significance.sacrebleu_metric(metric, tokenize)
+    text_metric = significance.sacrebleu_metric(metric, tokenizer_for(language))
 
     def run(outputs: Outputs) -> Run:
+        if metric == "f1":
+            return significance.tree_run(outputs.texts, references)
         if metric != "perplexity":
             return significance.text_run(text_metric, outputs.texts, references)
         if outputs.log_probabilities is None or outputs.tokens is None:
@@ -59,7 +60,11 @@ def compare_systems(
     corrected = significance.holm({name: found for name, found in differences.items() if name not in survivors})
     rows[baseline]["finding"] = "baseline"
     for name, found in differences.items():
-        paired = significance.paired_test(text_metric, systems[name][0].texts, systems[baseline][0].texts, references)
+        if language == TREE:
+            paired = significance.paired_bootstrap(runs[name][0], runs[baseline][0])
+        else:
+            texts = systems[name][0].texts, systems[baseline][0].texts
+            paired = significance.paired_test(text_metric, *texts, references)
         rows[name] |= {
             "difference": found.value,
             "test_set_interval": found.sentence_interval,
@@ -80,17 +85,16 @@ def compare_systems(
 
 
 def empty_row() -> dict[str, Any]:
-    keys = [key for metric in METRICS for key in (metric, f"{metric}_sd")]
+    keys = [key for metric in METRIC_NAMES for key in (metric, f"{metric}_sd")]
     return dict.fromkeys(
         [*keys, "difference", "interval", "p_value", "test_set_interval", "test_set_p_value", "finding"]
     )
 
 
-def _scores(seeds: Sequence[Outputs], references: Sequence[str], tokenize: str) -> dict[str, Any]:
-    scores = [score_corpus(outputs.texts, [references], tokenize) for outputs in seeds]
+def _scores(seeds: Sequence[Outputs], references: Sequence[str], language: str) -> dict[str, Any]:
+    scores = [corpus_scores(outputs.texts, references, language) for outputs in seeds]
     values = {
-        "bleu": [each.bleu for each in scores],
-        "chrf": [each.chrf for each in scores],
+        **{name: [getattr(each, name) for each in scores] for name in task_of(language).measures},
         "perplexity": [
             perplexity(sum(outputs.log_probabilities), sum(outputs.tokens))
             for outputs in seeds

@@ -5,36 +5,40 @@ from dataclasses import dataclass
 
 from model.config import SearchConfig
 from workers.data.prepared import TextPairs
-from workers.scoring import Measured, Scores, perplexity, score_corpus, tokenizer_for
+from workers.opening import Model
+from workers.parsing.brackets import tree_of
+from workers.parsing.evalb import TreeScores, with_tags_of
+from workers.scoring import Measured, Scores, corpus_scores, perplexity
+from workers.tasks import TREE, Task, task_of
 from workers.translation.defaults import BATCH_SIZE
-from workers.translation.translator import Translator
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    scores: Scores
+    task: Task
+    scores: Scores | TreeScores
     perplexity: float  # per subword token, from the unsmoothed likelihood
     sentences: Sequence[Measured]
 
     def metrics(self, prefix: str) -> dict[str, float]:
-        values = {"bleu": self.scores.bleu, "chrf": self.scores.chrf, "perplexity": self.perplexity}
+        values = {name: getattr(self.scores, name) for name in self.task.measures} | {"perplexity": self.perplexity}
         return {f"{prefix}_{name}": value for name, value in values.items()}
 
 
-def measure(
-    translator: Translator, pairs: TextPairs, config: SearchConfig, batch_size: int = BATCH_SIZE
-) -> list[Measured]:
+def measure(model: Model, pairs: TextPairs, config: SearchConfig, batch_size: int = BATCH_SIZE) -> list[Measured]:
     sources, references = [source for source, _ in pairs], [reference for _, reference in pairs]
-    log_probabilities = translator.score(sources, references)
-    results = translator.search(sources, config, batch_size=batch_size)
-    return [
-        Measured(source, reference, result.text, result.warnings, value, len(translator.sentence_ids(reference)))
-        for (source, reference), result, value in zip(pairs, results, log_probabilities, strict=True)
-    ]
+    log_probabilities = model.score(sources, references)
+    results = model.search(sources, config, batch_size=batch_size)
+    measured = []
+    for (source, reference), result, value in zip(pairs, results, log_probabilities, strict=True):
+        # EVALB knows punctuation by its tags, so with the reference's it can score these trees as they are.
+        output = str(with_tags_of(tree_of(reference), tree_of(result.text))) if model.target == TREE else result.text
+        measured.append(Measured(source, reference, output, result.warnings, value, len(model.target_ids(reference))))
+    return measured
 
 
-def summarize(sentences: Sequence[Measured], target_language: str) -> Evaluation:
+def summarize(sentences: Sequence[Measured], target: str) -> Evaluation:
     outputs, references = [s.output for s in sentences], [s.reference for s in sentences]
-    scores = score_corpus(outputs, [references], tokenizer_for(target_language))
     log_probability, tokens = sum(s.log_probability for s in sentences), sum(s.tokens for s in sentences)
-    return Evaluation(scores, perplexity(log_probability, tokens), sentences)
+    scores = corpus_scores(outputs, references, target)
+    return Evaluation(task_of(target), scores, perplexity(log_probability, tokens), sentences)

@@ -12,6 +12,7 @@ from model.transformer import Transformer
 from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from workers.errors import BadInput
 from workers.files import atomic_folder, sha256_of, write_json
+from workers.tasks import task_of
 from workers.translation.folder import DESCRIPTION_FILE, WEIGHTS_FILE, ModelDescription
 
 Weights = dict[str, Tensor]
@@ -56,6 +57,7 @@ def save_model(
         save_tensors(network.state_dict(), draft / WEIGHTS_FILE)
         (draft / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
         description = ModelDescription(
+            task=task_of(languages[1]).name,
             source=languages[0],
             target=languages[1],
             model=network.config,

@@ -8,6 +8,8 @@ from importlib.metadata import version
 from sacrebleu.metrics import BLEU, CHRF
 
 from workers.errors import BadInput
+from workers.parsing.evalb import TreeScores, score_trees
+from workers.tasks import TREE
 
 # sacreBLEU's others download a model or need a dictionary. It has no "moses", which is done before it sees the text.
 TOKENIZERS = ("13a", "intl", "char", "zh", "none", "moses")
@@ -86,6 +88,13 @@ def score_corpus(
         sentences=len(outputs),
         reference_tokens=bleu.reference_tokens,
     )
+
+
+def corpus_scores(outputs: Sequence[str], references: Sequence[str], target: str) -> Scores | TreeScores:
+    """As validation and sweeps score this target language."""
+    if target == TREE:
+        return score_trees(outputs, references)
+    return score_corpus(outputs, [references], tokenizer_for(target))
 
 
 def paper_bleu(outputs: Sequence[str], references: Sequence[Sequence[str]], language: str) -> Bleu | None:

@@ -17,6 +17,8 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 from scipy import optimize, special
 
+from workers.parsing.brackets import tree_of
+from workers.parsing.evalb import count_brackets, f1_of
 from workers.scoring import perplexity
 
 LEVEL = 0.05
@@ -53,6 +55,11 @@ def text_run(metric: Any, outputs: Sequence[str], references: Sequence[str]) -> 
     # The two methods that sacreBLEU's own significance tests are built on. It has no public form of them.
     statistics = metric._extract_corpus_statistics(outputs, [references])
     return Run.of(statistics, lambda sums: float(metric._compute_score_from_stats(sums).score))
+
+
+def tree_run(outputs: Sequence[str], references: Sequence[str]) -> Run:
+    pairs = zip(outputs, references, strict=True)
+    return Run.of([count_brackets(output, tree_of(reference)).brackets for output, reference in pairs], f1_of)
 
 
 def perplexity_run(log_probabilities: Sequence[float], tokens: Sequence[int]) -> Run:
@@ -123,6 +130,13 @@ def holm(differences: Mapping[str, Difference]) -> dict[str, Corrected]:
         highest = max(highest, min(1.0, (len(tested) - rank) * p_value))
         corrected[name] = Corrected(highest, differences[name].interval(level))
     return corrected
+
+
+def paired_bootstrap(variant: Run, baseline: Run) -> float:
+    """Two-sided: how often a sample's difference strays from the observed one by as much as that is from zero."""
+    observed = variant.score - baseline.score
+    strays = np.abs(variant.resampled - baseline.resampled - observed) >= abs(observed)
+    return float((strays.sum() + 1) / (RESAMPLES + 1))
 
 
 def paired_test(metric: Any, outputs: Sequence[str], baseline: Sequence[str], references: Sequence[str]) -> float:

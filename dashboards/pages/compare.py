@@ -14,6 +14,7 @@ from orchestrator.tracking.lineage import Delivered, champion_of, delivered, reg
 from orchestrator.tracking.packaging import dev_sentences
 from orchestrator.tracking.records import Records
 from workers.errors import BadInput
+from workers.tasks import described
 
 Reference = Annotated[str, Query(max_length=200)]
 
@@ -53,8 +54,8 @@ def _choices(records: Records) -> dict[str, dict[str, str]]:
     champions = [(model.name, champion_of(model)) for model in registered_names(records)[:MAX_CHOICES]]
     runs = {}
     for record in run_page(records, WITH_MODELS, MAX_CHOICES).records:
-        score = f" · BLEU {record.result['dev_bleu']:.2f}" if "dev_bleu" in record.result else ""
-        runs[record.run_id] = f"{record.name[:60]} · {record.run_id[:8]}{score}"
+        score = described(record.result, "dev_").partition(",")[0]
+        runs[record.run_id] = " · ".join(filter(None, [record.name[:60], record.run_id[:8], score]))
     return {"Champions": {f"{name}/{n}": f"{name}/{n}" for name, n in champions if n}, "Recent runs": runs}
 
 
@@ -79,5 +80,11 @@ def _findings(found: Contrast, order: str, page: int) -> dict[str, Any]:
         "sentences": [(sentence, marked_differences(*sentence.outputs)) for sentence in listed],
         "page": page,
         "pages": pages,
-        "lengths": {"kind": "lengths", "id": "lengths", "title": "BLEU by sentence length", "series": found.by_length},
+        "lengths": {
+            "kind": "lengths",
+            "id": "lengths",
+            "title": f"{found.measure} by sentence length",
+            "series": found.by_length,
+            "measure": found.measure,
+        },
     }

@@ -2,23 +2,25 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse
 from pydantic import StringConstraints
 
+from dashboards.scores import tasks_of
 from dashboards.visit import NotFound, Visiting
 from orchestrator.tracking.curves import rewind_of, sampled_curve
 from orchestrator.tracking.records import Record, unless_missing
 
-Key = Literal["loss", "dev_bleu", "dev_perplexity", "learning_rate", "tokens_per_second", "skipped_steps"]
+Key = Literal["loss", "dev_bleu", "dev_f1", "dev_perplexity", "learning_rate", "tokens_per_second", "skipped_steps"]
 RunId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
 
 TITLES: dict[Key, str] = {
     "loss": "Training loss",
     "dev_bleu": "Dev BLEU",
+    "dev_f1": "Dev F1",
     "dev_perplexity": "Dev perplexity",
     "learning_rate": "Learning rate",
     "tokens_per_second": "Target tokens/s",
@@ -31,6 +33,11 @@ POINTS_PER_CHART = 4000
 RunIds = Annotated[tuple[RunId, ...], Query(max_length=MAX_RUNS)]
 
 router = APIRouter()
+
+
+def headline_keys(runs: Sequence[Record]) -> list[Key]:
+    """The dev scores that these runs are known by."""
+    return [cast(Key, f"dev_{task.headline}") for task in tasks_of(runs)]
 
 
 def curve_chart(key: Key, runs: Sequence[Record], groups: Sequence[str] = (), **more: Any) -> dict[str, Any]:

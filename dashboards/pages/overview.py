@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
-from dashboards.pages.curves import curve_chart
+from dashboards.pages.curves import curve_chart, headline_keys
 from dashboards.visit import Visit, Visiting
 from orchestrator.tracking.browsing import JOBS, Page, run_page
 from orchestrator.tracking.records import Records
@@ -44,7 +44,7 @@ def overview(
         else:
             jobs = running_first(visit, records, JOBS, PAGE_SIZE, page)
         charted = [record for record in jobs.records if "loss" in record.metrics][:MAX_CHARTED]
-        charts = [curve_chart("loss", charted, legend=True), curve_chart("dev_bleu", charted, legend=True)]
+        charts = [curve_chart(key, charted, legend=True) for key in ["loss", *headline_keys(charted)]]
         shown |= {"jobs": jobs, "charts": charts if charted else []}
     with visit.unless_away():
         shown["nodes"] = nodes()

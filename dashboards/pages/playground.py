@@ -11,12 +11,12 @@ from fastapi import APIRouter, Depends
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-import workers
 from dashboards.attention import attention_view, plan_of, sentences_of
 from dashboards.visit import Visit, Visiting
 from orchestrator.models import locate_model
 from orchestrator.serving.access import users_key
 from workers.errors import BadInput, WorkFailed
+from workers.tasks import TREE
 
 if TYPE_CHECKING:
     from workers.translation.translator import Translator
@@ -62,7 +62,8 @@ def playground(visit: Visiting) -> HTMLResponse:
 def translate(visit: Visiting, question: Question) -> JSONResponse:
     url, model = _served(visit, question.model)
     alternatives = MAX_ALTERNATIVES if question.beam is None else min(MAX_ALTERNATIVES, question.beam - 1)
-    reply, seconds = _ask(url, model, q=question.text, beam=question.beam, alternatives=alternatives, scores=True)
+    wanted = {"format": "json"} if model["target"] == TREE else {"alternatives": alternatives, "scores": True}
+    reply, seconds = _ask(url, model, q=question.text, beam=question.beam, **wanted)
     return JSONResponse(reply | {"milliseconds": 1000 * seconds})
 
 
@@ -93,12 +94,13 @@ def _served(visit: Visit, name: str) -> tuple[str, dict[str, Any]]:
 
 def _ask(url: str, model: dict[str, Any], **fields: Any) -> tuple[dict[str, Any], float]:
     """The reply, and the seconds that it took."""
-    fields |= {"model": model["pinned"], "source": model["source"], "target": model["target"], "api_key": users_key()}
+    route, target = ("parse", None) if model["target"] == TREE else ("translate", model["target"])
+    fields |= {"model": model["pinned"], "source": model["source"], "target": target, "api_key": users_key()}
     body = {name: value for name, value in fields.items() if value is not None}
     try:
         with httpx.Client(timeout=TIMEOUT, trust_env=False, verify=url.startswith("https")) as client:
             started = time.perf_counter()
-            reply = client.post(f"{url}/translate", json=body)
+            reply = client.post(f"{url}/{route}", json=body)
             seconds = time.perf_counter() - started
         content = reply.json()
     except (httpx.HTTPError, ValueError) as error:
@@ -116,4 +118,6 @@ def _translator(pinned: str, weights_sha256: str) -> "Translator":
     located = locate_model(pinned)
     if located.description.weights_sha256 != weights_sha256:
         raise WorkFailed(f"The weights of {pinned} on this machine are not those being served.")
-    return workers.load(located.folder, "cpu")
+    from workers.opening import open_translator  # PyTorch takes seconds to import
+
+    return open_translator(located.folder, "cpu")

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from dashboards.actions import job_actions
 from dashboards.causes import cause_of
 from dashboards.contrast import marked_differences
-from dashboards.pages.curves import TITLES, curve_chart
+from dashboards.pages.curves import TITLES, curve_chart, headline_keys
 from dashboards.visit import Visit, Visiting
 from orchestrator.tracking.browsing import corpus_reports, sampled_steps, samples_at
 from orchestrator.tracking.curves import rewind_of
@@ -28,7 +28,7 @@ PROVENANCE = {
     "data_hash": "Data hash",
     "tokenizer_sha256": "Tokenizer hash",
     "parent_model": "Started from",
-    "signature": "BLEU signature",
+    "signature": "Score signature",
     "model_folder": "Model folder",
 }
 
@@ -49,8 +49,8 @@ def progress(visit: Visiting, job_id: str, step: int | None = None) -> Response:
     restarts = json.loads(record.tags.get("restarts") or "[]")
     marks = [{"step": restart["step"], "label": "restart"} for restart in restarts]
     # A running job keeps a place for the curves that are still to come.
-    awaited = set(TITLES) - {"skipped_steps"} if record.status == "running" else set()
-    keys = [key for key in TITLES if key in record.metrics or key in awaited]
+    awaited = {*(set(TITLES) - {"skipped_steps", "dev_bleu", "dev_f1"}), *headline_keys([record])}
+    keys = [key for key in TITLES if key in record.metrics or (key in awaited and record.status == "running")]
     charts = [curve_chart(key, [record], marks=marks, until=record.metrics.get("step", 0)) for key in keys]
     shown = {"restarts": restarts, "charts": charts}
     with visit.unless_away():

@@ -6,17 +6,31 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
-from dashboards.pages.curves import MAX_RUNS, curve_chart
+from dashboards.pages.curves import MAX_RUNS, curve_chart, headline_keys
 from dashboards.pages.overview import Token, running_first
 from dashboards.pages.run import job_page
-from dashboards.tables import METRIC_NAMES, Row, changes_of, notes_on
+from dashboards.tables import Row, changes_of, is_of_parsers, notes_on
 from dashboards.visit import Visit, Visiting
 from orchestrator.sweeps.results import sweep_report
 from orchestrator.tracking.browsing import run_page, trials_of
 from orchestrator.tracking.records import Record, Records
 from workers.errors import WorkFailed
+from workers.tasks import METRIC_NAMES, PARSING, TRANSLATION
 
-Column = Literal["", "name", "parameters", "perplexity", "bleu", "chrf", "training_seconds", "difference", "p_value"]
+Column = Literal[
+    "",
+    "name",
+    "parameters",
+    "perplexity",
+    "bleu",
+    "chrf",
+    "f1",
+    "precision",
+    "recall",
+    "training_seconds",
+    "difference",
+    "p_value",
+]
 
 MAX_PLOTTED_DIFFERENCES = 40
 
@@ -38,7 +52,7 @@ def sweep(visit: Visiting, job_id: str, sort: Column = "", descending: bool = Fa
             charted = _with_baseline(records, record, config["baseline"], charted)
         shown |= _findings(visit, records, record, sort, descending)
     in_order = sorted(charted[:MAX_RUNS], key=lambda trial: (trial.started, trial.run_id))
-    charts = [curve_chart(key, in_order, variants, legend=True) for key in ("loss", "dev_bleu")]
+    charts = [curve_chart(key, in_order, variants, legend=True) for key in ["loss", *headline_keys(in_order)]]
     return job_page(visit, "sweep.html", record, curves=charts, **shown)
 
 
@@ -60,16 +74,20 @@ def _findings(visit: Visit, records: Records, record: Record, sort: str, descend
         return {}
     rows = [_row(row, colour) for colour, row in enumerate(report["rows"])]
     if sort:
-        known = sorted((row for row in rows if row[sort] is not None), key=lambda row: row[sort], reverse=descending)
-        rows = known + [row for row in rows if row[sort] is None]
+        known = sorted(
+            (row for row in rows if row.get(sort) is not None), key=lambda row: row[sort], reverse=descending
+        )
+        rows = known + [row for row in rows if row.get(sort) is None]
     baseline = next(row for row in rows if row["name"] == report["baseline"])
+    task = PARSING if is_of_parsers(report) else TRANSLATION
     return {
         "report": report,
         "rows": rows,
         "baseline": baseline,
         "notes": _notes(report),
         "differences": _differences(report["metric"], rows, baseline),
-        "cost": _cost(rows),
+        "measures": {key: _heading(METRIC_NAMES[key]) for key in task.metrics},
+        "cost": _cost(rows, task.headline),
     }
 
 
@@ -110,7 +128,16 @@ def _differences(metric: str, rows: list[Row], baseline: Row) -> dict[str, Any]:
     return {"kind": "differences", "id": "differences", "title": title[0].upper() + title[1:], **shown}
 
 
-def _cost(rows: list[Row]) -> dict[str, Any]:
-    keys = ("name", "colour", "bleu", "bleu_sd", "flops", "training_seconds")
-    series = [{key: row[key] for key in keys} for row in rows if row["bleu"] is not None]
-    return {"kind": "cost", "id": "cost", "title": "BLEU against training cost", "series": series}
+def _heading(name: str) -> str:
+    return name.capitalize() if name.islower() else name
+
+
+def _cost(rows: list[Row], metric: str) -> dict[str, Any]:
+    series = [
+        {key: row[key] for key in ("name", "colour", "flops", "training_seconds")}
+        | {"score": row[metric], "deviation": row[f"{metric}_sd"]}
+        for row in rows
+        if row[metric] is not None
+    ]
+    name = METRIC_NAMES[metric]
+    return {"kind": "cost", "id": "cost", "title": f"{name} against training cost", "series": series, "measure": name}

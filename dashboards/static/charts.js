@@ -97,32 +97,32 @@ const KINDS = {
     };
   },
 
-  cost({ series, by_time }) {
+  cost({ series, by_time, measure }) {
     const costs = series.map((row) => (by_time ? row.training_seconds / 60 : row.flops));
     const isWide = Math.max(...costs) > 10 * Math.min(...costs);
     const traces = series.map((row, index) => ({
       x: [costs[index]],
-      y: [row.bleu],
+      y: [row.score],
       mode: "markers",
       name: asText(row.name),
       meta: [asText(row.name)],
       marker: { size: 10, color: seriesColour(row.colour), symbol: Math.floor(row.colour / COLOURS) % 4 },
-      error_y: { array: [row.bleu_sd], color: seriesColour(row.colour), thickness: 1.5, width: 3 },
-      hovertemplate: `%{meta[0]}<br>BLEU %{y:.2f} for %{x:${by_time ? ".1f} min" : ".2e} FLOPs"}<extra></extra>`,
+      error_y: { array: [row.deviation], color: seriesColour(row.colour), thickness: 1.5, width: 3 },
+      hovertemplate: `%{meta[0]}<br>${measure} %{y:.2f} for %{x:${by_time ? ".1f} min" : ".2e} FLOPs"}<extra></extra>`,
     }));
     const scale = { type: isWide ? "log" : "linear", rangemode: "tozero", exponentformat: "power" };
-    return { traces, xaxis: { ...scale, ...titled(by_time ? "training minutes" : "training FLOPs") }, yaxis: titled("BLEU") };
+    return { traces, xaxis: { ...scale, ...titled(by_time ? "training minutes" : "training FLOPs") }, yaxis: titled(measure) };
   },
 
-  lengths({ series }) {
+  lengths({ series, measure }) {
     const traces = ["A", "B"].map((name, side) => ({
       type: "bar",
       name,
       x: series.map(({ shortest, longest }) => (shortest === longest ? `${shortest}` : `${shortest}–${longest}`)),
-      y: series.map((group) => group.bleu[side]),
+      y: series.map((group) => group.scores[side]),
       customdata: series.map((group) => group.sentences),
       marker: { color: seriesColour(1 - side), cornerradius: 3 },
-      hovertemplate: `${name}: BLEU %{y:.2f} on %{customdata} sentences<extra></extra>`,
+      hovertemplate: `${name}: ${measure} %{y:.2f} on %{customdata} sentences<extra></extra>`,
     }));
     return { traces, xaxis: { type: "category", showgrid: false, ...titled("words in the source") }, bargap: 0.35, bargroupgap: 0.08 };
   },

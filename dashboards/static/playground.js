@@ -1,4 +1,6 @@
-// Sends the text to be translated, and then asks for the attention behind the translation.
+// Sends the text to be translated or parsed, and then asks for the attention behind a translation.
+
+import { drawTree } from "./tree.js";
 
 const part = (id) => document.getElementById(id);
 let newest = 0;
@@ -35,6 +37,15 @@ function showTranslation({ error, translatedText = "", warnings = [], alternativ
   );
 }
 
+function showTree(tree) {
+  part("answer-title").textContent = tree ? "Brackets" : "Translation";
+  part("tree").hidden = !tree?.words.length;
+  if (!tree?.words.length) return;
+  Object.assign(part("translation"), { textContent: tree.brackets, className: "brackets" });
+  part("confidence").textContent = `Confidence ${tree.confidence.toFixed(2)}`;
+  part("drawing").replaceChildren(drawTree(tree));
+}
+
 async function translate(form) {
   const ticket = ++newest;
   const { model, text, beam } = Object.fromEntries(new FormData(form));
@@ -43,6 +54,7 @@ async function translate(form) {
   const answer = await ask("translate", question);
   if (ticket !== newest) return;
   showTranslation(answer);
+  showTree(answer.tree);
   part("answer").ariaBusy = false;
   part("attention").hidden = !answer.translatedText?.trim();
   if (part("attention").hidden) return;

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from jobs.console import JsonOption, print_json, results, say
+from jobs.models import open_translator
 from jobs.options import Alpha, Beam, Device, Model
 from workers.errors import BadInput
 
@@ -22,14 +23,13 @@ def attention(
     """Translate TEXT, and write its attention as a page to explore. Needs no cluster."""
     if output.suffix.lower() not in (".html", ".htm") or output.is_dir() or not output.absolute().parent.is_dir():
         raise BadInput(f"--output {output} must be an .html file in a folder that exists. The page exports SVG.")
-    import workers
     from dashboards.attention import attention_file, attention_view, plan_of, sentences_of
     from orchestrator.models import locate_model
     from workers.translation.assembly import assemble
     from workers.translation.defaults import BATCH_SIZE
 
     located = locate_model(model)
-    translator = workers.load(located.folder, device)
+    translator = open_translator(located.folder, device)
     plan = plan_of(translator, text)
     segments = [(plan, segment) for segment in plan.segments]
     found = translator.translate_segments(segments, translator.search_config(beam, alpha), 1, BATCH_SIZE)

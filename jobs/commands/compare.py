@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from jobs.commands import data as reading
-from jobs.commands.scoring import open_translator, read_test_set
+from jobs.commands.scoring import read_test_set
 from jobs.console import JsonOption, say
+from jobs.models import open_model
 from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
 from workers.errors import BadInput
+from workers.tasks import TREE, task_of
 from workers.translation.defaults import BATCH_SIZE
 
 if TYPE_CHECKING:
@@ -24,7 +26,10 @@ def compare(
         list[str],
         typer.Argument(metavar="DATA...", help="The test set; if A and B are files, its references alone will do."),
     ],
-    metric: Annotated[Literal["bleu", "chrf", "perplexity"], typer.Option(help="What is tested.")] = "bleu",
+    metric: Annotated[
+        Literal["bleu", "chrf", "f1", "perplexity"] | None,
+        typer.Option(help="What is tested. Default: bleu, or f1 for parsers."),
+    ] = None,
     table: Format = "terminal",
     plot: Plot = None,
     source: Annotated[str | None, typer.Option(metavar="LANGUAGE", help="Default: the models'.")] = None,
@@ -44,8 +49,9 @@ def compare(
     reference: reading.ReferenceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Test whether two models, or two files of translations, differ on a test set. Needs no cluster."""
+    """Test whether two models, or two files of their output, differ on a test set. Needs no cluster."""
     from jobs.reporting import print_report
+    from jobs.tree_scores import read_predictions
     from orchestrator.models import locate_model
     from workers.comparison import UNCLEAR, Outputs, compare_systems
     from workers.corpora.lines import read_lines
@@ -54,19 +60,27 @@ def compare(
     models = {name: locate_model(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
     abouts = [model.description for model in models.values()]
     if len({(about.source.lower(), about.target.lower()) for about in abouts}) > 1:
-        raise BadInput(f"{a} and {b} translate different language pairs.")
+        raise BadInput(f"{a} and {b} are for different tasks or language pairs.")
     if metric == "perplexity" and len({about.tokenizer_sha256 for about in abouts}) > 1:
         raise BadInput(f"{a} and {b} have different vocabularies, so their perplexities cannot be compared.")
     if abouts:
         source, target = source or abouts[0].source, target or abouts[0].target
+    elif metric == "f1":
+        source, target = source or "source", TREE
+    task = task_of(target or "")
+    tested = metric or task.headline
+    if tested not in task.metrics:
+        raise BadInput(f"--metric {tested} does not apply to {task.name}. Use {task.headline}.")
     pairs = _test_set(data, source, target, reading.read_options(context), only_files=not models)
 
     def outputs(name: str) -> Outputs:
         if name in models:
             from workers.evaluation import measure
 
-            translator = open_translator(models[name].folder, device, engine)
-            return Outputs.of(measure(translator, pairs, translator.search_config(beam, alpha), batch_size))
+            opened = open_model(models[name].folder, device, engine)
+            return Outputs.of(measure(opened, pairs, opened.search_config(beam, alpha), batch_size))
+        if target == TREE:
+            return Outputs(read_predictions(Path(name), len(pairs), encoding))
         lines = list(read_lines(Path(name), encoding))
         if len(lines) != len(pairs):
             raise BadInput(f"{name} has {len(lines)} lines, but the test set has {len(pairs)}. They must be aligned.")
@@ -74,15 +88,15 @@ def compare(
 
     other = b if b != a else f"{b} (again)"
     systems = {a: [outputs(a)], other: [outputs(b)]}
-    compared = compare_systems(systems, a, [wanted for _, wanted in pairs], target or "", metric)
+    compared = compare_systems(systems, a, [wanted for _, wanted in pairs], target or "", tested)
     parameters = {name: model.description.model.parameter_count for name, model in models.items()}
     rows: list[dict[str, Any]] = [
         {"name": name, "parameters": parameters.get(name), **row} for name, row in compared.items()
     ]
     report = {
-        "metric": metric,
+        "metric": tested,
         "baseline": a,
-        "winner": None if UNCLEAR in rows[1]["finding"] else other if is_better(metric, rows[1]["difference"]) else a,
+        "winner": None if UNCLEAR in rows[1]["finding"] else other if is_better(tested, rows[1]["difference"]) else a,
         **{key: rows[1][key] for key in ("difference", "p_value", "test_set_p_value", "finding", "signature")},
         "rows": rows,
     }
@@ -96,6 +110,8 @@ def _test_set(
     from workers.corpora.lines import read_lines
     from workers.corpora.reading import holds_both_sides
 
+    if source and target == TREE:
+        return read_test_set(resolve_data(data, source, target), source, target, options)
     if len(data) == 1 and Path(data[0]).exists() and only_files and not holds_both_sides(Path(data[0]), options):
         if references := [("", line) for line in read_lines(Path(data[0]), options.encoding)]:
             return references

@@ -33,7 +33,9 @@ DataArgument = Annotated[
     ),
 ]
 SourceOption = Annotated[str, typer.Option("--source", metavar="LANGUAGE", help="Source language, such as en.")]
-TargetOption = Annotated[str, typer.Option("--target", metavar="LANGUAGE", help="Target language, such as de.")]
+TargetOption = Annotated[
+    str, typer.Option("--target", metavar="LANGUAGE", help="Target language, such as de; tree for a treebank.")
+]
 FormatOption = Annotated[
     str | None, _reading_flag("--format", "text, tsv, csv, xlsx, json, jsonl, parquet, tmx, xliff, po, sgml or xml.")
 ]
@@ -179,7 +181,7 @@ def _report_lines(report: dict[str, Any], checked_overlap: bool) -> Iterator[str
         yield f"Skipped while reading: {_counts(report['skipped'])}"
     yield f"\n{'Rule':<14}{'Would drop':>10}  {'State':<7}Job key"
     notes = {
-        "length_ratio": f" (over {report['rules']['length_ratio']['limit']:g} to 1)",
+        "length_ratio": f" (over {report['rules'].get('length_ratio', {}).get('limit', 0):g} to 1)",
         "overlap": "" if checked_overlap else " (not checked: give --held-out)",
         "too_long": f" (over {report['rules']['too_long']['limit']} words; a lower bound, as training counts pieces)",
     }
@@ -193,16 +195,16 @@ def _report_lines(report: dict[str, Any], checked_overlap: bool) -> Iterator[str
         for example in rule["examples"]:
             yield f"{example['line']:>10}  {example['source'] or '(empty)'}"
             yield f"{'':>10}  {example['target'] or '(empty)'}"
-    yield from _length_lines(report["lengths"]["source"], report["lengths"]["target"], report["read"])
+    yield from _length_lines(report["lengths"], report["read"])
     yield ""
     yield from [f"Warning: {warning}" for warning in report["warnings"]] or ["No warnings."]
 
 
-def _length_lines(source: dict[str, Any], target: dict[str, Any], total: int) -> Iterator[str]:
-    yield f"\n{'Words':<10}{'source':>11}{'target':>33}"
+def _length_lines(sides: dict[str, dict[str, Any]], total: int) -> Iterator[str]:
+    yield (f"\n{'Words':<10}" + "".join(f"{name:>11}{'':22}" for name in sides)).rstrip()
     for measure in ("mean", "median", "p95", "p99", "max"):
-        yield f"{measure:<10}{source[measure]:>11,}{target[measure]:>33,}"
-    for bins in zip(source["histogram"], target["histogram"], strict=True):
+        yield (f"{measure:<10}" + "".join(f"{side[measure]:>11,}{'':22}" for side in sides.values())).rstrip()
+    for bins in zip(*(side["histogram"] for side in sides.values()), strict=True):
         if any(side["count"] for side in bins):
             low, high = bins[0]["from"], bins[0]["to"]
             label = f"{low}+" if high is None else f"{low}-{high}" if high else "0"

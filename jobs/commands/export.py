@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from jobs.console import results
+from jobs.models import open_translator
 from jobs.options import Model
 from workers.errors import BadInput
 
@@ -27,12 +28,11 @@ def export(
     if destination == Path.cwd():
         raise BadInput("The export would replace the current folder. Name a new folder in it.")
 
-    import workers
     from workers.data.tokenizer import TOKENIZER_FILE
     from workers.files import atomic_folder
     from workers.translation.engines.conversion import NotConvertible, convert
 
-    translator = workers.load(located.folder, "cpu")
+    translator = open_translator(located.folder, "cpu")
     try:
         with atomic_folder(destination) as draft:
             convert(translator.network, translator.tokenizer, draft)

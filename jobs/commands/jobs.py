@@ -8,6 +8,7 @@ import typer
 
 from jobs.console import JsonOption, print_json, results, say
 from jobs.options import Address, Detach, JobId, Overrides
+from workers.tasks import described
 
 if TYPE_CHECKING:
     from orchestrator.submission import Submitted
@@ -37,11 +38,11 @@ def list_jobs(
     if not jobs:
         say("No jobs yet. Try `transduce quickstart`.")
         return
-    results.print(f"{'ID':<32}  {'STATUS':<11}  {'STEP':>7}  {'DEV BLEU':>8}  {'STARTED':<16}  NAME")
+    results.print(f"{'ID':<32}  {'STATUS':<11}  {'STEP':>7}  {'DEV':>11}  {'STARTED':<16}  NAME")
     for job in jobs:
-        bleu = "" if job["metrics"]["dev_bleu"] is None else f"{job['metrics']['dev_bleu']:.2f}"
+        score = described(job["metrics"], "dev_").partition(",")[0]
         started = f"{datetime.fromtimestamp(job['started']):%Y-%m-%d %H:%M}"
-        results.print(f"{job['job_id']}  {job['status']:<11}  {job['step']:>7}  {bleu:>8}  {started}  {job['name']}")
+        results.print(f"{job['job_id']}  {job['status']:<11}  {job['step']:>7}  {score:>11}  {started}  {job['name']}")
 
 
 @app.command()

@@ -5,19 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from jobs.commands import data as reading
 from jobs.console import JsonOption, print_json, results, say
+from jobs.models import open_model
 from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
 from workers.errors import BadInput
+from workers.tasks import TREE
 from workers.translation.defaults import BATCH_SIZE
 
 if TYPE_CHECKING:
     from workers.corpora.config import ReadOptions
-    from workers.translation.translator import Translator
 
 Lowercase = Annotated[bool, typer.Option("--lowercase", help="Ignore case.")]
 _TOKENIZE_HELP = "sacreBLEU's 13a, intl, char, zh or none; or moses, which with --lowercase is Multi30k's usual BLEU."
@@ -27,7 +28,7 @@ def evaluate(
     context: typer.Context,
     model: Model,
     data: reading.DataArgument,
-    output: Annotated[Path | None, typer.Option(help="Write the translations here.")] = None,
+    output: Annotated[Path | None, typer.Option(help="Write the translations or trees here.")] = None,
     engine: Engine = "pytorch",
     device: Device = "auto",
     beam: Beam = None,
@@ -45,13 +46,15 @@ def evaluate(
     reference: reading.ReferenceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Translate a test set with a model, and score it. Needs no cluster."""
+    """Translate or parse a test set, and score the result. Needs no cluster."""
     from orchestrator.models import locate_model
     from workers.corpora.catalogue import resolve_data
     from workers.scoring import check_tokenizer, perplexity, tokenizer_for
 
     located = locate_model(model)
     languages = located.description.source, located.description.target
+    if languages[1] == TREE and (tokenize or lowercase):
+        raise BadInput(f"--tokenize and --lowercase are for BLEU, and {model} is a parser.")
     check_tokenizer(tokenize := tokenize or tokenizer_for(languages[1]))
     files = resolve_data(data, *languages)
     pairs = read_test_set(files, *languages, reading.read_options(context))
@@ -60,25 +63,22 @@ def evaluate(
 
     from workers.evaluation import measure
 
-    translator = open_translator(located.folder, device, engine)
-    sentences = measure(translator, pairs, translator.search_config(beam, alpha), batch_size)
+    opened = open_model(located.folder, device, engine)
+    sentences = measure(opened, pairs, opened.search_config(beam, alpha), batch_size)
     outputs = [sentence.output for sentence in sentences]
     if output:
         output.write_text("".join(f"{line}\n" for line in outputs), encoding="utf-8")
     for warning, count in Counter(w for sentence in sentences for w in sentence.warnings).items():
         say(f"In {count} of {len(pairs)} sentences, {warning}.")
     surprise = perplexity(sum(s.log_probability for s in sentences), sum(s.tokens for s in sentences))
-    references = [[target for _, target in pairs]]
-    _print_scores(outputs, references, languages[1], tokenize, lowercase, as_json, perplexity=surprise)
+    references = [target for _, target in pairs]
+    if languages[1] == TREE:
+        from jobs.tree_scores import print_tree_scores
+        from workers.parsing.evalb import score_trees
 
-
-def open_translator(folder: Path, device: str, engine: str) -> "Translator":
-    import workers
-
-    translator = workers.load(folder, device, engine)
-    if translator.engine.notice:
-        say(translator.engine.notice)
-    return translator
+        print_tree_scores(score_trees(outputs, references), as_json, perplexity=surprise)
+    else:
+        _print_scores(outputs, [references], languages[1], tokenize, lowercase, as_json, perplexity=surprise)
 
 
 def read_test_set(files: Sequence[Path], source: str, target: str, options: "ReadOptions") -> list[tuple[str, str]]:
@@ -105,8 +105,12 @@ def _check_writable(output: Path, inputs: tuple[Path, ...]) -> None:
 
 
 def score(
-    output: Annotated[Path, typer.Argument(help="Translations, one to a line; - for standard input.")],
+    output: Annotated[Path, typer.Argument(help="Translations or trees, one to a line; - for standard input.")],
     references: Annotated[list[Path], typer.Argument(metavar="REFERENCE...", help="One file per reference.")],
+    metric: Annotated[Literal["bleu", "f1"], typer.Option(help="f1 scores trees as EVALB does.")] = "bleu",
+    prm: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="EVALB's parameters. Default: COLLINS.prm's.")
+    ] = None,
     tokenize: Annotated[str, typer.Option(help=_TOKENIZE_HELP)] = "13a",
     lowercase: Lowercase = False,
     target: Annotated[
@@ -116,7 +120,14 @@ def score(
     encoding: reading.EncodingOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a file of translations with sacreBLEU, and with the paper's tokenised BLEU."""
+    """Score a file of translations with sacreBLEU and the paper's tokenised BLEU, or a file of trees with F1."""
+    if metric == "f1":
+        if tokenize != "13a" or lowercase or target:
+            raise BadInput("--tokenize, --lowercase and --target are for BLEU, and not for --metric f1.")
+        _score_trees(output, references, prm, encoding, as_json)
+        return
+    if prm:
+        raise BadInput("--prm is for trees, so it needs --metric f1.")
     from workers.corpora.checks.language import likely_language
     from workers.corpora.lines import read_lines
 
@@ -128,6 +139,21 @@ def score(
         if len({all(unicodedata.is_normalized("NFC", line) for line in side) for side in (outputs, reference)}) > 1:
             say(f"Warning: only one of {output} and {path} is in Unicode's NFC form, so equal words may not match.")
     _print_scores(outputs, lines, target or likely_language(lines[0]), tokenize, lowercase, as_json)
+
+
+def _score_trees(output: Path, references: list[Path], prm: Path | None, encoding: str | None, as_json: bool) -> None:
+    """Several references are parts of one treebank."""
+    from jobs.tree_scores import print_tree_scores, read_predictions
+    from workers.corpora.catalogue import resolve_data
+    from workers.parsing.evalb import COLLINS, read_parameters, score_trees
+    from workers.parsing.treebanks import read_trees
+
+    files = resolve_data(list(map(str, references)), "", TREE)
+    gold = [tree for tree, _ in read_trees(files, encoding)]
+    if not gold:
+        raise BadInput(f"No trees in {references[0]}.")
+    outputs = read_predictions(output, len(gold), encoding)
+    print_tree_scores(score_trees(outputs, gold, read_parameters(prm) if prm else COLLINS), as_json)
 
 
 def _print_scores(

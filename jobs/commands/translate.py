@@ -1,30 +1,24 @@
 """`transduce translate`"""
 
 import json
-import queue
 import re
 import sys
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from jobs.commands.scoring import open_translator
 from jobs.console import say
+from jobs.line_input import WINDOW_BATCHES, opened, windows
+from jobs.models import open_translator, search_for
 from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
 from workers.errors import BadInput
 from workers.translation.defaults import BATCH_SIZE
 from workers.translation.results import Translation
 
-if TYPE_CHECKING:
-    from workers.corpora.streams import Input
-
-# Lines are sorted by length within a window of this many batches.
-WINDOW_BATCHES = 16
 META_CHARSET = re.compile(r"""<meta\s[^>]*charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
 
@@ -59,10 +53,7 @@ def translate(
     terms = read_glossary(glossary, located.description.source, located.description.target) if glossary else {}
     options = TextRequest("", format, prefix, terms, alignments, split_sentences)
     translator = open_translator(located.folder, device, engine)
-    if beam is None and n_best and n_best > translator.decode.beam:
-        say(f"The beam is widened from {translator.decode.beam} to {n_best}, which may change the best translation.")
-        beam = n_best
-    search = translator.search_config(beam, alpha)
+    search = search_for(translator, beam, alpha, n_best)
     with opened(file) as source:
         if format == "html":
             groups, ending = iter([[whole_page(decode(source, encoding), source.name)]]), ""
@@ -84,15 +75,6 @@ def translate(
                 else:
                     sys.stdout.write(result.text + ending)
             sys.stdout.flush()
-
-
-def opened(file: Path | None) -> AbstractContextManager["Input"]:
-    from workers.corpora.streams import Input, open_input
-
-    if file is None or str(file) == "-":
-        # A reader of its own: at exit, Python aborts if a thread is still blocked on sys.stdin's.
-        return nullcontext(Input(open(sys.stdin.fileno(), "rb", closefd=False), "standard input"))
-    return open_input(file)
 
 
 def as_json(source: str, result: Translation) -> str:
@@ -121,28 +103,3 @@ def declared_charset(page: str) -> str:
         if declared and "<a".encode(declared[1]) == b"<a":
             return declared[1]
     return "utf-8"
-
-
-def windows(lines: Iterable[str], size: int) -> Iterator[list[str]]:
-    """Up to `size` lines at a time, but never waiting for more than one, so that a pipe is answered as it goes."""
-    arrived: queue.Queue[str | Exception | None] = queue.Queue(size)
-
-    def read() -> None:
-        try:
-            for line in lines:
-                arrived.put(line)
-            arrived.put(None)
-        except Exception as error:
-            arrived.put(error)
-
-    threading.Thread(target=read, daemon=True).start()
-    window: list[str] = []
-    while isinstance(item := arrived.get(), str):
-        window.append(item)
-        if len(window) == size or arrived.empty():
-            yield window
-            window = []
-    if window:
-        yield window
-    if item is not None:
-        raise item

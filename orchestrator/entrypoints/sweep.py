@@ -69,8 +69,8 @@ def _test_scores(records: Records, job: Job, run_id: str) -> dict[str, Any] | No
     if not pairs:
         return None
     torch.set_num_threads(min(8, os.cpu_count() or 1))
-    translator = workers.load(locate_model(run_id).folder)
-    metrics = summarize(measure(translator, pairs, translator.decode), translator.target).metrics("test")
+    model = workers.load(locate_model(run_id).folder)
+    metrics = summarize(measure(model, pairs, model.decode), model.target).metrics("test")
     return {key.removeprefix("test_"): value for key, value in metrics.items()}
 
 

@@ -16,14 +16,22 @@ from starlette.types import Receive, Scope, Send
 from orchestrator.serving.access import KeyDigest
 from orchestrator.serving.batching import Overloaded
 from orchestrator.serving.bodies import FORM, JSON, MULTIPART, Asked, read_request
-from orchestrator.serving.messages import ErrorReply, ScoreReply, ScoreRequest, TranslateReply, TranslateRequest
+from orchestrator.serving.messages import (
+    ErrorReply,
+    ParseReply,
+    ParseRequest,
+    ScoreReply,
+    ScoreRequest,
+    TranslateReply,
+    TranslateRequest,
+)
 from orchestrator.serving.replica import Replica, log_failure
 from orchestrator.serving.reporting import ABANDONED, CountRequests
 from orchestrator.serving.served import languages
 from workers.errors import BadInput, WorkFailed
 
 LIBRETRANSLATE_ROUTES = ("/translate", "/languages", "/health")
-ROUTES = (*LIBRETRANSLATE_ROUTES, "/score", "/models", "/metrics")
+ROUTES = (*LIBRETRANSLATE_ROUTES, "/parse", "/score", "/models", "/metrics")
 ERRORS = {
     400: "A field is wrong or past a limit, or the key is missing",
     403: "The key is wrong",
@@ -69,6 +77,10 @@ def build_api(replica: Replica, key: KeyDigest | None) -> FastAPI:
     @api.post("/translate", **_documented(TranslateRequest, TranslateReply))
     async def translate(request: Request) -> Response:
         return await answer(request, TranslateRequest, replica.translate)
+
+    @api.post("/parse", **_documented(ParseRequest, ParseReply))
+    async def parse(request: Request) -> Response:
+        return await answer(request, ParseRequest, replica.parse)
 
     @api.post("/score", **_documented(ScoreRequest, ScoreReply))
     async def score(request: Request) -> Response:

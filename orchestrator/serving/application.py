@@ -73,11 +73,11 @@ class Endpoint:
         # Before loading, which is when CTranslate2 takes its count.
         torch.set_num_threads(settings.threads)
         device, batch_cost = ("cuda", GPU_BATCH_COST) if settings.gpus_per_replica else ("cpu", CPU_BATCH_COST)
-        translators = {
+        opened = {
             model: workers.load(_folder_here(model, folder), device, settings.engine)
             for model, folder in folders.items()
         }
-        self._replica = Replica(translators, lambda name, *given: getattr(shared, name).remote(*given), batch_cost)
+        self._replica = Replica(opened, lambda name, *given: getattr(shared, name).remote(*given), batch_cost)
         self._key = settings.key
 
     def __serve_build_asgi_app__(self) -> FastAPI:

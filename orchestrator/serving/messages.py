@@ -30,7 +30,6 @@ class ModelRequest(BaseModel):
         examples=["A dog runs."],
     )
     source: Name = Field(AUTO, description="May be auto when the served models leave one choice.")
-    target: Name | None = Field(None, description="May be left out when the served models leave one choice.")
     model: Name | None = Field(None, description="Picks among models of one language pair; the first by default.")
     api_key: str | None = Field(None, description="Needed if the endpoint has a key and no bearer token is sent.")
 
@@ -50,13 +49,27 @@ class ModelRequest(BaseModel):
         return self
 
 
-class TranslateRequest(ModelRequest):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"q": "A dog runs.", "source": AUTO}]})
+class PairRequest(ModelRequest):
+    target: Name | None = Field(None, description="May be left out when the served models leave one choice.")
 
-    format: Literal["text", "html"] = "text"
+
+class SearchRequest(ModelRequest):
     alternatives: int = Field(0, ge=0, le=MAX_BEAM, description="At most one fewer than the beam come back.")
     beam: int | None = Field(None, ge=1, le=MAX_BEAM, description="The model's own by default.")
     alpha: float | None = Field(None, ge=0, le=MAX_ALPHA, description="The length penalty's exponent.")
+
+
+class ParseRequest(SearchRequest):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"q": "Rain fell."}]})
+
+    tokenized: bool = Field(False, description="If true, an item is one sentence, with spaces between its words.")
+    format: Literal["brackets", "json"] = Field("brackets", description="Of each tree.")
+
+
+class TranslateRequest(PairRequest, SearchRequest):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"q": "A dog runs.", "source": AUTO}]})
+
+    format: Literal["text", "html"] = "text"
     scores: bool = Field(False, description="Also give the scores of the translation and its alternatives.")
     alignments: bool = Field(False, description="Also say which source word each translated word came from.")
     prefix: str = Field("", description="How the translation must begin.")
@@ -66,7 +79,7 @@ class TranslateRequest(ModelRequest):
     split_sentences: bool = Field(True, description="If false, each line is one segment.")
 
 
-class ScoreRequest(ModelRequest):
+class ScoreRequest(PairRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"q": "A dog runs.", "translation": "Ein Hund läuft."}]})
 
     translation: str | list[str] = Field(description=f"Shaped like q. Each side may have {MAX_SCORED_TOKENS} tokens.")
@@ -119,6 +132,27 @@ class TranslateReply(ModelReply):
 
 class ScoreReply(ModelReply):
     log_probability: float | list[float] = Field(description="The natural log of P(translation | q).")
+
+
+class PhraseReply(BaseModel):
+    label: str
+    start: int
+    end: int = Field(description="One past its last word.")
+
+
+class TreeReply(Scores):
+    brackets: str
+    words: list[str]
+    phrases: list[PhraseReply] = Field(description="In the order in which they open, without the root.")
+    confidence: float = Field(description="The geometric mean of the probabilities of the tree's symbols.")
+
+
+class ParseReply(ModelReply):
+    """When q is a list, every field but `model` is a list by item."""
+
+    tree: str | TreeReply | list[str | TreeReply]
+    warnings: list[str] | list[list[str]]
+    alternatives: list[str | TreeReply] | list[list[str | TreeReply]] | None = None
 
 
 class ErrorReply(BaseModel):

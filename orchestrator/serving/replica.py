@@ -8,23 +8,29 @@ import traceback
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, cast
 
 from orchestrator.serving.batching import Batcher, FinishedBatch
 from orchestrator.serving.board import BatchNews
-from orchestrator.serving.messages import MAX_SCORED_TOKENS, ModelRequest, ScoreRequest, TranslateRequest
+from orchestrator.serving.messages import (
+    MAX_SCORED_TOKENS,
+    ModelRequest,
+    PairRequest,
+    ParseRequest,
+    ScoreRequest,
+    TranslateRequest,
+)
+from orchestrator.serving.replies import parse_reply, translation_plans, translation_reply
 from orchestrator.serving.reporting import AskBoard, Reporter
-from orchestrator.serving.served import AUTO, ServedModel, choose
+from orchestrator.serving.served import ServedModel, choose
 from orchestrator.serving.settings import FAILED_PROOF
-from orchestrator.serving.tasks import SAMPLE, Prove, Score, Translate
+from orchestrator.serving.tasks import SAMPLE, Prove, Score, Search
 from workers.errors import BadInput, WorkFailed
-from workers.translation.assembly import assemble
-from workers.translation.planning import Plan
-from workers.translation.requests import TextRequest
-from workers.translation.results import Translation
 
 if TYPE_CHECKING:
+    from workers.opening import Model
+    from workers.parsing.parser import Parser
     from workers.translation.translator import Translator
 
 # In input tokens times the beam.
@@ -46,12 +52,12 @@ def log_failure(what: str, error: BaseException) -> None:
 
 class Replica:
     def __init__(
-        self, translators: Mapping[ServedModel, "Translator"], ask_board: AskBoard, batch_cost: int = CPU_BATCH_COST
+        self, opened: Mapping[ServedModel, "Model"], ask_board: AskBoard, batch_cost: int = CPU_BATCH_COST
     ) -> None:
-        self._translators, self.models = translators, list(translators)
-        for model, translator in translators.items():
+        self._opened, self.models = opened, list(opened)
+        for model in self.models:
             try:
-                Prove(model, translator).run([SAMPLE])
+                Prove(model, opened[model]).run([SAMPLE])
             except Exception as error:
                 raise WorkFailed(f"{model.pinned} {FAILED_PROOF}: {error}") from error
         self._answered_at = dict.fromkeys(self.models, time.monotonic())
@@ -79,16 +85,14 @@ class Replica:
         if self._batcher.busy_seconds > STUCK_SECONDS:
             return f"A batch has been running for more than {STUCK_SECONDS} s."
         broken = ", ".join(model.pinned for model in self.models if model in self._broken)
-        return f"{broken} no longer translates a sample sentence." if broken else None
+        return f"{broken} no longer answers a sample sentence." if broken else None
 
     async def describe(self) -> list[dict[str, Any]]:
         unknown = dict.fromkeys(["requests", "batches", "replicas", "follows", "failed_swap"])
         shared = await self.reporter.read("describe", [model.pinned for model in self.models])
         return [
-            asdict(model) | {"engine": translator.engine.name, "notice": translator.engine.notice} | unknown | news
-            for (model, translator), news in zip(
-                self._translators.items(), shared or [{}] * len(self.models), strict=True
-            )
+            asdict(model) | {"engine": opened.engine_name, "notice": opened.notice} | unknown | news
+            for (model, opened), news in zip(self._opened.items(), shared or [{}] * len(self.models), strict=True)
         ]
 
     async def translate(self, asked: TranslateRequest) -> dict[str, Any]:
@@ -98,11 +102,21 @@ class Replica:
         n_best = 1 if asked.format == "html" else min(1 + asked.alternatives, search.beam)
         is_small = sum(map(len, asked.texts)) + len(asked.prefix) <= SMALL_CHARACTERS and not asked.glossary
         run: Callable[..., Any] = _at_once if is_small else self._aside
-        plans = await run(_plans, asked, translator)
+        plans = await run(translation_plans, asked, translator)
         segments = [(plan, segment) for plan in plans for segment in plan.segments]
         tokens = [len(segment.ids) + len(segment.prefix_ids) + 1 for _, segment in segments]
-        translations = await self._queue(Translate(model, translator, search, n_best), segments, tokens)
-        return await run(_reply, asked, model, plans, translations)
+        translations = await self._queue(Search(model, translator, search, n_best), segments, tokens)
+        return await run(translation_reply, asked, model, plans, translations)
+
+    async def parse(self, asked: ParseRequest) -> dict[str, Any]:
+        model = self._choose(asked, None, parses=True)
+        parser = cast("Parser", self._opened[model])
+        search = parser.search_config(asked.beam, asked.alpha)
+        plans = await self._aside(lambda: [parser.plan(text, asked.tokenized) for text in asked.texts])
+        parts = [part for plan in plans for part in plan.parts]
+        task = Search(model, parser, search, min(1 + asked.alternatives, search.beam))
+        results = await self._queue(task, parts, [len(part.ids) for part in parts])
+        return await self._aside(parse_reply, asked, model, plans, results)
 
     async def score(self, asked: ScoreRequest) -> dict[str, Any]:
         model, translator = self._chosen(asked)
@@ -115,10 +129,14 @@ class Replica:
         scores = await self._queue(Score(model, translator), pairs, list(map(sum, lengths)))
         return {"log_probability": asked.shaped(scores), "model": model.pinned}
 
-    def _chosen(self, asked: ModelRequest) -> tuple[ServedModel, "Translator"]:
-        model = choose(self.models, asked.source, asked.target, asked.model)
+    def _chosen(self, asked: PairRequest) -> tuple[ServedModel, "Translator"]:
+        model = self._choose(asked, asked.target, parses=False)
+        return model, cast("Translator", self._opened[model])
+
+    def _choose(self, asked: ModelRequest, target: str | None, parses: bool) -> ServedModel:
+        model = choose(self.models, asked.source, target, asked.model, parses)
         self._batcher.check_room(on_their_way=self._set_aside)  # before any work is spent on the texts
-        return model, self._translators[model]
+        return model
 
     async def _aside(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Off the event loop. Work that has not begun is dropped if its request is abandoned."""
@@ -128,7 +146,7 @@ class Replica:
         finally:
             self._set_aside -= 1
 
-    async def _queue(self, task: Translate | Score, items: list[Any], tokens: list[int]) -> list[Any]:
+    async def _queue(self, task: Search | Score, items: list[Any], tokens: list[int]) -> list[Any]:
         self._batcher.check_room(sum(tokens) * task.weight)
         try:
             return await self._batcher.submit(task, items, tokens)
@@ -139,8 +157,8 @@ class Replica:
 
     def _note_batch(self, batch: FinishedBatch) -> None:
         task = batch.task
-        if isinstance(task, Translate | Score):
-            generated = sum(result.tokens for result in batch.results) if isinstance(task, Translate) else 0
+        if isinstance(task, Search | Score):
+            generated = sum(result.tokens for result in batch.results) if isinstance(task, Search) else 0
             if generated:
                 self._answered_at[task.model] = time.monotonic()
                 self._broken.discard(task.model)
@@ -154,7 +172,7 @@ class Replica:
             await asyncio.sleep(0.5)
             for model in [model for model, at in self._answered_at.items() if time.monotonic() - at > PROOF_SECONDS]:
                 try:
-                    await self._batcher.submit(Prove(model, self._translators[model]), [SAMPLE], [1])
+                    await self._batcher.submit(Prove(model, self._opened[model]), [SAMPLE], [1])
                 except Exception as error:
                     if model not in self._broken:
                         log_failure(f"{model.pinned} failed on the sample sentence", error)
@@ -166,34 +184,3 @@ class Replica:
 
 async def _at_once(work: Callable[..., Any], *arguments: Any) -> Any:
     return work(*arguments)
-
-
-def _plans(asked: TranslateRequest, translator: "Translator") -> list[Plan]:
-    shared = TextRequest("", asked.format, asked.prefix, asked.glossary, asked.alignments, asked.split_sentences)
-    return [translator.plan(replace(shared, text=text)) for text in asked.texts]
-
-
-def _reply(
-    asked: TranslateRequest, model: ServedModel, plans: list[Plan], translations: list[Translation]
-) -> dict[str, Any]:
-    remaining = iter(translations)
-    items = [_item(asked, model, assemble(plan, [next(remaining) for _ in plan.segments])) for plan in plans]
-    return {name: asked.shaped([item[name] for item in items]) for name in items[0]} | {"model": model.pinned}
-
-
-def _item(asked: TranslateRequest, model: ServedModel, result: Translation) -> dict[str, Any]:
-    best, *others = result.candidates
-    distinct = {best.text: best}
-    for candidate in others:
-        if candidate.text:
-            distinct.setdefault(candidate.text, candidate)
-    reply: dict[str, Any] = {"translatedText": best.text, "warnings": result.warnings}
-    if asked.source.lower() == AUTO:
-        reply["detectedLanguage"] = {"language": model.source, "confidence": 0}
-    if asked.alternatives:
-        reply["alternatives"] = list(distinct)[1:]
-    if asked.scores:
-        reply["scores"] = [{"score": each.score, "log_probability": each.log_probability} for each in distinct.values()]
-    if asked.alignments:
-        reply["alignments"] = list(map(asdict, result.alignments or []))
-    return reply

@@ -9,6 +9,7 @@ from babel import Locale
 from orchestrator.models import LocatedModel
 from workers.corpora.languages import matching, parse_tag
 from workers.errors import BadInput
+from workers.tasks import TREE
 
 AUTO = "auto"
 
@@ -22,6 +23,10 @@ class ServedModel:
     target: str
     weights_sha256: str
 
+    @property
+    def parses(self) -> bool:
+        return self.target == TREE
+
     @staticmethod
     def of(located: LocatedModel) -> "ServedModel":
         about = located.description
@@ -30,16 +35,21 @@ class ServedModel:
         )
 
 
-def choose(models: Sequence[ServedModel], source: str, target: str | None, name: str | None) -> ServedModel:
+def choose(
+    models: Sequence[ServedModel], source: str, target: str | None, name: str | None, parses: bool = False
+) -> ServedModel:
     """The first that fits, provided that all which fit translate the same pair."""
-    fitting = [model for model in models if name in (None, model.name, model.pinned)]
+    able = [model for model in models if model.parses == parses]
+    fitting = [model for model in able if name in (None, model.name, model.pinned)]
     if target is not None:
         fitting = [fitting[index] for index in matching(target, [parse_tag(model.target) for model in fitting])]
     if source.lower() != AUTO:
         fitting = [fitting[index] for index in matching(source, [parse_tag(model.source) for model in fitting])]
     if len({(parse_tag(model.source), parse_tag(model.target)) for model in fitting}) == 1:
         return fitting[0]
-    if not fitting:
+    if not able:
+        problem = "No served model parses" if parses else "No served model translates; parsers answer at /parse"
+    elif not fitting:
         problem = "No served model fits this source, target and model"
     elif source.lower() == AUTO and len({parse_tag(model.source) for model in fitting}) > 1:
         problem = "source cannot be auto: more than one source language fits, and the text's is not detected"
@@ -51,7 +61,7 @@ def choose(models: Sequence[ServedModel], source: str, target: str | None, name:
 
 def languages(models: Sequence[ServedModel]) -> list[dict[str, Any]]:
     targets: dict[str, set[str]] = {}
-    for model in models:
+    for model in (model for model in models if not model.parses):
         targets.setdefault(model.source, set()).add(model.target)
         targets.setdefault(model.target, set())
     return [{"code": code, "name": _name(code), "targets": sorted(codes)} for code, codes in targets.items()]

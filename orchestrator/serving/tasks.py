@@ -1,18 +1,18 @@
 """What a model can be asked to do to a batch. `run` is called on the model's thread."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from model.config import SearchConfig
 from orchestrator.serving.served import ServedModel
 from workers.errors import WorkFailed
 from workers.translation.requests import TextRequest
-from workers.translation.results import Translation
 
 if TYPE_CHECKING:
-    from workers.translation.planning import Plan
-    from workers.translation.segments import Segment
+    from workers.opening import Model
+    from workers.parsing.parser import Parser
     from workers.translation.translator import Translator
 
 SAMPLE = "A small dog runs."
@@ -22,7 +22,7 @@ SAMPLE_EXTRA_LENGTH = 8
 @dataclass(frozen=True)
 class ModelTask:
     model: ServedModel
-    translator: "Translator" = field(compare=False)
+    opened: "Model" = field(compare=False)
 
     @property
     def weight(self) -> int:
@@ -30,7 +30,7 @@ class ModelTask:
 
 
 @dataclass(frozen=True)
-class Translate(ModelTask):
+class Search(ModelTask):
     search: SearchConfig
     n_best: int
 
@@ -38,15 +38,22 @@ class Translate(ModelTask):
     def weight(self) -> int:
         return self.search.beam
 
-    def run(self, items: list[tuple["Plan", "Segment"]]) -> list[Translation]:
-        results = self.translator.translate_segments(items, self.search, self.n_best, len(items))
+    def run(self, items: list[Any]) -> list[Any]:
+        """Takes a translator's segments, each with its plan, or a parser's parts."""
+        results = self._search(items, self.search, self.n_best, len(items))
         _check_finite([candidate.score for result in results for candidate in result.candidates])
         return results
+
+    @property
+    def _search(self) -> Callable[..., list[Any]]:
+        if self.model.parses:
+            return cast("Parser", self.opened).parse_parts
+        return cast("Translator", self.opened).translate_segments
 
 
 class Score(ModelTask):
     def run(self, items: list[tuple[str, str]]) -> list[float]:
-        scores = self.translator.score([source for source, _ in items], [target for _, target in items])
+        scores = self.opened.score([source for source, _ in items], [target for _, target in items])
         _check_finite(scores)
         return scores
 
@@ -54,12 +61,14 @@ class Score(ModelTask):
 class Prove(ModelTask):
     """Shows that a model can answer. It says nothing of how well."""
 
-    def run(self, items: list[str]) -> list[Translation]:
-        search = replace(self.translator.decode, extra_length=SAMPLE_EXTRA_LENGTH)
-        plans = [self.translator.plan(TextRequest(text)) for text in items]
-        results = Translate(self.model, self.translator, search, 1).run([(plan, plan.segments[0]) for plan in plans])
+    def run(self, items: list[str]) -> list[Any]:
+        search = Search(self.model, self.opened, replace(self.opened.decode, extra_length=SAMPLE_EXTRA_LENGTH), 1)
+        if self.model.parses:
+            return search.run([cast("Parser", self.opened).plan(text, False).parts[0] for text in items])
+        plans = [cast("Translator", self.opened).plan(TextRequest(text)) for text in items]
+        results = search.run([(plan, plan.segments[0]) for plan in plans])
         # In 8 bits, weights that are not numbers can pass for some that are. Scoring uses them as they were trained.
-        Score(self.model, self.translator).run([(SAMPLE, SAMPLE)])
+        Score(self.model, self.opened).run([(SAMPLE, SAMPLE)])
         return results
 
 

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from orchestrator.job import Job, job_from
+from orchestrator.job import Job, job_from, with_task_defaults
 from orchestrator.validation import Origins, flattened, overridden, validated
 from workers.section import Section
+from workers.tasks import DevMetric
 
 MAX_TRIALS = 1000
 
@@ -23,6 +24,7 @@ Seeds = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_l
 
 class PaperFigures(Section):
     bleu: float | None = None
+    f1: float | None = None
     perplexity: float | None = None
     million_parameters: float | None = None
 
@@ -83,7 +85,7 @@ class Sweep(Section):
     name: str = Field("sweep", min_length=1, max_length=200)
     job: dict[str, Any]
     seeds: Seeds
-    metric: Literal["dev_bleu", "dev_chrf", "dev_perplexity"] = "dev_bleu"
+    metric: DevMetric = "dev_bleu"
     variants: dict[Annotated[str, Field(min_length=1, max_length=200)], Variant]
     baseline: str
     search: Search | None = None  # its points join `variants` as they are drawn
@@ -134,7 +136,7 @@ class Sweep(Section):
         raw = overridden(self.job, keys)
         # Once a sweep is loaded, its jobs hold what they inherit, and their parent may be on another machine.
         is_settled = origins is None and ("train.init_from" not in keys or "data.tokenizer" in keys)
-        return validated(Job, raw) if is_settled else job_from(raw, origins)
+        return validated(Job, with_task_defaults(raw)) if is_settled else job_from(raw, origins)
 
     def with_variant(self, name: str, changes: dict[str, Any]) -> "Sweep":
         return self.model_copy(update={"variants": self.variants | {name: Variant(changes=changes)}})

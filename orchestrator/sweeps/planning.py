@@ -13,6 +13,7 @@ from orchestrator.sweeps.config import MAX_TRIALS, Range, Search, Sweep, changes
 from orchestrator.tracking.names import check_model_name
 from orchestrator.validation import Origins, flattened
 from workers.errors import BadInput
+from workers.tasks import task_of
 
 # Rows can be compared only on the same sentences.
 SHARED_KEYS = ("task", "storage", "data.source", "data.target", "data.name", "data.dev", "data.test")
@@ -86,6 +87,8 @@ def checked_jobs(sweep: Sweep, origins: dict[str, Origins]) -> dict[str, Job]:
 def _check_comparable(sweep: Sweep, name: str, baseline: Job, job: Job) -> None:
     if "train.seed" in sweep.variants[name].changes:
         raise BadInput("train.seed is set by `seeds`.")
+    if sweep.measure not in (task := task_of(job.data.target)).metrics:
+        raise BadInput(f"metric is {sweep.metric}, which {task.name} does not measure. Use dev_{task.headline}.")
     changed = changes_between(baseline, job)
     for key in SHARED_KEYS:
         if key in changed:
@@ -93,7 +96,7 @@ def _check_comparable(sweep: Sweep, name: str, baseline: Job, job: Job) -> None:
     if "data.train" in changed and job.data.dev is None:
         raise BadInput("data.train differs from the baseline's, so the job needs a data.dev for both.")
     if sweep.metric == "dev_perplexity" and any(key.startswith("data.") for key in changed):
-        raise BadInput("perplexity cannot be compared across vocabularies. Use dev_bleu or dev_chrf as the metric.")
+        raise BadInput(f"perplexity cannot be compared across vocabularies. Use dev_{task.headline} as the metric.")
     if sweep.asha and (steps := job.train.steps):
         last_validation = (steps - 1) // job.train.validate_every * job.train.validate_every
         if last_validation < sweep.asha.grace * steps:

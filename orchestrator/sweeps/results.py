@@ -12,6 +12,7 @@ from orchestrator.tracking.packaging import dev_sentences
 from orchestrator.tracking.records import Record, Records
 from workers.comparison import Outputs, compare_systems, empty_row
 from workers.errors import BadInput, WorkFailed
+from workers.tasks import task_of
 
 REPORT_FILE = "report.json"
 REPORT_FORMAT_VERSION = 1
@@ -79,6 +80,7 @@ def _row(sweep: Sweep, name: str, seeds: dict[int, Record | None], compared: dic
     except BadInput:  # a drawn point that could not be built
         job = None
     row = planned_row(sweep, name, job, int(done[0].tags["vocab_size"]) if done else None) | (compared or empty_row())
+    headline = task_of(sweep.trial_job(sweep.baseline).data.target).headline
     others = sorted({outcome(record) for record in seeds.values()} - {"succeeded"})
     for key, metric in (("training_seconds", "training_seconds"), ("flops", "training_flops")):
         row[key] = statistics.mean(record.result[metric] for record in done) if done else None
@@ -90,7 +92,7 @@ def _row(sweep: Sweep, name: str, seeds: dict[int, Record | None], compared: dic
                 "seed": seed,
                 "run_id": record and record.run_id,
                 "status": outcome(record),
-                "bleu": record and record.result.get("dev_bleu"),
+                headline: record and record.result.get(f"dev_{headline}"),
                 "error": (record and record.tags.get("error")) or None,
             }
             for seed, record in seeds.items()

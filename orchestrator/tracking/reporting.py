@@ -30,7 +30,7 @@ class Reporter:
             records.tag(run_id, recipe_changed=(since := str(int(time.time() * 1000))))
         # MLflow takes a batch whole or not at all, so one metric stands for those that are logged with it.
         self._logged = {step for step, _ in records.history(run_id, "step", int(since))}
-        self._validated = dict(records.history(run_id, "dev_bleu", int(since)))
+        self._validated = dict(records.history(run_id, "dev_perplexity", int(since)))
 
     def send(self, events: Sequence[Event]) -> None:
         for kind, alike in groupby(events, key=lambda each: each["kind"]):
@@ -51,14 +51,14 @@ class Reporter:
         self._logged |= set(new)
 
     def _validation(self, each: Event) -> None:
-        step, bleu = each["step"], each["metrics"]["dev_bleu"]
+        step, perplexity = each["step"], each["metrics"]["dev_perplexity"]
         # The delivered model, an average, replaces a plain validation of the same step.
-        if step in self._validated and (not each["delivered"] or self._validated[step] == bleu):
+        if step in self._validated and (not each["delivered"] or self._validated[step] == perplexity):
             return
         self._records.save_json(self._run_id, f"samples/step-{step:09d}.json", each["samples"])
         self._records.tag(self._run_id, signature=each["signature"])
         self._records.log_points(self._run_id, [(step, each["time"], each["metrics"])])
-        self._validated[step] = bleu
+        self._validated[step] = perplexity
 
     def _start(self, each: Event) -> None:
         tags = self._records.get(self._run_id).tags

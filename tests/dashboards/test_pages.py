@@ -113,7 +113,7 @@ def test_a_sweeps_table_has_means_over_seeds_and_sorts(store, client):
     for point in chart(page, "differences")["series"]:
         assert point["value"] == pytest.approx(means[point["name"]] - means["base"])
         assert point["interval"][0] < point["value"] < point["interval"][1]
-    costs = {point["name"]: (point["bleu"], point["flops"]) for point in chart(page, "cost")["series"]}
+    costs = {point["name"]: (point["score"], point["flops"]) for point in chart(page, "cost")["series"]}
     assert costs == {name: (pytest.approx(bleu), 1e12) for name, bleu in means.items()}
     assert [series["colour"] for series in chart(page, "loss")["series"]] == [0, 1, 2, 0, 1, 2]
     assert len(rows(part(page, "trials"))) == 6
@@ -145,7 +145,7 @@ def test_compare_agrees_with_sacrebleu_and_sorts_by_gain_or_loss(store, client):
     assert sum(group["sentences"] for group in groups) == len(weak)
     group = groups[1]
     members = [each for each in weak[1:] if group["shortest"] <= len(each.source.split()) <= group["longest"]]
-    assert (group["sentences"], group["bleu"][0]) == (len(members), pytest.approx(bleu_of(members)))
+    assert (group["sentences"], group["scores"][0]) == (len(members), pytest.approx(bleu_of(members)))
 
 
 def test_compare_says_why_it_cannot(store, client):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from workers.corpora.download import Published, fetch
 from workers.errors import BadInput
+from workers.parsing.treebanks import TREEBANKS, named_treebank, treebank_files
+from workers.tasks import TREE
 
 SPLITS = ("train", "dev", "test")
 MULTI30K_URL = (
@@ -88,8 +90,17 @@ def catalogue_files(name: str, split: str, source: str, target: str) -> tuple[Pa
     return tuple(entry.locate(split, language) for language in languages)
 
 
+def _treebank_paths(argument: str) -> tuple[Path, ...]:
+    name, _, split = argument.partition(":")
+    if name in TREEBANKS and not Path(argument).exists():
+        return named_treebank(name, split)
+    return (Path(argument).expanduser() if argument[:2] == "~/" else Path(argument),)
+
+
 def resolve_data(arguments: Sequence[str], source: str, target: str) -> tuple[Path, ...]:
     """The files meant by DATA: one file, two aligned files, or a catalogue name with a split."""
+    if target == TREE:
+        return treebank_files([path for argument in arguments for path in _treebank_paths(argument)])
     if len(arguments) not in (1, 2):
         raise BadInput(
             "DATA is one file that holds both sides, two aligned files, or a name with a split such as "

@@ -17,6 +17,8 @@ from workers.corpora.lines import lines_of
 from workers.corpora.pair import Pair
 from workers.corpora.streams import Input, open_input
 from workers.errors import BadInput
+from workers.parsing.treebanks import read_tree_pairs
+from workers.tasks import TREE
 
 __all__ = ["Pair", "holds_both_sides", "read_pairs"]
 
@@ -47,11 +49,14 @@ def read_pairs(
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     skipped: Counter[str] | None = None,
 ) -> Iterator[Pair]:
-    """Streams the pairs of one file that holds both sides, or of two aligned files.
+    """Streams the pairs of one file that holds both sides, of two aligned files, or of a treebank.
 
     Sides are stripped and hold no \\n. Pairs with an empty side are yielded too. Entries that are not pairs,
     such as untranslated and fuzzy ones, are counted in `skipped`.
     """
+    if target == TREE:
+        yield from read_tree_pairs(files, options.encoding, Counter() if skipped is None else skipped)
+        return
     if len(files) not in (1, 2):
         raise BadInput(f"A corpus is one file that holds both sides, or two aligned files; {len(files)} were given.")
     request = Request(source, target, options, Counter() if skipped is None else skipped)

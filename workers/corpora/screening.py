@@ -16,6 +16,7 @@ from workers.corpora.chunks import Chunk, Mapper, Mask, chunked, with_results
 from workers.corpora.config import CleaningRules
 from workers.corpora.languages import parse_tag
 from workers.corpora.pair import Pair, excerpt
+from workers.tasks import TREE
 
 FORMAT_VERSION = 1
 # Each rule's job key. A pair that breaks several rules counts as dropped by the first that is on.
@@ -55,6 +56,9 @@ class Screening:
     def __init__(self, rules: CleaningRules, source: str, target: str, held_out: Iterable[Pair] = ()) -> None:
         self.skipped: Counter[str] = Counter()
         self._languages = {"source": source, "target": target}
+        # What compares two languages' sentences says nothing of a sentence and its tree.
+        self._is_parallel = target != TREE
+        self._rules = [rule for rule in RULE_KEYS if self._is_parallel or rule not in ("length_ratio", "copy")]
         self._enabled = {
             "empty": rules.drop_empty,
             "length_ratio": rules.max_length_ratio is not None,
@@ -75,7 +79,9 @@ class Screening:
         self._read = 0
         self._dropped = dict.fromkeys(RULE_KEYS, 0)
         self._matches = {rule: _Matches() for rule in RULE_KEYS}
-        self._word_counts: dict[str, Counter[int]] = {"source": Counter(), "target": Counter()}
+        self._word_counts: dict[str, Counter[int]] = {
+            side: Counter() for side in ("source", "target")[: 1 + self._is_parallel]
+        }
         self._alignment = AlignmentCheck()
         self._language = LanguageCheck(source, target)
 
@@ -89,9 +95,10 @@ class Screening:
         seen = SeenPairs()
         for chunk, findings in with_results(mapper, self._examiner, chunked(pairs, self._language.add)):
             self._read += len(chunk)
-            self._alignment.add(findings.alignment)
-            for side, counts in findings.word_counts.items():
-                self._word_counts[side].update(counts)
+            if self._is_parallel:
+                self._alignment.add(findings.alignment)
+            for side, counts in self._word_counts.items():
+                counts.update(findings.word_counts[side])
             yield chunk.select(self._record(chunk, findings.broken | {"duplicate": seen.add(findings.hashes)}))
 
     def drop(self, rule: str, pair: Pair) -> None:
@@ -104,8 +111,9 @@ class Screening:
         language_warnings = language_warnings or [
             f"In the dev or test set: {warning}" for warning in self._held_out_language.conclude()[1]
         ]
-        rules = {rule: self._describe(rule) for rule in RULE_KEYS}
-        rules["length_ratio"]["limit"] = self._examiner.max_ratio
+        rules = {rule: self._describe(rule) for rule in self._rules}
+        if self._is_parallel:
+            rules["length_ratio"]["limit"] = self._examiner.max_ratio
         return {
             "format_version": FORMAT_VERSION,
             **self._languages,
@@ -124,7 +132,7 @@ class Screening:
         """Returns which pairs are kept. One with an empty side is held to no other rule."""
         has_text = ~broken["empty"]
         kept = np.ones(len(chunk), bool)
-        for rule in filter(broken.__contains__, RULE_KEYS):
+        for rule in filter(broken.__contains__, self._rules):
             matching = broken[rule] if rule == "empty" else broken[rule] & has_text
             self._matches[rule].add_all(chunk, matching)
             if self._enabled[rule]:

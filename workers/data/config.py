@@ -8,6 +8,8 @@ from pydantic import Discriminator, Field, StringConstraints, Tag, model_validat
 from workers.corpora.catalogue import CATALOGUE
 from workers.corpora.config import CleaningRules, ReadOptions
 from workers.corpora.languages import parse_tag
+from workers.parsing.treebanks import TREEBANKS
+from workers.tasks import TREE
 
 TOKENIZER_KINDS = ("bpe", "unigram")
 # 256 entries are bytes and 3 are special symbols, which leaves little below this.
@@ -64,6 +66,9 @@ class DataConfig(ReadOptions):
         if self.train is not None:
             if len({corpus.weight is None for corpus in self.training_corpora}) > 1:
                 raise ValueError("train needs a weight for every corpus or for none")
+        elif self.target == TREE:
+            if self.name not in TREEBANKS:
+                raise ValueError(f"train is missing: give your trees there, or {' or '.join(TREEBANKS)} as data.name")
         elif self.name is None:
             raise ValueError(f"train is missing: give your files there, or one of {', '.join(CATALOGUE)} as data.name")
         elif self.name not in CATALOGUE:
@@ -91,4 +96,6 @@ class DataConfig(ReadOptions):
     def held_out_files(self, split: str) -> str | tuple[str, ...] | None:
         """The catalogue's dev and test sets go with its training set, and not with the user's."""
         given = self.dev if split == "dev" else self.test
-        return given or (None if self.train else f"{self.name}:{split}")
+        # A treebank with no test set is reported on its dev set, which must then have no say in training.
+        is_kept_apart = "test" not in TREEBANKS.get(str(self.name), ["test"])
+        return given or (None if self.train or is_kept_apart else f"{self.name}:{split}")

@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workers.corpora.chunks import Chunk
-from workers.corpora.pair import Pair
+from workers.corpora.pair import Pair, excerpt
 from workers.data.prepared import ID_TYPE
 from workers.data.tokenizer import SPACE_MARK, Tokenizer
+from workers.errors import BadInput
+from workers.parsing.brackets import tree_of
+from workers.parsing.vocabulary import TreeVocabulary
 
 # About 40 MB in each process.
 REMEMBERED_WORDS = 2**17
@@ -34,11 +37,32 @@ class Encoder:
 
     def __call__(self, chunk: Chunk) -> Encoded:
         encode = _sentence_encoder(self.serialized_tokenizer, self.by_word)
-        sentences = [encode(side) for side in chunk.sides()]
-        lengths = np.array([len(ids) for ids in sentences], np.int64).reshape(-1, 2) // ID_TYPE.itemsize
-        fits = lengths.max(axis=1) - 1 <= self.max_length
-        sides = [(b"".join(compress(sentences[side::2], fits.tolist())), lengths[fits, side]) for side in (0, 1)]
-        return Encoded(sides, [] if fits.all() else chunk.select(~fits).pairs())
+        return _fitting(chunk, [encode(side) for side in chunk.sides()], self.max_length)
+
+
+@dataclass(frozen=True)
+class TreeEncoder:
+    serialized_tokenizer: bytes
+    max_length: int
+
+    def __call__(self, chunk: Chunk) -> Encoded:
+        vocabulary, sentences = TreeVocabulary(Tokenizer(self.serialized_tokenizer)), []
+        for pair in chunk.pairs():
+            tree = tree_of(pair.target)
+            if unknown := vocabulary.unknown_labels(tree):
+                raise BadInput(
+                    f"data.train, line {pair.line}: the given vocabulary has no label '{excerpt(unknown[0], 40)}'. "
+                    "Train without train.init_from and data.tokenizer, or relabel the tree."
+                )
+            sentences += [_stored(vocabulary.sentence_ids(tree.words)), _stored(vocabulary.tree_ids(tree))]
+        return _fitting(chunk, sentences, self.max_length)
+
+
+def _fitting(chunk: Chunk, sentences: list[bytes], max_length: int) -> Encoded:
+    lengths = np.array([len(ids) for ids in sentences], np.int64).reshape(-1, 2) // ID_TYPE.itemsize
+    fits = lengths.max(axis=1) - 1 <= max_length
+    sides = [(b"".join(compress(sentences[side::2], fits.tolist())), lengths[fits, side]) for side in (0, 1)]
+    return Encoded(sides, [] if fits.all() else chunk.select(~fits).pairs())
 
 
 @lru_cache(maxsize=1)

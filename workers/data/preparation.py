@@ -12,19 +12,22 @@ from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Any
 
-from workers.corpora.chunks import Mapper, with_results
+from workers.corpora.chunks import Chunk, Mapper, with_results
 from workers.corpora.reading import Pair
 from workers.corpora.screening import Screening
 from workers.corpora.splitting import split_off_dev
 from workers.corpora.storage import sole_writer
 from workers.data.config import TOKENIZER_KINDS, DataConfig
-from workers.data.encoding import Encoder
+from workers.data.encoding import Encoded, Encoder, TreeEncoder
 from workers.data.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedData, writing_side
 from workers.data.sources import Source, Sources, locate
 from workers.data.spool import Spool, sampled_sentences
 from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
 from workers.errors import BadInput
 from workers.files import atomic_folder, write_json
+from workers.parsing.vocabulary import control_symbols
+from workers.parsing.words import spelled
+from workers.tasks import TREE
 
 VOCABULARY_SAMPLE_PAIRS = 500_000
 PROGRESS_SECONDS = 10.0
@@ -127,7 +130,9 @@ class _Preparation:
             by_word = tokenizer is None and config.tokenizer == "bpe"
             tokenizer = tokenizer or self._learn(corpora)
             (self.folder / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
-            corpus_sizes = self._encode(corpora, Encoder(tokenizer.serialized, config.max_length, by_word))
+            settings = tokenizer.serialized, config.max_length
+            encoder = TreeEncoder(*settings) if config.target == TREE else Encoder(*settings, by_word)
+            corpus_sizes = self._encode(corpora, encoder)
         return {
             "corpus_sizes": corpus_sizes,
             "dev_pairs": len(dev),
@@ -152,10 +157,13 @@ class _Preparation:
 
     def _learn(self, corpora: list[_Corpus]) -> Tokenizer:
         self._tell("learning the vocabulary")
-        sentences = sampled_sentences([corpus.spool for corpus in corpora], VOCABULARY_SAMPLE_PAIRS)
-        return Tokenizer.learn(sentences, self.config.vocab_size, self.config.tokenizer)
+        spools, shape = [corpus.spool for corpus in corpora], (self.config.vocab_size, self.config.tokenizer)
+        if self.config.target != TREE:
+            return Tokenizer.learn(sampled_sentences(spools, VOCABULARY_SAMPLE_PAIRS), *shape)
+        symbols = control_symbols(pair[:2] for spool in spools for chunk in spool for pair in chunk.pairs())
+        return Tokenizer.learn(map(spelled, sampled_sentences(spools, VOCABULARY_SAMPLE_PAIRS, 1)), *shape, symbols)
 
-    def _encode(self, corpora: list[_Corpus], encoder: Encoder) -> list[int]:
+    def _encode(self, corpora: list[_Corpus], encoder: Callable[[Chunk], Encoded]) -> list[int]:
         """Returns how many pairs of each corpus are stored."""
         self._tell("encoding the corpus")
         done, total = 0, sum(corpus.spool.pairs for corpus in corpora)

@@ -13,6 +13,7 @@ from workers.corpora.reading import Pair, read_pairs
 from workers.data.config import Corpus, DataConfig
 from workers.data.digests import remembered_sha256
 from workers.errors import BadInput
+from workers.parsing.treebanks import TREEBANKS
 
 # Files up to this size are read to the end before a job is submitted; larger ones would keep the user waiting.
 CHECK_WHOLE_BYTES = 8_000_000
@@ -42,7 +43,7 @@ class Source:
             raise BadInput(f"{self.key}: {error}") from error
 
     def __str__(self) -> str:
-        return " and ".join(map(str, self.files))
+        return " and ".join(map(str, self.files)) if len(self.files) <= 2 else f"{self.files[0]} and the files after it"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Sources:
 
 
 def is_catalogue_split(name: str) -> bool:
-    return ":" in name and name.partition(":")[0] in CATALOGUE
+    return ":" in name and name.partition(":")[0] in (*CATALOGUE, *TREEBANKS)
 
 
 def locate(config: DataConfig) -> Sources:

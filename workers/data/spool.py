@@ -34,8 +34,8 @@ class Spool:
             yield pickle.load(self._file)
 
 
-def sampled_sentences(spools: Sequence[Spool], size: int) -> Iterator[str]:
-    """Both sides of a uniform sample of `size` pairs, the same on every run."""
+def sampled_sentences(spools: Sequence[Spool], size: int, sides_taken: int = 2) -> Iterator[str]:
+    """The first or both sides of a uniform sample of `size` pairs, the same on every run."""
     chosen = _reservoir(sum(spool.pairs for spool in spools), size)
     places = np.argsort(chosen)
     chosen = chosen[places]
@@ -45,7 +45,7 @@ def sampled_sentences(spools: Sequence[Spool], size: int) -> Iterator[str]:
         sides = chunk.text.split(b"\n")
         within = slice(*np.searchsorted(chosen, [start, start + len(chunk)]))
         for place, index in zip(places[within].tolist(), (chosen[within] - start).tolist(), strict=True):
-            pair = sides[2 * index : 2 * index + 2]
+            pair = sides[2 * index : 2 * index + sides_taken]
             sample[place] = b"\n".join([side for side in pair if len(side) <= MAX_SAMPLED_BYTES])
         start += len(chunk)
     # Each pair is let go as the learner takes its own copy.

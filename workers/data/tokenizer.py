@@ -41,7 +41,9 @@ class Tokenizer:
         return tokenizer
 
     @staticmethod
-    def learn(sentences: Iterable[str], vocab_size: int, kind: str = "bpe") -> "Tokenizer":
+    def learn(
+        sentences: Iterable[str], vocab_size: int, kind: str = "bpe", control_symbols: Sequence[str] = ()
+    ) -> "Tokenizer":
         """A text too small to fill `vocab_size` entries gets fewer."""
         output = io.BytesIO()
         try:
@@ -51,6 +53,7 @@ class Tokenizer:
                 model_type=kind,
                 vocab_size=vocab_size,
                 hard_vocab_limit=False,
+                control_symbols=list(control_symbols),
                 # The rarest characters are spelled as bytes, which also trains the model to use them.
                 character_coverage=0.9999,
                 byte_fallback=True,

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from model.schedule import inverse_sqrt_rate, linear_rate, paper_peak_rate
 from workers.section import Section
+from workers.tasks import DevMetric
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
@@ -18,6 +19,8 @@ class TrainConfig(Section):
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     learning_rate: float | None = Field(None, gt=0)  # the peak; the paper's formula gives it by default
     warmup: int = Field(4000, ge=0)
+    optimizer: Literal["adam", "muon"] = "adam"
+    weight_decay: float = Field(0.0, ge=0, le=10)  # decoupled, and only of the layers' matrices
     adam_betas: tuple[Fraction, Fraction] = (0.9, 0.98)
     adam_epsilon: float = Field(1e-9, gt=0)
     clip_norm: float | None = Field(None, gt=0)
@@ -37,7 +40,7 @@ class TrainConfig(Section):
     validate_every: int = Field(1500, ge=1)
     checkpoint_every: int = Field(1500, ge=1)
     average_last: int = Field(1, ge=1)
-    best_metric: Literal["dev_bleu", "dev_chrf", "dev_perplexity"] = "dev_bleu"
+    best_metric: DevMetric = "dev_bleu"
     patience: int | None = Field(None, ge=1)
     deliver: Literal["auto", "last", "best"] = "auto"
 
@@ -49,6 +52,8 @@ class TrainConfig(Section):
             raise ValueError("warmup must be at least 1 for the inverse_sqrt schedule; the linear one allows 0")
         if self.warmup == 0 and self.learning_rate is None:
             raise ValueError("learning_rate is needed when train.warmup is 0")
+        if self.optimizer == "muon" and self.zero_stage == 3:
+            raise ValueError("optimizer muon needs whole matrices, and ZeRO stage 3 cuts every one. Use stage 0 to 2")
         if self.fewest_workers > self.workers:
             raise ValueError(f"min_workers ({self.min_workers}) must not be above train.workers ({self.workers})")
         return self

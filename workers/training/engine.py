@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import deepspeed
 import torch
 import torch.distributed as dist
 from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state, safe_set_full_optimizer_state
-from torch import Tensor
+from torch import Tensor, nn
 
 from model.loss import Objective
 from model.packing import Packed
 from workers.networks import Weights
 from workers.training.config import TrainConfig
+from workers.training.muon import ORTHOGONAL, Muon, Piece
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
 # DeepSpeed's default of 5e8 elements is allocated afresh in every step, which slows small models by a third.
@@ -32,7 +33,7 @@ class MicroBatch:
     def weightless(device: torch.device) -> "MicroBatch":
         """Keeps a rank with nothing to do in step with the others."""
         token = Packed.of([[0]], device)
-        return MicroBatch(token, token, weight=0.0)
+        return MicroBatch(token, replace(token, pointers=token.ids.expand(1, 5)), weight=0.0)
 
 
 def uses_bf16(config: TrainConfig, device: torch.device) -> bool:
@@ -61,8 +62,20 @@ def _deepspeed_config(config: TrainConfig, device: torch.device) -> dict[str, An
             "allgather_bucket_size": bucket,
             "overlap_comm": False,
         },
+        "zero_allow_untested_optimizer": config.optimizer == "muon",
         "steps_per_print": 2**62,
     }
+
+
+def _optimizer(parameters: Sequence[Tensor], matrices: Sequence[Tensor], config: TrainConfig) -> torch.optim.Optimizer:
+    """PyTorch's Adam, because DeepSpeed's own needs a compiler. Each group costs ZeRO a collective of its own."""
+    is_muon = config.optimizer == "muon"
+    apart = set(matrices) if is_muon or config.weight_decay else set()
+    groups: list[dict[str, Any]] = [{"params": [each for each in parameters if each not in apart], "weight_decay": 0.0}]
+    if apart:
+        groups.append({"params": list(matrices), "weight_decay": config.weight_decay, ORTHOGONAL: is_muon})
+    kind = Muon if is_muon else torch.optim.AdamW
+    return kind(groups, lr=0.0, betas=config.adam_betas, eps=config.adam_epsilon, fused=True)
 
 
 class ShardedEngine:
@@ -75,16 +88,31 @@ class ShardedEngine:
         self._device = device
         self._sharded = config.zero_stage > 0
         self._parameters = dict(objective.network.named_parameters())
-        # PyTorch's Adam, because DeepSpeed's own needs a compiler.
-        self._adam = torch.optim.Adam(
-            objective.to(device).parameters(), lr=0.0, betas=config.adam_betas, eps=config.adam_epsilon, fused=True
-        )
+        matrices = [layer.weight for layer in objective.to(device).modules() if isinstance(layer, nn.Linear)]
+        self._optimizer = _optimizer(list(self._parameters.values()), matrices, config)
+        only_momentum = set(matrices) if config.optimizer == "muon" else set()
+        self._moments = [
+            (f"{name}/{key}", parameter, key)
+            for name, parameter in self._parameters.items()
+            for key in (MOMENTS[:1] if parameter in only_momentum else MOMENTS)
+        ]
         self._gradient_was_finite = True
         if not self._sharded:  # ZeRO makes this check itself
-            self._adam.register_step_pre_hook(self._drop_gradient_unless_finite)
+            self._optimizer.register_step_pre_hook(self._drop_gradient_unless_finite)
         self._engine, *_ = deepspeed.initialize(
-            model=objective.train(), optimizer=self._adam, config=_deepspeed_config(config, device)
+            model=objective.train(), optimizer=self._optimizer, config=_deepspeed_config(config, device)
         )
+        if isinstance(self._optimizer, Muon):
+            self._optimizer.place([self._piece(matrix, index) for index, matrix in enumerate(matrices)], device)
+
+    def _piece(self, matrix: Any, index: int) -> Piece:
+        shape = (matrix.size(0), matrix.size(1))
+        if not self._sharded:
+            return Piece(shape, index, slice(0, matrix.numel()), slice(0, matrix.numel()))
+        if (mapping := matrix._hp_mapping) is None:
+            return Piece(shape, 0, slice(0, 0), slice(0, 0))
+        in_shard, in_matrix = mapping.hp_fragment_address, mapping.lp_fragment_address
+        return Piece(shape, 0, *(slice(place.start, place.start + place.numel) for place in (in_shard, in_matrix)))
 
     def accumulate(self, micro_batches: Sequence[MicroBatch], global_tokens: int) -> Tensor:
         """Adds this rank's part of the gradient of the mean loss per token, and returns its part of that loss."""
@@ -99,7 +127,7 @@ class ShardedEngine:
 
     def update(self, learning_rate: float) -> bool:
         """Changes nothing, and returns False on all ranks, if the gradient is not finite."""
-        for group in self._adam.param_groups:
+        for group in self._optimizer.param_groups:
             group["lr"] = learning_rate
         self._engine.step()
         return self._engine.was_step_applied() and self._gradient_was_finite
@@ -108,7 +136,7 @@ class ShardedEngine:
         gradients = [parameter.grad for parameter in self._parameters.values() if parameter.grad is not None]
         self._gradient_was_finite = bool(torch.nn.utils.get_total_norm(gradients).isfinite())
         if not self._gradient_was_finite:
-            self._adam.zero_grad()
+            self._optimizer.zero_grad()
 
     def weights(self) -> Weights:
         return {
@@ -117,30 +145,35 @@ class ShardedEngine:
         }
 
     def moments(self) -> Weights:
-        """Adam's whole state on rank 0. The other ranks help to gather it, and get nothing."""
+        """The optimizer's whole state on rank 0. The other ranks help to gather it, and get nothing."""
+        self._link_state()
         moments = {}
-        for name, parameter in self._parameters.items():
-            for key in MOMENTS:
-                whole = (
-                    safe_get_full_optimizer_state(parameter, key) if self._sharded else self._adam.state[parameter][key]
-                )
-                if dist.get_rank() == 0:
-                    moments[f"{name}/{key}"] = _host_copy(whole)
+        for name, parameter, key in self._moments:
+            state = self._optimizer.state
+            whole = safe_get_full_optimizer_state(parameter, key) if self._sharded else state[parameter][key]
+            if dist.get_rank() == 0:
+                moments[name] = _host_copy(whole)
         return moments
 
     def restore_moments(self, moments: Weights, updates: int) -> None:
-        # Adam allocates its state in its first step, so it takes one that changes nothing.
+        # An optimizer allocates its state in its first step, so it takes one that changes nothing.
         self.accumulate([MicroBatch.weightless(self._device)], 1)
         self.update(0.0)
-        for name, parameter in self._parameters.items():
-            for key in MOMENTS:
-                whole = moments[f"{name}/{key}"].to(self._device)
-                if self._sharded:
-                    safe_set_full_optimizer_state(parameter, whole, key)
-                else:
-                    self._adam.state[parameter][key].copy_(whole)
-        for state in self._adam.state.values():
-            state["step"].fill_(updates)
+        self._link_state()
+        for name, parameter, key in self._moments:
+            whole = moments[name].to(self._device)
+            if self._sharded:
+                safe_set_full_optimizer_state(parameter, whole, key)
+            else:
+                self._optimizer.state[parameter][key].copy_(whole)
+        for state in self._optimizer.state.values():
+            if "step" in state:
+                state["step"].fill_(updates)
+
+    def _link_state(self) -> None:
+        """Stages 1 and 2 link parameters to their state after the first group's step, when the second has none."""
+        if relink := getattr(self._engine.optimizer, "_relink_hp_params_optimizer_state", None):
+            relink()
 
 
 def _host_copy(tensor: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from workers.data.batches import BatchPlan, Integers
 from workers.data.prepared import PreparedData
 from workers.errors import BadInput, Diverged, Halted
 from workers.networks import Weights, network_with, save_tensors
+from workers.parsing.parser import packed_pair
 from workers.training.checkpoints import MOMENTS_FILE, Checkpoint, CheckpointStore, State
 from workers.training.delivery import Deliverer, tensors_of
 from workers.training.engine import MicroBatch, ShardedEngine
@@ -51,6 +52,7 @@ class _Run:
         self.rank, self.ranks = dist.get_rank(), dist.get_world_size()
         self.data = on_each(lambda: PreparedData.at(plan.data_folder))
         plan.check_held_out_lengths(self.data)
+        self.trees = plan.tree_vocabulary(self.data)
         lengths = (self.data.source.lengths, self.data.target.lengths)
         self.batches = BatchPlan(
             *lengths, self.config.batch_tokens, self.config.seed, self.data.corpus_sizes, plan.corpus_weights
@@ -147,8 +149,10 @@ class _Run:
     def _micro_batch(self, pairs: Integers) -> MicroBatch:
         if not len(pairs):
             return MicroBatch.weightless(self.device)
-        source = Packed.of([self.data.source[index] for index in pairs.tolist()], self.device)
-        return MicroBatch(source, Packed.of([self.data.target[index] for index in pairs.tolist()], self.device))
+        sources, targets = ([side[index] for index in pairs.tolist()] for side in (self.data.source, self.data.target))
+        if self.trees:
+            return MicroBatch(*packed_pair(sources, targets, self.trees, self.device))
+        return MicroBatch(Packed.of(sources, self.device), Packed.of(targets, self.device))
 
     def _update(self, rate: float) -> bool:
         position = self.position

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 from model.config import SearchConfig, TransformerConfig
 from workers.errors import BadInput
 from workers.locations import Location
+from workers.parsing.brackets import tree_of
+from workers.parsing.vocabulary import TreeVocabulary
+from workers.tasks import TREE
 from workers.training.config import TrainConfig
 from workers.training.position import Position
 
@@ -40,16 +43,24 @@ class TrainingPlan:
             "the content of the data": self.data_folder.name,
             "the vocabulary": data.tokenizer.sha256[:20],
             "the weights in data.train": self.corpus_weights,
+            "train.optimizer": self.train.optimizer,
             "train.seed": self.train.seed,
             "train.batch_tokens": self.train.batch_tokens,
         }
 
+    def tree_vocabulary(self, data: "PreparedData") -> TreeVocabulary | None:
+        return TreeVocabulary(data.tokenizer) if self.languages[1] == TREE else None
+
     def check_held_out_lengths(self, data: "PreparedData") -> None:
         """Dev and test sets are never filtered, and a pair that does not fit should not wait for the end to say so."""
-        limit = self.model.position_limit
+        limit, trees = self.model.position_limit, self.tree_vocabulary(data)
         for split in ("dev", "test") if limit else ():
             for number, pair in enumerate(data.held_out(split), 1):
-                longest = max(len(data.tokenizer.encode_sentence(side)) for side in pair)
+                if trees:
+                    tree = tree_of(pair[1])
+                    longest = max(len(trees.sentence_ids(tree.words)), len(trees.tree_ids(tree)))
+                else:
+                    longest = max(len(data.tokenizer.encode_sentence(side)) for side in pair)
                 if limit and longest > limit:
                     raise BadInput(f"data.{split}: pair {number} has {longest} tokens. Raise model.max_positions.")
 

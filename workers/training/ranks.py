@@ -12,9 +12,9 @@ from workers.data.prepared import PreparedData
 from workers.errors import BadInput, Diverged, WorkFailed
 from workers.evaluation import Evaluation, measure, summarize
 from workers.networks import Weights, network_with
+from workers.opening import model_of
 from workers.training.plan import Observer, TrainingPlan
 from workers.training.storing import outlasting_outages, writing_as
-from workers.translation.translator import Translator
 
 Result = TypeVar("Result")
 
@@ -64,12 +64,12 @@ class LeadStorage:
 
 def evaluate(plan: TrainingPlan, data: PreparedData, weights: Weights, device: torch.device, split: str) -> Evaluation:
     """On a plain copy of the network: ranks decode for different lengths, which shards could not follow."""
-    translator = Translator(network_with(plan.model, weights, device), data.tokenizer, plan.decode, *plan.languages)
+    model = model_of(network_with(plan.model, weights, device), data.tokenizer, plan.decode, *plan.languages)
     pairs, rank, ranks = data.held_out(split), dist.get_rank(), dist.get_world_size()
     share = math.ceil(len(pairs) / ranks)
     own: Any
     try:
-        own = measure(translator, pairs[rank * share : (rank + 1) * share], plan.decode)
+        own = measure(model, pairs[rank * share : (rank + 1) * share], plan.decode)
     except (BadInput, WorkFailed) as error:
         own = error
     parts: list[Any] = [None] * ranks

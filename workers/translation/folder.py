@@ -10,6 +10,7 @@ from workers.data.tokenizer import TOKENIZER_FILE
 from workers.errors import BadInput
 from workers.files import read_versioned_json, sha256_of
 from workers.section import Section
+from workers.tasks import TaskName
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
@@ -18,7 +19,7 @@ WEIGHTS_FILE = "weights.safetensors"
 
 class ModelDescription(Section):
     format_version: int = FORMAT_VERSION
-    task: str = "translation"
+    task: TaskName = "translation"
     source: str
     target: str
     model: TransformerConfig

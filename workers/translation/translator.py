@@ -2,35 +2,29 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 from typing import TypedDict, Unpack, overload
 
 import torch
-from safetensors.torch import load_file
 
 from model.config import SearchConfig
 from model.loss import log_likelihoods
 from model.packing import Packed
 from model.search import Hypothesis
 from model.transformer import Transformer
-from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
+from workers.data.tokenizer import Tokenizer
 from workers.errors import BadInput
-from workers.networks import network_with, pick_device
+from workers.searching import as_list, check_search, search_config
 from workers.translation.assembly import assemble
 from workers.translation.defaults import BATCH_SIZE
-from workers.translation.engines import Engine, TorchEngine, open_engine
+from workers.translation.engines import Engine, TorchEngine
 from workers.translation.engines.batching import batches
 from workers.translation.finishing import finish
-from workers.translation.folder import WEIGHTS_FILE, read_description
 from workers.translation.glossary import Glossary
 from workers.translation.lines import join_lines, line_parts
 from workers.translation.planning import Plan, Planner
 from workers.translation.requests import TextFormat, TextRequest
 from workers.translation.results import Translation
 from workers.translation.segments import Segment, encode_line
-from workers.translation.strings import check_string
 
 MAX_SEGMENT_TOKENS = 512
 
@@ -65,14 +59,13 @@ class Translator:
         self._max_tokens = None if positions is None else positions - 1
         self._planner = Planner(tokenizer, source, min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS))
 
-    @staticmethod
-    def from_folder(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> "Translator":
-        path = Path(folder)
-        description = read_description(path)
-        network = network_with(description.model, load_file(path / WEIGHTS_FILE), pick_device(device))
-        tokenizer = Tokenizer.from_file(path / TOKENIZER_FILE)
-        opened = open_engine(engine, path, network, tokenizer)
-        return Translator(network, tokenizer, description.decode, description.source, description.target, opened)
+    @property
+    def engine_name(self) -> str:
+        return self.engine.name
+
+    @property
+    def notice(self) -> str | None:
+        return self.engine.notice
 
     @overload
     def translate(self, texts: str, **options: Unpack[Options]) -> str: ...  # type: ignore[overload-overlap]
@@ -92,7 +85,7 @@ class Translator:
     ) -> str | list[str]:
         """A translation for a string, or a list of them for a list. Doubtful results raise a `UserWarning`."""
         terms = Glossary.of({} if glossary is None else glossary)
-        requests = [TextRequest(text, format, prefix, terms, False, split_sentences) for text in _as_list(texts)]
+        requests = [TextRequest(text, format, prefix, terms, False, split_sentences) for text in as_list(texts)]
         results = self.translate_requests(requests, self.search_config(beam, alpha), batch_size=batch_size)
         for index, result in enumerate(results):
             for warning in result.warnings:
@@ -102,7 +95,7 @@ class Translator:
     @torch.inference_mode()
     def score(self, sources: str | Sequence[str], targets: str | Sequence[str]) -> list[float]:
         """The natural log of P(target | source) for each pair, the end symbol included."""
-        sources, targets = _as_list(sources), _as_list(targets)
+        sources, targets = as_list(sources), as_list(targets)
         if len(sources) != len(targets):
             raise BadInput(f"{len(sources)} sources cannot be paired with {len(targets)} targets.")
         pairs = [(self.sentence_ids(s), self.sentence_ids(t)) for s, t in zip(sources, targets, strict=True)]
@@ -121,13 +114,10 @@ class Translator:
     def sentence_ids(self, line: str) -> list[int]:
         return [*encode_line(self.tokenizer, line), self.tokenizer.end_id]
 
+    target_ids = sentence_ids
+
     def search_config(self, beam: int | None, alpha: float | None) -> SearchConfig:
-        """The model's own settings, but for those given."""
-        try:
-            config = self.decode if beam is None else replace(self.decode, beam=beam)
-            return config if alpha is None else replace(config, alpha=alpha)
-        except ValueError as error:
-            raise BadInput(f"{error}.") from error
+        return search_config(self.decode, beam, alpha)
 
     def translate_requests(
         self, requests: Sequence[TextRequest], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
@@ -167,18 +157,8 @@ class Translator:
     def _search_ids(
         self, sources: list[list[int]], prefixes: list[list[int]], config: SearchConfig, n_best: int, batch_size: int
     ) -> list[list[Hypothesis]]:
-        if not 1 <= n_best <= config.beam:
-            raise BadInput(f"A beam of {config.beam} gives 1 to {config.beam} best translations, not {n_best}.")
-        if batch_size < 1:
-            raise BadInput(f"The batch size must be at least 1, not {batch_size}.")
+        check_search(config, n_best, batch_size)
         limits = [max(1, max(map(len, pair)) + config.extra_length) for pair in zip(sources, prefixes, strict=True)]
         limits = [min(limit, self._max_tokens or limit) for limit in limits]
         fitting = [ids[:limit] for ids, limit in zip(prefixes, limits, strict=True)] if any(prefixes) else None
         return self.engine.search(sources, limits, config, n_best, batch_size, fitting) if sources else []
-
-
-def _as_list(texts: str | Sequence[str]) -> list[str]:
-    listed = [texts] if isinstance(texts, str) else list(texts)
-    for index, text in enumerate(listed):
-        check_string(f"Text {index}", text)
-    return listed

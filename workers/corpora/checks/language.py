@@ -9,6 +9,7 @@ from typing import Any
 from workers.corpora.config import option
 from workers.corpora.languages import parse_tag
 from workers.corpora.pair import Pair, excerpt
+from workers.tasks import TREE
 
 SAMPLE_PAIRS = 400
 # Short sentences are joined up to this length, since the identifier is unreliable on a few words.
@@ -36,6 +37,8 @@ class LanguageCheck:
 
     def add(self, pairs: Sequence[Pair]) -> None:
         """Keeps a sample spread evenly over a corpus whose size is not yet known."""
+        if self._languages[1] == TREE:  # there are no two languages to mix up
+            return
         self._sample += pairs[-self._seen % self._stride :: self._stride]
         self._seen += len(pairs)
         while len(self._sample) > SAMPLE_PAIRS:

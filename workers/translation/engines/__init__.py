@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from workers.data.tokenizer import Tokenizer
     from workers.translation.engines.pytorch import TorchEngine
 
-__all__ = ["ENGINES", "Engine", "EngineName", "TorchEngine", "open_engine"]
+__all__ = ["ENGINES", "Engine", "EngineName", "TorchEngine", "check_engine", "open_engine"]
 
 EngineName = Literal["auto", "pytorch", "ctranslate2", "ctranslate2-int8"]
 ENGINES: tuple[str, ...] = get_args(EngineName)
@@ -38,12 +38,16 @@ class Engine(Protocol):
         """
 
 
+def check_engine(name: str) -> None:
+    if name not in ENGINES:
+        raise BadInput(f"There is no engine {name!r}. Use {', '.join(ENGINES)}.")
+
+
 def open_engine(name: str, folder: Path, network: "Transformer", tokenizer: "Tokenizer") -> Engine:
     """On the network's device, with as many threads as PyTorch has."""
     from workers.translation.engines.pytorch import TorchEngine
 
-    if name not in ENGINES:
-        raise BadInput(f"There is no engine {name!r}. Use {', '.join(ENGINES)}.")
+    check_engine(name)
     if name == "auto":
         name = "ctranslate2-int8" if network.embedding.weight.device.type == "cpu" else "pytorch"
     if name == "pytorch":

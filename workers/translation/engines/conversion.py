@@ -24,6 +24,7 @@ LARGEST_INT8_WEIGHT = 63
 SIZES = {"vocab_size", "encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "max_positions"}
 TRAINING_ONLY = {"dropout", "attention_dropout", "branch_gain"}
 CHOICES = {"attention": ("scaled_dot", "dot"), "norm": ("post", "pre"), "positions": ("sinusoidal", "learned")}
+CHOICES_OFF = {"attention_window": None, "guide": "none", "output_size": None}
 
 
 class NotConvertible(ValueError):
@@ -37,7 +38,11 @@ def position_rows(config: TransformerConfig) -> int:
 def convert(network: Transformer, tokenizer: Tokenizer, folder: Path, int8: bool = False) -> None:
     """The result adds the source's end symbol itself."""
     for key, value in asdict(network.config).items():
-        if key not in SIZES | TRAINING_ONLY and value not in CHOICES.get(key, ()):
+        if (
+            key not in SIZES | TRAINING_ONLY
+            and value not in CHOICES.get(key, ())
+            and (key, value) not in CHOICES_OFF.items()
+        ):
             raise NotConvertible(f"CTranslate2 has no counterpart of model.{key}={value}")
     spec = _Converter(network, int8).spec()
     pieces = [tokenizer.piece(token) for token in range(tokenizer.size)]

@@ -1,0 +1,88 @@
+"""`transduce parse`"""
+
+import json
+import math
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from jobs.console import say
+from jobs.line_input import WINDOW_BATCHES, opened, windows
+from jobs.models import open_model, search_for
+from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
+from workers.errors import BadInput
+from workers.parsing.results import Parse
+from workers.translation.defaults import BATCH_SIZE
+
+# --keep ranks this many lines at a time, so that memory stays flat.
+RANKED_LINES = 1000
+
+
+def parse(
+    model: Model,
+    file: Annotated[Path | None, typer.Argument(help="Default: standard input.")] = None,
+    tokenized: Annotated[
+        bool, typer.Option("--tokenized", help="Each line is one sentence, with spaces between its words.")
+    ] = False,
+    format: Annotated[Literal["brackets", "json"], typer.Option(help="Of each output line.")] = "brackets",
+    keep: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="Print only this most confident share of the trees, and blank lines for the rest."
+        ),
+    ] = None,
+    engine: Engine = "auto",
+    device: Device = "auto",
+    beam: Beam = None,
+    alpha: Alpha = None,
+    batch_size: BatchSize = BATCH_SIZE,
+    n_best: Annotated[int | None, typer.Option(min=1, help="Print a JSON line with this many trees.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of the input, if it is not Unicode.")] = None,
+) -> None:
+    """Parse a file: one tree out for each line in. Needs no cluster."""
+    as_json = format == "json" or n_best is not None
+    if keep is not None and (as_json or not 0 < keep <= 1):
+        raise BadInput("--keep takes a share above 0 and at most 1, and prints brackets. JSON has each `confidence`.")
+    from orchestrator.models import locate_model
+    from workers.corpora.lines import lines_of
+
+    located = locate_model(model)
+    if located.description.task != "parsing":
+        raise BadInput(f"{model} is a translation model, and this needs a parser. Train one with `task: parsing`.")
+    from workers.parsing.parser import Parser
+
+    parser = open_model(located.folder, device, engine)
+    assert isinstance(parser, Parser)
+    search = search_for(parser, beam, alpha, n_best)
+    with opened(file) as source:
+        lines, number = lines_of(source, encoding), 0
+        for texts in _groups(lines) if keep else windows(lines, WINDOW_BATCHES * batch_size):
+            results = parser.search(texts, search, n_best or 1, batch_size, tokenized)
+            kept = most_confident(results, keep) if keep else range(len(results))
+            for index, (text, result) in enumerate(zip(texts, results, strict=True)):
+                number += 1
+                for warning in result.warnings:
+                    say(f"Line {number}: {warning}.")
+                sys.stdout.write((_as_json(text, result) if as_json else result.text if index in kept else "") + "\n")
+            sys.stdout.flush()
+
+
+def _groups(lines: Iterator[str]) -> Iterator[list[str]]:
+    return iter(lambda: list(islice(lines, RANKED_LINES)), [])
+
+
+def most_confident(results: list[Parse], share: float) -> set[int]:
+    """A tree with a warning is never among them."""
+    parsed = [index for index, result in enumerate(results) if result.tokens]
+    sound = [index for index in parsed if not results[index].warnings]
+    sound.sort(key=lambda index: -results[index].candidates[0].confidence)
+    return set(sound[: math.ceil(share * len(parsed))])
+
+
+def _as_json(source: str, result: Parse) -> str:
+    trees = [candidate.as_json() for candidate in result.candidates]
+    return json.dumps({"source": source, "trees": trees, "warnings": result.warnings}, ensure_ascii=False)

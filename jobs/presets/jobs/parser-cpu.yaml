@@ -1,0 +1,15 @@
+# A usable parser on two cores. Its dev set is split off the training trees, so that craft:dev stays unseen.
+task: parsing
+data: {name: craft, source: en, vocab_size: 4000, max_length: 400}
+model: {encoder_layers: 4, decoder_layers: 1, d_model: 128, d_ff: 384, heads: 4, norm: pre, guide: open_phrase}
+train:
+  steps: null
+  minutes: 30
+  batch_tokens: 3000
+  optimizer: muon
+  schedule: linear
+  learning_rate: 0.006
+  warmup: 60
+  validate_every: 1000
+  checkpoint_every: 250
+decode: {beam: 4, alpha: 0.3, extra_length: 300}

@@ -1,0 +1,161 @@
+"""Text in, trees out: one for each text, over exactly its words."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import torch
+
+from model.config import SearchConfig
+from model.loss import log_likelihoods
+from model.packing import Packed
+from model.prepacking import prepacked
+from model.search import Hypothesis, Symbols, beam_search
+from model.transformer import Transformer
+from model.trees import TreeDecoder, pointers_of
+from workers.data.tokenizer import Tokenizer
+from workers.errors import BadInput, Diverged
+from workers.parsing.brackets import tree_of
+from workers.parsing.results import LIMIT_WARNING, SPLIT_WARNING, Parse, ParsePlan, Part, ScoredTree, assemble
+from workers.parsing.tree import escaped
+from workers.parsing.vocabulary import TreeVocabulary
+from workers.parsing.words import given_words, raw_words
+from workers.searching import as_list, check_search, search_config
+from workers.tasks import TREE
+from workers.translation.defaults import BATCH_SIZE
+from workers.translation.engines.batching import batches
+from workers.translation.sentences import sentence_spans
+
+MAX_PART_TOKENS = 512
+
+
+def packed_pair(
+    sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]], vocabulary: TreeVocabulary, device: torch.device
+) -> tuple[Packed, Packed]:
+    pointers = pointers_of(sources, targets, vocabulary.begins_word).to(device)
+    return Packed.of(sources, device), replace(Packed.of(targets, device), pointers=pointers)
+
+
+class Parser:
+    target = TREE
+    engine_name = "pytorch"
+
+    def __init__(
+        self, network: Transformer, tokenizer: Tokenizer, decode: SearchConfig, source: str, notice: str | None = None
+    ) -> None:
+        self.notice = notice
+        self.network, self.tokenizer, self.decode, self.source = network.eval(), tokenizer, decode, source
+        self.device = network.embedding.weight.device
+        self._vocabulary = TreeVocabulary(tokenizer)
+        self._positions = network.config.position_limit
+        # A tree takes about three symbols a word.
+        self._max_tokens = min(MAX_PART_TOKENS, self._positions // 3 if self._positions else MAX_PART_TOKENS)
+
+    @cached_property
+    def _prepacked(self) -> Transformer:
+        return prepacked(self.network)
+
+    def translate(
+        self,
+        texts: str | Sequence[str],
+        *,
+        beam: int | None = None,
+        alpha: float | None = None,
+        batch_size: int = BATCH_SIZE,
+        tokenized: bool = False,
+    ) -> str | list[str]:
+        """A bracketed tree for a string, or a list of them for a list. Doubtful results raise a `UserWarning`."""
+        results = self.search(as_list(texts), self.search_config(beam, alpha), 1, batch_size, tokenized)
+        for index, result in enumerate(results):
+            for warning in result.warnings:
+                warnings.warn(f"text {index}: {warning}", stacklevel=2)
+        return results[0].text if isinstance(texts, str) else [result.text for result in results]
+
+    @torch.inference_mode()
+    def score(self, sources: str | Sequence[str], targets: str | Sequence[str]) -> list[float]:
+        """The natural log of P(tree | words) for each tokenised sentence and its bracketed tree."""
+        sources, targets = as_list(sources), as_list(targets)
+        if len(sources) != len(targets):
+            raise BadInput(f"{len(sources)} sentences cannot be paired with {len(targets)} trees.")
+        pairs = []
+        for number, (source, target) in enumerate(zip(sources, targets, strict=True), 1):
+            tree = tree_of(target).cleaned()
+            if tuple(map(escaped, given_words(source))) != tree.words:
+                raise BadInput(f"Tree {number} is not over the words of its sentence.")
+            pairs.append((self._vocabulary.sentence_ids(tree.words), self._vocabulary.tree_ids(tree)))
+            if self._positions and (width := max(map(len, pairs[-1]))) > self._positions:
+                raise BadInput(f"Tree {number} has {width} tokens, more than the model's max_positions.")
+        scores = [0.0] * len(pairs)
+        for batch in batches([max(map(len, pair)) for pair in pairs], BATCH_SIZE):
+            sides = [[pairs[index][side] for index in batch] for side in (0, 1)]
+            packed = packed_pair(sides[0], sides[1], self._vocabulary, self.device)
+            values = log_likelihoods(self.network, *packed, self.tokenizer.start_id).tolist()
+            for index, value in zip(batch, values, strict=True):
+                scores[index] = value
+        return scores
+
+    def target_ids(self, tree: str) -> list[int]:
+        return self._vocabulary.tree_ids(tree_of(tree).cleaned())
+
+    def search_config(self, beam: int | None, alpha: float | None) -> SearchConfig:
+        return search_config(self.decode, beam, alpha)
+
+    def search(
+        self,
+        texts: Sequence[str],
+        config: SearchConfig,
+        n_best: int = 1,
+        batch_size: int = BATCH_SIZE,
+        tokenized: bool = True,
+    ) -> list[Parse]:
+        plans = [self.plan(text, tokenized) for text in texts]
+        found = iter(self.parse_parts([part for plan in plans for part in plan.parts], config, n_best, batch_size))
+        return [assemble(plan, [next(found) for _ in plan.parts]) for plan in plans]
+
+    def plan(self, text: str, tokenized: bool) -> ParsePlan:
+        """Tokenised text is one sentence, and raw text may be several. This does not use the network."""
+        if tokenized:
+            sentences = [given_words(text)]
+        else:
+            raw = [line[start:end] for line in text.split("\n") for start, end in sentence_spans(line, self.source)]
+            sentences = [raw_words(sentence, self._vocabulary.splits_hyphens) for sentence in raw]
+        parts = [list(self._parts(words)) for words in sentences]
+        was_split = any(len(each) > 1 for each in parts)
+        return ParsePlan([part for each in parts for part in each], [SPLIT_WARNING] if was_split else [])
+
+    def _parts(self, words: list[str]) -> Iterator[Part]:
+        start, ids = 0, list[int]()
+        for index, word in enumerate(words):
+            pieces = self._vocabulary.word_ids(word)[: self._max_tokens]
+            if len(ids) + len(pieces) > self._max_tokens:
+                yield Part(words[start:index], [*ids, self.tokenizer.end_id])
+                start, ids = index, []
+            ids += pieces
+        if ids:
+            yield Part(words[start:], [*ids, self.tokenizer.end_id])
+
+    @torch.inference_mode()
+    def parse_parts(self, parts: Sequence[Part], config: SearchConfig, n_best: int, batch_size: int) -> list[Parse]:
+        check_search(config, n_best, batch_size)
+        symbols = Symbols(self.tokenizer.start_id, self.tokenizer.end_id)
+        results: dict[int, Parse] = {}
+        for batch in batches([len(part.ids) for part in parts], batch_size, config.beam):
+            sources = [parts[index].ids for index in batch]
+            limits = [len(source) - 1 + config.extra_length for source in sources]
+            limits = [min(limit, self._positions - 1) for limit in limits] if self._positions else limits
+            decoder = TreeDecoder(self._prepacked, sources, self._vocabulary.begins_word, limits)
+            found = beam_search(decoder, limits, symbols, config, n_best, self.device)
+            for index, hypotheses, limit in zip(batch, found, limits, strict=True):
+                results[index] = self._parse_of(parts[index], hypotheses, limit)
+        return [results[index] for index in range(len(parts))]
+
+    def _parse_of(self, part: Part, hypotheses: list[Hypothesis], limit: int) -> Parse:
+        if not hypotheses:
+            raise Diverged("The model's scores are not finite numbers: its training diverged.")
+        candidates = [
+            ScoredTree(self._vocabulary.tree(part.words, each.ids), each.score, each.log_probability, len(each.ids) + 1)
+            for each in hypotheses
+        ]
+        # A phrase takes two symbols, so one to spare is as good as none.
+        return Parse(candidates, [LIMIT_WARNING] if len(hypotheses[0].ids) + 2 > limit else [])
