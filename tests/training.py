@@ -9,6 +9,7 @@ from orchestrator.job import job_from
 from tests.toy import toy_job
 from workers.data.preparation import prepare
 from workers.locations import Location
+from workers.parsing.vocabulary import TreeVocabulary
 from workers.training.plan import Observer, TrainingPlan
 
 
@@ -36,7 +37,9 @@ def train_on_rank(plan, recorder=None):
 def plan_of(job, folder, run="run"):
     data = prepare(job.data, folder / "prepared")
     places = (Location(str(path)) for path in (data.folder, folder / run))
-    return TrainingPlan(job.network_config(data.tokenizer.size), job.train, job.decode, ("en", "de"), *places)
+    outputs = TreeVocabulary(data.tokenizer).output_size if job.task == "parsing" else None
+    network = job.network_config(data.tokenizer.size, outputs)
+    return TrainingPlan(network, job.train, job.decode, (job.data.source, job.data.target), *places)
 
 
 def toy_plan(folder, run="run", dropout=0.1, dev=None, **train):
