@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.command import transduce, transduce_json, write_yaml
 from tests.toy import toy_job
+from tests.trees import parsing_job
 
 pytestmark = pytest.mark.slow
 
@@ -86,3 +87,35 @@ def test_a_job_is_followed_from_submission_to_the_playground(urls, page, tmp_pat
     refusal = page.request.post(f"{dashboard}/playground/attention", data={"model": finished["model"], "text": "one"})
     assert refusal.status == 400 and "not being served" in refusal.text()
     expect(page.locator("#problems")).to_have_text("")
+
+
+def test_a_sweep_of_parsers_ends_in_a_tree_drawn_in_the_playground(urls, page, tmp_path):
+    variants = {"baseline": {"train.steps": 1}, "trained": {}}
+    sweep = {"job": parsing_job(tmp_path, steps=60), "variants": variants, "promote": "trees", "serve": True}
+    report = transduce_json("sweep", write_yaml(tmp_path / "sweep.yaml", sweep))
+    baseline, trained = report["rows"]
+    assert (report["winner"], report["registered"]) == ("trained", "trees/1")
+    assert trained["f1"] > 90 > baseline["f1"] and trained["test_set_p_value"] < 0.01
+    assert transduce_json("jobs", "status", report["winner_run_id"])["metrics"]["dev_f1"] == trained["f1"]
+    refusal = transduce("promote", baseline["trials"][0]["run_id"], "--name", "trees", expect=2)
+    assert "significantly better than this model (dev F1" in refusal.stderr
+
+    page.goto(f"{urls['dashboard']}/sweeps/{report['sweep_id']}")
+    expect(page.locator("#table tbody tr").last).to_contain_text(f"{trained['f1']:.2f}")
+    page.get_by_role("link", name="Compare trained with the baseline").click()
+    expect(page.locator("#summary")).to_contain_text(f"F1 of B{trained['f1']:.2f}")
+    page.goto(f"{urls['dashboard']}/runs/{report['winner_run_id']}")
+    expect(page.locator("#figures .stat").first).to_have_text(f"Dev F1{trained['f1']:.2f}")
+    page.get_by_role("link", name="Corpus").click()
+    expect(page.locator(".stat").first).to_have_text("Pairs read400")
+    page.goto(f"{urls['dashboard']}/models?name=trees")
+    expect(page.locator("tbody")).to_contain_text(f"{trained['f1']:.2f}")
+
+    page.goto(f"{urls['dashboard']}/playground")
+    page.locator("#text").fill(text := "the <b>dog sees the cat.")
+    page.keyboard.press("Enter")
+    expect(page.locator(".tree .word")).to_have_text(["the", "<b>dog", "sees", "the", "cat", "."])
+    served = httpx.post(f"{urls['endpoint']}/parse", json={"q": text, "format": "json"}, timeout=60).json()["tree"]
+    expect(page.locator("#translation")).to_have_text(served["brackets"])
+    expect(page.locator(".tree .phrase")).to_have_count(1 + len(served["phrases"]))
+    assert transduce("parse", "trees", stdin=text).stdout.strip() == served["brackets"]

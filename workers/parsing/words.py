@@ -11,6 +11,7 @@ _SPELLINGS = {
     **dict.fromkeys(["`", "‘", "’"], "'"),
     "\\/": "/",
     "\\*": "*",
+    "\u2581": "_",  # SentencePiece's own mark, by which words are counted
 }
 _SPELLED = re.compile("|".join(map(re.escape, _SPELLINGS)))
 _CLITIC = r"(?i:n['’]t|['’](?:s|m|d|re|ve|ll))"

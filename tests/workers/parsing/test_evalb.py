@@ -19,7 +19,7 @@ def test_the_sample_gives_evalbs_published_result(shared_data):
         counts = count_brackets(output, tree_of(gold), parameters)
         assert (counts.length, counts.status) == (int(length), ["valid", "error", "skip"][int(status)]), line
         assert counts.status != "valid" or counts.brackets == tuple(map(int, brackets)), line
-    summary = {name.strip(): float(value) for name, value in re.findall(r"(.+)= +(\S+)", published.split("<=")[0])}
+    summary = {name.strip(): float(value) for name, value in re.findall(r"(.+)= +([\d.]+)", published.split("<=")[0])}
     scores = score_trees(outputs, golds, parameters)
     assert round(scores.evalb.recall, 2) == summary["Bracketing Recall"]
     assert round(scores.evalb.precision, 2) == summary["Bracketing Precision"]
