@@ -1,10 +1,10 @@
 # A usable parser on two cores. Its dev set is split off the training trees, so that craft:dev stays unseen.
 task: parsing
 data: {name: craft, source: en, vocab_size: 4000, max_length: 400}
-model: {encoder_layers: 4, decoder_layers: 1, d_model: 128, d_ff: 384, heads: 4, norm: pre, guide: open_phrase}
+model: {encoder_layers: 4, decoder_layers: 1, d_model: 128, d_ff: 384, heads: 4, norm: pre, guide: open_phrase, attention_window: 3}
 train:
-  steps: null
-  minutes: 30
+  steps: 2000
+  minutes: 60
   batch_tokens: 3000
   optimizer: muon
   schedule: linear
