@@ -62,7 +62,8 @@ def _measure(url: str, paths: dict[str, str], rounds: int) -> None:
             tab.goto("/health")  # or the page would go on refreshing beside the next contender
             return seconds
 
-        ways = [partial(_seconds, _fetch, client), partial(_seconds, partial(_fetch, with_curves=True), client), draw]
+        fetches = [partial(_fetch, with_curves=with_curves) for with_curves in (False, True)]
+        ways: list[Callable[[str], float]] = [*(partial(_seconds, fetch, client) for fetch in fetches), draw]
         contenders = {
             f"{name} {way}": partial(work, path)
             for name, path in paths.items()

@@ -149,7 +149,8 @@ class Cluster:
         try:
             reply = self._http.request(method, path, **content)
             # A cluster with authentication off refuses a token, such as one left over from another cluster.
-            if reply.status_code == 401 and self._http.headers.pop("Authorization", None):
+            if reply.status_code == 401 and "Authorization" in self._http.headers:
+                del self._http.headers["Authorization"]
                 reply = self._http.request(method, path, **content)
         except httpx.HTTPError as error:
             raise WorkFailed(f"Ray does not answer at {self.url}: {error}") from error

@@ -62,7 +62,7 @@ class Job(Section):
         return self.storage_location / "runs" / run_id
 
     def network_config(self, vocab_size: int | None = None, output_size: int | None = None) -> TransformerConfig:
-        sizes = {"vocab_size": vocab_size or self.data.vocab_size, "output_size": output_size}
+        sizes: dict[str, Any] = {"vocab_size": vocab_size or self.data.vocab_size, "output_size": output_size}
         return TransformerConfig(**sizes | asdict(self.model))
 
     def as_json(self) -> dict[str, Any]:

@@ -188,7 +188,7 @@ def _record_inputs(
         libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
         **({"parent_model": job.train.init_from} if job.train.init_from else {}),
     )
-    for notice in _data_notices(job, data, reports, parent and parent.description):
+    for notice in _data_notices(job, data, reports, parent.description if parent else None):
         records.add_notice(run_id, notice)
 
 

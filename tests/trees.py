@@ -50,12 +50,12 @@ def parsing_job(folder, guide="open_phrase", **train):
     for section in (1, 2):
         write_trees(folder / "trees" / f"0{section}" / "part.mrg", toy_trees(200, section))
     dev = write_trees(folder / "dev.ptb", toy_trees(20))
-    recipe = {"steps": 40, "batch_tokens": 400, "warmup": 5, "learning_rate": 0.01, "optimizer": "muon"}
+    recipe = {"steps": 120, "batch_tokens": 400, "warmup": 5, "learning_rate": 0.02, "optimizer": "muon"}
     return {
         "task": "parsing",
         "data": {"train": str(folder / "trees"), "dev": str(dev), "vocab_size": 340},
         "model": SHAPE | {"guide": guide, "norm": "pre"},
-        "train": recipe | {"cpus_per_worker": 1} | train,
+        "train": recipe | {"schedule": "linear", "cpus_per_worker": 1} | train,
         "decode": {"beam": 2, "alpha": 0.3, "extra_length": 12},
     }
 

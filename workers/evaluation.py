@@ -8,9 +8,11 @@ from workers.data.prepared import TextPairs
 from workers.opening import Model
 from workers.parsing.brackets import tree_of
 from workers.parsing.evalb import TreeScores, with_tags_of
+from workers.parsing.results import Parse
 from workers.scoring import Measured, Scores, corpus_scores, perplexity
 from workers.tasks import TREE, Task, task_of
 from workers.translation.defaults import BATCH_SIZE
+from workers.translation.results import Translation
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Evaluation:
 def measure(model: Model, pairs: TextPairs, config: SearchConfig, batch_size: int = BATCH_SIZE) -> list[Measured]:
     sources, references = [source for source, _ in pairs], [reference for _, reference in pairs]
     log_probabilities = model.score(sources, references)
-    results = model.search(sources, config, batch_size=batch_size)
+    results: Sequence[Parse | Translation] = model.search(sources, config, batch_size=batch_size)
     measured = []
     for (source, reference), result, value in zip(pairs, results, log_probabilities, strict=True):
         # EVALB knows punctuation by its tags, so with the reference's it can score these trees as they are.

@@ -62,7 +62,7 @@ class Reporter:
 
     def _start(self, each: Event) -> None:
         tags = self._records.get(self._run_id).tags
-        first = float(tags.get("first_start", each["time"]))
+        first = float(tags.get("first_start") or each["time"])
         restarts = json.loads(tags.get("restarts", "[]"))
         entry = {key: each[key] for key in ("time", "step", "workers")}
         if each["time"] != first and entry not in restarts:

@@ -91,7 +91,7 @@ def test_a_job_is_followed_from_submission_to_the_playground(urls, page, tmp_pat
 
 def test_a_sweep_of_parsers_ends_in_a_tree_drawn_in_the_playground(urls, page, tmp_path):
     variants = {"baseline": {"train.steps": 1}, "trained": {}}
-    sweep = {"job": parsing_job(tmp_path, steps=60), "variants": variants, "promote": "trees", "serve": True}
+    sweep = {"job": parsing_job(tmp_path), "variants": variants, "promote": "trees", "serve": True}
     report = transduce_json("sweep", write_yaml(tmp_path / "sweep.yaml", sweep))
     baseline, trained = report["rows"]
     assert (report["winner"], report["registered"]) == ("trained", "trees/1")

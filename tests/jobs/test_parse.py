@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from jobs.commands.parse import most_confident
 from jobs.loading import load_job
 from jobs.sweep_loading import load_sweep
 from tests.command import transduce, transduce_json, write_yaml
@@ -9,6 +10,7 @@ from tests.toy import untrained_model
 from tests.trees import parsing_job, toy_trees, untrained_parser, write_trees
 from workers.errors import BadInput
 from workers.parsing.brackets import tree_of
+from workers.parsing.results import LIMIT_WARNING, Parse, ScoredTree
 
 
 @pytest.fixture(scope="module")
@@ -26,15 +28,14 @@ def test_a_line_out_for_each_line_in(parser):
     assert "in place of ctranslate2" in done.stderr
 
 
-def test_keeping_the_confident_trees_leaves_a_treebank(tmp_path):
-    import workers
-    from jobs.commands.parse import most_confident
+def test_confidence_is_per_symbol_and_neither_blank_nor_doubtful_trees_are_kept():
+    def parsed(log_probability, symbols, *warnings):
+        return Parse([ScoredTree(tree_of("(S (XX word))"), 0.0, log_probability, symbols)], list(warnings))
 
-    parser = workers.load(untrained_parser(tmp_path / "model", extra_length=40), "cpu")
-    results = parser.search(["the dog", "", "the cat sings", "a", "old fox"], parser.decode)
-    kept = most_confident(results, 0.5)
-    confidences = sorted((result.candidates[0].confidence for result in results), reverse=True)
-    assert sorted((results[index].candidates[0].confidence for index in kept), reverse=True) == confidences[:2]
+    results = [parsed(-1, 4), parsed(0, 0), parsed(-2, 40), parsed(-0.1, 9, LIMIT_WARNING), parsed(-0.9, 3)]
+    assert most_confident(results, 0.25) == {2}
+    assert most_confident(results, 0.5) == {0, 2}
+    assert most_confident(results, 1) == {0, 2, 4}
 
 
 def test_evaluate_and_score_agree(parser, tmp_path):

@@ -42,7 +42,7 @@ class BatchPlan:
         weights: Sequence[float] | None = None,
     ) -> None:
         self._source_lengths, self._target_lengths = source_lengths, target_lengths
-        self._index_type = np.int32 if len(target_lengths) < 2**31 else np.int64
+        self._index_type: type[np.integer] = np.int32 if len(target_lengths) < 2**31 else np.int64
         self._seed = seed
         starts = np.cumsum([0, *corpus_sizes])
         self._corpora = [range(start, start + size) for start, size in zip(starts, corpus_sizes, strict=False)]
@@ -91,7 +91,7 @@ class BatchPlan:
         corpus, draws = self._corpora[index], self._draws[index]
         first, last = epoch * draws, (epoch + 1) * draws
         for number in range(first // len(corpus), (last - 1) // len(corpus) + 1):
-            shuffled = np.arange(corpus.start, corpus.stop, dtype=self._index_type)
+            shuffled: Integers = np.arange(corpus.start, corpus.stop, dtype=self._index_type)
             np.random.default_rng([self._seed, 1 + index, number]).shuffle(shuffled)
             before = number * len(corpus)
             yield shuffled[max(0, first - before) : last - before]

@@ -59,7 +59,7 @@ class Deliverer:
         metrics |= dev.metrics("dev")
         if self._plan.score_test:
             metrics |= evaluate(self._plan, self._data, weights, self._device, "test").metrics("test")
-        origin = {
+        origin: dict[str, object] = {
             "averaged_steps": sorted(checkpoint.step for checkpoint in checkpoints),
             "metrics": metrics,
             "signature": dev.scores.signature,

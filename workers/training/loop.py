@@ -71,7 +71,9 @@ class _Run:
             updates = self.position.step - self.position.skipped
             self.engine.restore_moments(on_each(lambda: tensors_of(checkpoint, MOMENTS_FILE)), updates)
             observer.notice(f"Resumed from the checkpoint at step {self.position.step}, on {self.ranks} worker(s).")
-        self.parent_scores = plan.parent_folder and evaluate(plan, self.data, self._parent_weights(), device, "dev")
+        self.parent_scores = (
+            evaluate(plan, self.data, self._parent_weights(), device, "dev") if plan.parent_folder else None
+        )
         if self.parent_scores and not checkpoint:
             observer.validated(0, self.parent_scores)
 

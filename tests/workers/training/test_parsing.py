@@ -9,7 +9,7 @@ from tests.trees import parsing_job
 @pytest.mark.slow
 @pytest.mark.parametrize("train", [{"zero_stage": 2}, {"zero_stage": 3, "optimizer": "adam"}])
 def test_a_sharded_parser_learns_a_tiny_grammar(ranks, tmp_path, train):
-    plan = plan_of(job_from(parsing_job(tmp_path, steps=60, **train)), tmp_path)
+    plan = plan_of(job_from(parsing_job(tmp_path, **train)), tmp_path)
     delivery, _ = ranks(2).run(train_on_rank, plan)
     assert delivery.metrics["dev_f1"] > 90
     tree = workers.load(plan.model_folder.path, "cpu").translate("the dog sees the old cat.")

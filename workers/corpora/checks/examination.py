@@ -36,7 +36,8 @@ class Examiner:
     def __call__(self, chunk: Chunk) -> Findings:
         pairs = chunk.pairs()
         length = _length_in_letters if self.has_wide_characters else len
-        shorter, longer = np.sort([[length(pair[side]) for pair in pairs] for side in (0, 1)], axis=0)
+        lengths = [length(pair.source) for pair in pairs], [length(pair.target) for pair in pairs]
+        shorter, longer = np.sort(lengths, axis=0)
         folded = [(source.casefold(), target.casefold()) for source, target, _ in pairs]
         broken = {
             "empty": np.array([has_empty_side(pair) for pair in pairs]),
