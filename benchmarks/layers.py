@@ -79,7 +79,9 @@ def plot(times: dict[str, list[float]], lengths: list[int], path: Path) -> None:
         stated = [times[kind][-1] * (length / lengths[-1]) ** power for length in lengths]
         axes.loglog(lengths, stated, ":", color=line.get_color())
     axes.set(xlabel="sequence length n", ylabel="ms, forward and backward", ylim=min(map(min, times.values())) / 2)
-    axes.set_title(f"d = {D_MODEL}, k = {KERNEL}, r = {2 * WINDOW + 1}. Dotted: the growth that Table 1 states", size=10)
+    axes.set_title(
+        f"d = {D_MODEL}, k = {KERNEL}, r = {2 * WINDOW + 1}. Dotted: the growth that Table 1 states", size=10
+    )
     axes.set_xticks(lengths, [f"{length:,}" for length in lengths])
     axes.minorticks_off()
     axes.grid(color="#e8ebf0")

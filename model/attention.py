@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from model.config import Architecture
 from model.packing import Layout
+from model.ragged import attend_ragged, has_kernel
 from model.window import attend_within
 
 # On a CPU the fused kernel has a fixed cost for each head of each row, which a lone query does not repay.
@@ -40,6 +41,18 @@ class Memory:
     def select(self, rows: Tensor) -> "Memory":
         mask = None if self.mask is None else self.mask.index_select(0, rows)
         return Memory(self.keys.index_select(0, rows), self.values.index_select(0, rows), mask)
+
+
+@dataclass(frozen=True)
+class RaggedMemory:
+    """The same without padding, for training on a GPU."""
+
+    keys: Tensor  # [tokens, heads, d_k]
+    values: Tensor
+    layout: Layout
+
+    def select(self, rows: Tensor) -> Memory:
+        raise ValueError("Decoding needs a network in evaluation mode.")
 
 
 class KeyValueCache:
@@ -113,6 +126,14 @@ class Attention(nn.Module):
     def _combine(self, attended: Tensor, layout: Layout) -> Tensor:
         return self.output(layout.unpad(attended.transpose(1, 2)))
 
+    def _can_skip_padding(self, projected: Tensor) -> bool:
+        is_plain = self.additive is None and not self.dropout and self.key_width == self.value_width
+        return self.training and is_plain and has_kernel(projected, self.key_width // self.heads)
+
+    def _ragged_parts(self, projected: Tensor) -> tuple[Tensor, ...]:
+        """[tokens, parts * heads * size] -> parts of [tokens, heads, size]."""
+        return projected.unflatten(-1, (-1, self.heads, self.key_width // self.heads)).unbind(1)
+
     def _prefers_plain_products(self, queries: Tensor) -> bool:
         rows, _, length, _ = queries.shape
         return length == 1 and rows >= MIN_ROWS_FOR_PLAIN_PRODUCTS and queries.is_cpu and not self.training
@@ -126,8 +147,12 @@ class SelfAttention(Attention):
         self.query_key_value = projection(config.d_model, self.key_width, self.key_width, self.value_width)
 
     def forward(self, x: Tensor, layout: Layout, cache: KeyValueCache | None = None) -> Tensor:
-        widths = self.key_width, self.key_width, self.value_width
-        parts = layout.pad(self.query_key_value(x)).split_with_sizes(widths, -1)
+        projected = self.query_key_value(x)
+        if cache is None and self._can_skip_padding(projected):
+            queries, keys, values = self._ragged_parts(projected)
+            attended = attend_ragged(queries, keys, values, (layout, layout), self.scale, self.causal, self.window)
+            return self.output(attended.flatten(1))
+        parts = layout.pad(projected).split_with_sizes((self.key_width, self.key_width, self.value_width), -1)
         queries, keys, values = (split_heads(part, self.heads) for part in parts)
         if cache is not None:
             return self.attend(queries, cache.extend(keys, values, self.window), layout)
@@ -144,9 +169,17 @@ class CrossAttention(Attention):
         self.query = projection(config.d_model, self.key_width)
         self.key_value = projection(config.d_model, self.key_width, self.value_width)
 
-    def remember(self, encoded: Tensor, layout: Layout) -> Memory:
-        keys, values = layout.pad(self.key_value(encoded)).split([self.key_width, self.value_width], -1)
+    def remember(self, encoded: Tensor, layout: Layout) -> Memory | RaggedMemory:
+        projected = self.key_value(encoded)
+        if self._can_skip_padding(projected):
+            keys, values = self._ragged_parts(projected)
+            return RaggedMemory(keys, values, layout)
+        keys, values = layout.pad(projected).split([self.key_width, self.value_width], -1)
         return Memory(split_heads(keys, self.heads), split_heads(values, self.heads), layout.mask)
 
-    def forward(self, x: Tensor, layout: Layout, memory: Memory) -> Tensor:
+    def forward(self, x: Tensor, layout: Layout, memory: Memory | RaggedMemory) -> Tensor:
+        if isinstance(memory, RaggedMemory):
+            [queries] = self._ragged_parts(self.query(x))
+            attended = attend_ragged(queries, memory.keys, memory.values, (layout, memory.layout), self.scale)
+            return self.output(attended.flatten(1))
         return self.attend(split_heads(layout.pad(self.query(x)), self.heads), memory, layout)

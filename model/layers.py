@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from torch import Tensor, nn
 
-from model.attention import CrossAttention, KeyValueCache, Memory, SelfAttention, projection
+from model.attention import CrossAttention, KeyValueCache, Memory, RaggedMemory, SelfAttention, projection
 from model.config import Architecture
 from model.dropout import dropout
 from model.packing import Layout
@@ -60,10 +60,12 @@ class DecoderLayer(nn.Module):
         self.cross_attention = Residual(config, CrossAttention(config))
         self.feed_forward = Residual(config, FeedForward(config))
 
-    def remember(self, encoded: Tensor, layout: Layout) -> Memory:
+    def remember(self, encoded: Tensor, layout: Layout) -> Memory | RaggedMemory:
         return cast(CrossAttention, self.cross_attention.sublayer).remember(encoded, layout)
 
-    def forward(self, x: Tensor, layout: Layout, source: Memory, cache: KeyValueCache | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, layout: Layout, source: Memory | RaggedMemory, cache: KeyValueCache | None = None
+    ) -> Tensor:
         # With a cache, `layout` puts a sentence's hypotheses side by side, so that they share one copy of the
         # source's keys. In self-attention each stands alone.
         own_layout = layout if cache is None else Layout(len(x), 1, layout.positions)

@@ -44,7 +44,10 @@ class _SmoothedCrossEntropy(torch.autograd.Function):
             gradient.scatter_add_(1, chunk_labels, gradient.new_full(chunk_labels.shape, -label_bonus))
             gradient = gradient.to(logits.dtype)
             states_gradient[rows] = gradient @ weight
-            weight_gradient += gradient.T @ states[rows]
+            if gradient.dtype == weight.dtype:
+                torch.addmm(weight_gradient, gradient.T, states[rows], out=weight_gradient)
+            else:  # autocast does not reach an operation in place
+                weight_gradient += gradient.T @ states[rows]
         ctx.save_for_backward(states_gradient, weight_gradient)
         return loss
 

@@ -6,7 +6,13 @@ from itertools import chain
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+
+def sent(x: Tensor, device: torch.device) -> Tensor:
+    """A copy from ordinary memory would wait until the GPU has done all its queued work."""
+    return x.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else x.to(device)
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,7 @@ class Layout:
     batch: int
     length: int
     positions: Tensor  # [tokens] place within the sentence
+    starts: Tensor | None = None  # [batch + 1] each sentence's first token, then the total; None while decoding
     # The rest are None when all sentences are equally long.
     mask: Tensor | None = None  # [batch, 1, 1, length]
     cell_of_token: Tensor | None = None  # [tokens]
@@ -27,12 +34,13 @@ class Layout:
         batch, length = len(lengths), int(lengths.max())
         real = torch.arange(length) < lengths[:, None]
         cell_of_token = real.flatten().nonzero().squeeze(1)
-        positions = (cell_of_token % length).to(device)
+        positions = sent(cell_of_token % length, device)
+        starts = sent(F.pad(lengths.cumsum(0), (1, 0)).int(), device)
         if len(cell_of_token) == batch * length:
-            return Layout(batch, length, positions)
+            return Layout(batch, length, positions, starts)
         token_of_cell = real.flatten().cumsum(0) - 1
-        mask = real[:, None, None, :]
-        return Layout(batch, length, positions, mask.to(device), cell_of_token.to(device), token_of_cell.to(device))
+        padding = (sent(each, device) for each in (real[:, None, None, :], cell_of_token, token_of_cell))
+        return Layout(batch, length, positions, starts, *padding)
 
     def pad(self, x: Tensor) -> Tensor:
         """[tokens, width] -> [batch, length, width]. Padding repeats a real token, and must be masked or unused."""
@@ -69,7 +77,7 @@ class Packed:
 
     @staticmethod
     def of(sentences: Sequence[Sequence[int]], device: torch.device) -> "Packed":
-        ids = torch.tensor(list(chain.from_iterable(sentences)), dtype=torch.long, device=device)
+        ids = sent(torch.tensor(list(chain.from_iterable(sentences)), dtype=torch.long), device)
         return Packed(ids, Layout.of(torch.tensor([len(sentence) for sentence in sentences]), device))
 
     def shifted(self, start_id: int) -> "Packed":

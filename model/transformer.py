@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
-from model.attention import KeyValueCache, Memory, projection
+from model.attention import KeyValueCache, Memory, RaggedMemory, projection
 from model.config import TransformerConfig
 from model.dropout import dropout
 from model.layers import DecoderLayer, EncoderLayer, layer_norm
@@ -18,7 +19,7 @@ from model.positions import position_encoding
 
 @dataclass(frozen=True)
 class Encoded:
-    memories: list[Memory]  # what each decoder layer attends to
+    memories: list[Memory | RaggedMemory]  # what each decoder layer attends to
     guides: Tensor | None  # [tokens, kinds, d_model]: what a source token adds when each kind of pointer is at it
 
     def select(self, sentences: Tensor) -> "Encoded":
@@ -29,6 +30,7 @@ class Transformer(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.config = config
+        self.recomputes_layers = False  # in the backward pass, in place of keeping their activations
         # One matrix embeds both languages and scores the output (§3.4).
         self.embedding = nn.Embedding(config.vocab_size, config.d_model)
         nn.init.normal_(self.embedding.weight, std=config.d_model**-0.5)
@@ -63,7 +65,7 @@ class Transformer(nn.Module):
     def encode(self, source: Packed) -> Encoded:
         x = self._embed(source, self.source_positions, source.layout.length)
         for layer in self.encoder:
-            x = layer(x, source.layout)
+            x = self._through(layer, x, source.layout)
         x = self.encoder_norm(x)
         memories = [cast(DecoderLayer, layer).remember(x, source.layout) for layer in self.decoder]
         if self.config.guide == "open_phrase":
@@ -73,7 +75,7 @@ class Transformer(nn.Module):
     def decode(self, target: Packed, source: Encoded) -> Tensor:
         x = self._embed(target, self.target_positions, target.layout.length, source.guides)
         for layer, memory in zip(self.decoder, source.memories, strict=True):
-            x = layer(x, target.layout, memory)
+            x = self._through(layer, x, target.layout, memory)
         return self.decoder_norm(x)
 
     def decode_step(
@@ -93,6 +95,11 @@ class Transformer(nn.Module):
 
     def logits(self, states: Tensor) -> Tensor:
         return F.linear(states, self.output_matrix)
+
+    def _through(self, layer: nn.Module, *inputs: Any) -> Tensor:
+        if not (self.recomputes_layers and self.training):
+            return layer(*inputs)
+        return checkpoint(layer, *inputs, use_reentrant=False)
 
     def _embed(self, tokens: Packed, add_positions: nn.Module, length: int, guides: Tensor | None = None) -> Tensor:
         x = add_positions(self.embedding(tokens.ids) * self.config.d_model**0.5, tokens.layout.positions, length)

@@ -150,3 +150,14 @@ def test_a_sequence_longer_than_the_learned_table_is_refused():
 def test_an_impossible_shape_is_refused_by_name(change):
     with pytest.raises(ValueError, match=next(iter(change))):
         TransformerConfig(**{"vocab_size": 10} | change)
+
+
+def test_recomputing_layers_keeps_far_fewer_activations():
+    def kept(recomputes):
+        network, sizes = tiny_network().train(), []
+        network.recomputes_layers = recomputes
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()) or t, lambda t: t):
+            network.states(Packed.of(SOURCES * 20, CPU), Packed.of(TARGETS * 20, CPU))
+        return sum(sizes)
+
+    assert kept(True) < kept(False) / 5

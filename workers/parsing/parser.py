@@ -9,7 +9,7 @@ import torch
 
 from model.config import SearchConfig
 from model.loss import log_likelihoods
-from model.packing import Packed
+from model.packing import Packed, sent
 from model.prepacking import prepacked
 from model.search import Hypothesis, Symbols, beam_search
 from model.transformer import Transformer
@@ -33,7 +33,7 @@ MAX_PART_TOKENS = 512
 def packed_pair(
     sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]], vocabulary: TreeVocabulary, device: torch.device
 ) -> tuple[Packed, Packed]:
-    pointers = pointers_of(sources, targets, vocabulary.begins_word).to(device)
+    pointers = sent(pointers_of(sources, targets, vocabulary.begins_word), device)
     return Packed.of(sources, device), replace(Packed.of(targets, device), pointers=pointers)
 
 

@@ -34,6 +34,7 @@ class TrainConfig(Section):
     gpus_per_worker: int | None = Field(None, ge=0, le=1)
     zero_stage: int = Field(1, ge=0, le=3)
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    activation_checkpointing: bool = False
     max_restarts: int = Field(2, ge=0)
 
     log_every: int = Field(10, ge=1)

@@ -87,6 +87,7 @@ class ShardedEngine:
         os.environ.setdefault("LOCAL_RANK", str(device.index or 0))
         self._device = device
         self._sharded = config.zero_stage > 0
+        objective.network.recomputes_layers = config.activation_checkpointing
         self._parameters = dict(objective.network.named_parameters())
         matrices = [layer.weight for layer in objective.to(device).modules() if isinstance(layer, nn.Linear)]
         self._optimizer = _optimizer(list(self._parameters.values()), matrices, config)

@@ -67,13 +67,13 @@ def worker_memory(model: TransformerConfig, train: TrainConfig, device: Device) 
         gradients=(2 * whole, whole + shard, 2 * shard, 2 * shard)[stage],
         # Two moments, and under ZeRO a master copy of the shard.
         optimizer=3 * shard if stage else 2 * whole,
-        activations=tokens * activation_bytes(model, is_bf16, device),
+        activations=tokens * activation_bytes(model, is_bf16, device, train.activation_checkpointing),
         buffers=loss + (sharding if stage else 0),
         runtime=RUNTIME_BYTES[device],
     )
 
 
-def activation_bytes(model: TransformerConfig, is_bf16: bool, device: Device) -> int:
+def activation_bytes(model: TransformerConfig, is_bf16: bool, device: Device, recomputed: bool = False) -> int:
     """What the backward pass needs of one source token and one target token."""
     d, number = model.d_model, 2 if is_bf16 else 4
     keys, values = model.heads * model.key_size, model.heads * model.value_size
@@ -86,6 +86,9 @@ def activation_bytes(model: TransformerConfig, is_bf16: bool, device: Device) ->
         attention += number * SENTENCE_TOKENS * (keys + model.heads)
     feed_forward = residual + number * model.d_ff
     layers = model.encoder_layers * (attention + feed_forward) + model.decoder_layers * (2 * attention + feed_forward)
+    if recomputed:  # each layer's input, the source's keys and values, and one whole layer at a time
+        inputs = 4 * d * (model.encoder_layers + model.decoder_layers)
+        layers = inputs + number * (keys + values) * model.decoder_layers + 2 * attention + feed_forward
     return layers + 2 * d * (mask + 4)
 
 

@@ -101,10 +101,13 @@ class _Run:
         done = config.progress(position.step, position.seconds) >= 1 or position.is_out_of(config.patience)
         clock_zero = time.perf_counter() - position.seconds
         longest_pause = 0.0  # for a checkpoint and a validation
+        upcoming = None
         while not done:
             started = time.perf_counter()
             rate = config.rate(position.step + 1, position.seconds, self.plan.model.d_model)
-            loss, tokens = self._accumulate(position.step + 1)
+            micro_batches, tokens = upcoming or self._batch(position.step + 1)
+            loss = self._accumulate(position.step + 1, micro_batches, tokens)
+            upcoming = self._batch(position.step + 2)  # while a GPU still works through this step
             # All ranks go by rank 0's clock and word, so that they decide alike.
             now = time.perf_counter()
             lead = [now - clock_zero, now - started, self.observer.wants_halt()] if self.rank == 0 else [0, 0, 0]
@@ -141,12 +144,16 @@ class _Run:
             )
         self.observer.finishing()
 
-    def _accumulate(self, step: int) -> tuple[torch.Tensor, int]:
+    def _accumulate(self, step: int, micro_batches: list[MicroBatch], tokens: int) -> torch.Tensor:
         torch.manual_seed(int(np.random.SeedSequence([self.config.seed, step, self.rank]).generate_state(1)[0]))
+        return self.engine.accumulate(micro_batches, tokens)
+
+    def _batch(self, step: int) -> tuple[list[MicroBatch], int]:
+        """This rank's micro-batches, and the target tokens of all ranks."""
         batch = self.batches.batch(step)
         tokens = int(self.data.target.lengths[batch].sum())
         parts = self.batches.deal(batch, self.ranks, self.config.micro_batch_tokens)[self.rank]
-        return self.engine.accumulate([self._micro_batch(part) for part in parts], tokens), tokens
+        return [self._micro_batch(part) for part in parts], tokens
 
     def _micro_batch(self, pairs: Integers) -> MicroBatch:
         if not len(pairs):

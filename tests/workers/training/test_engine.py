@@ -25,6 +25,7 @@ def train_on_rank(config, shape, rates, device_type="cpu"):
 
     device = torch.device("cuda", dist.get_rank()) if device_type == "cuda" else torch.device("cpu")
     engine = ShardedEngine(Objective(tiny_network(**shape).float(), 1, 0.1), config, device)
+    torch.manual_seed(dist.get_rank())
     batches = [
         MicroBatch(*(Packed.of([side[index] for index in part], device) for side in (SOURCES, TARGETS)))
         if part
@@ -70,6 +71,14 @@ def test_additive_attention_gets_the_same_gradients_when_its_vector_is_sharded(r
     shape = {"attention": "additive"}
     plain, sharded = (ranks(n).run(train_on_rank, TrainConfig(zero_stage=z), shape, [0.0]) for n, z in ((1, 0), (2, 3)))
     assert_close(sharded[1], plain[1], atol=1e-7, rtol=1e-4)
+
+
+@pytest.mark.parametrize("stage", range(4))
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_recomputed_layers_give_the_same_gradients_with_dropout_on(ranks, stage, precision):
+    configs = (TrainConfig(zero_stage=stage, precision=precision, activation_checkpointing=on) for on in (False, True))
+    kept, recomputed = (ranks(2).run(train_on_rank, config, {"dropout": 0.3}, [0.0, 0.0])[1] for config in configs)
+    assert_close(recomputed, kept, atol=1e-7, rtol=1e-4)
 
 
 @pytest.mark.parametrize("stage", range(4))
