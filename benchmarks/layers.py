@@ -92,13 +92,13 @@ def plot(times: dict[str, list[float]], lengths: list[int], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lengths", nargs="+", type=int, default=[32, 125, 500, 1000, 2000, 4000, 8000, 16_000])
+    parser.add_argument("--lengths", nargs="+", type=int, default=[32, 128, 512, 1024, 2048, 4096, 8192, 16_384])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--plot", type=Path, default=Path("table1.png"))
     options = parser.parse_args()
     lengths, times = sorted(options.lengths), {kind: list[float]() for kind in KINDS}
     for length in lengths:
-        figures = take_turns({kind: milliseconds(kind, length) for kind in KINDS}, options.rounds, length <= 2000)
+        figures = take_turns({kind: milliseconds(kind, length) for kind in KINDS}, options.rounds, length <= 2048)
         for kind in KINDS:
             times[kind].append(median(figures[kind]))
     first = next((index for index, length in enumerate(lengths[:-1]) if length >= 1000), 0)

@@ -21,6 +21,7 @@ from benchmarks.plain_loop import PlainLoop
 from benchmarks.soak import processes_showing, stack_processes
 from benchmarks.steps import PLAIN, Batch, first_batches, stepping
 from jobs.loading import load_job
+from model.products import product
 from orchestrator.job import Job
 from orchestrator.submission import stop_stack, submit_job
 from orchestrator.tracking.records import Records
@@ -72,10 +73,10 @@ def run_plain(loop: PlainLoop, batches: Sequence[Batch]) -> float:
 
 
 def matmul_rate() -> float:
-    """FLOP/s of the feed-forward layer's product, with nothing allocated."""
-    left, right, out = torch.randn(2048, 256), torch.randn(256, 1024), torch.empty(2048, 1024)
-    product = per_second(lambda: torch.mm(left, right, out=out), 2 * left.numel() * right.size(1))
-    return median(product() for _ in range(200))
+    """FLOP/s of the feed-forward layer's product, by the library that is faster on this processor."""
+    x, weight = torch.randn(2048, 256), torch.randn(1024, 256)
+    rate = per_second(lambda: product(x, weight), 2 * x.numel() * len(weight))
+    return median(rate() for _ in range(200))
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from model.config import Architecture
 from model.packing import Layout
+from model.products import Linear
 from model.ragged import attend_ragged, has_kernel
 from model.window import attend_within
 
@@ -17,7 +18,7 @@ MIN_ROWS_FOR_PLAIN_PRODUCTS = 16
 
 def projection(inputs: int, *outputs: int, gain: float = 1.0) -> nn.Linear:
     """Several projections of one input as one layer, each Glorot-initialised as if it stood alone."""
-    layer = nn.Linear(inputs, sum(outputs))
+    layer = Linear(inputs, sum(outputs))
     for block in layer.weight.data.split(outputs):
         nn.init.xavier_uniform_(block, gain)
     nn.init.zeros_(layer.bias)
@@ -115,6 +116,10 @@ class Attention(nn.Module):
         self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool = False
     ) -> Tensor:
         """softmax(Q K^T / sqrt(d_k)) V"""
+        if queries.is_cpu and torch.is_autocast_enabled("cpu"):
+            # On a CPU the fused kernel's backward pass is many times slower in bfloat16.
+            with torch.autocast("cpu", enabled=False):
+                return self._weigh(queries.float(), keys.float(), values.float(), mask, causal).to(queries.dtype)
         rate = self.dropout if self.training else 0.0
         if self.additive is None and not self._prefers_plain_products(queries):
             return F.scaled_dot_product_attention(queries, keys, values, mask, rate, causal, scale=self.scale)

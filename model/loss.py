@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from model.packing import Packed
+from model.products import ROW_MULTIPLE, product, product_over_rows
 from model.transformer import Transformer
 
 # On a CPU a chunk should stay in cache; on a GPU it should fill the device.
@@ -17,7 +18,7 @@ MIN_CHUNK_ROWS = 256
 
 def _chunks(states: Tensor, vocab_size: int) -> list[slice]:
     budget = CPU_CHUNK_LOGITS if states.device.type == "cpu" else GPU_CHUNK_LOGITS
-    rows = max(MIN_CHUNK_ROWS, budget // vocab_size)
+    rows = max(MIN_CHUNK_ROWS, budget // vocab_size // ROW_MULTIPLE * ROW_MULTIPLE)
     return [slice(start, start + rows) for start in range(0, len(states), rows)]
 
 
@@ -33,21 +34,21 @@ class _SmoothedCrossEntropy(torch.autograd.Function):
         # The right token gets 1 - smoothing, and the others share the rest equally.
         other_share = smoothing / (len(weight) - 1)
         label_bonus = 1 - smoothing - other_share
-        loss = states.new_zeros((), dtype=torch.promote_types(states.dtype, torch.float32))
-        states_gradient, weight_gradient = torch.empty_like(states), torch.zeros_like(weight)
+        exact = torch.promote_types(states.dtype, torch.float32)
+        # The equal shares are linear in the logits, so their part needs only these sums.
+        states_sum, weight_sum = states.sum(0), weight.sum(0)
+        loss = -other_share * (states_sum * weight_sum).sum(dtype=exact)
+        states_gradient, weight_gradient = torch.empty_like(states), (-other_share * states_sum).repeat(len(weight), 1)
         for rows in _chunks(states, len(weight)):
             chunk_labels = labels[rows, None]
-            logits = states[rows] @ weight.T
-            log_probs = log_probabilities(logits)
-            loss -= label_bonus * log_probs.gather(1, chunk_labels).sum() + other_share * log_probs.sum()
-            gradient = log_probs.exp_().sub_(other_share)
-            gradient.scatter_add_(1, chunk_labels, gradient.new_full(chunk_labels.shape, -label_bonus))
-            gradient = gradient.to(logits.dtype)
-            states_gradient[rows] = gradient @ weight
-            if gradient.dtype == weight.dtype:
-                torch.addmm(weight_gradient, gradient.T, states[rows], out=weight_gradient)
-            else:  # autocast does not reach an operation in place
-                weight_gradient += gradient.T @ states[rows]
+            logits = product(states[rows], weight)
+            gradient = logits.softmax(-1, dtype=logits.dtype)
+            # The largest probability cannot underflow, and gives the normaliser without another exponential.
+            normalisers = logits.amax(-1).to(exact) - gradient.amax(-1).to(exact).log()
+            loss += normalisers.sum() - label_bonus * logits.gather(1, chunk_labels).sum(dtype=exact)
+            gradient.scatter_(1, chunk_labels, (gradient.gather(1, chunk_labels).to(exact) - label_bonus).to(gradient))
+            states_gradient[rows] = product(gradient, weight.T) - other_share * weight_sum
+            weight_gradient += product_over_rows(gradient, states[rows])
         ctx.save_for_backward(states_gradient, weight_gradient)
         return loss
 

@@ -27,6 +27,8 @@ class Layout:
     mask: Tensor | None = None  # [batch, 1, 1, length]
     cell_of_token: Tensor | None = None  # [tokens]
     token_of_cell: Tensor | None = None  # [batch * length]
+    # Rows after the last token, which bring their number to a round one. Nothing depends on them.
+    filler: int = 0
 
     @staticmethod
     def of(lengths: Tensor, device: torch.device) -> "Layout":
@@ -42,10 +44,20 @@ class Layout:
         padding = (sent(each, device) for each in (real[:, None, None, :], cell_of_token, token_of_cell))
         return Layout(batch, length, positions, starts, *padding)
 
+    def filled(self, filler: int) -> "Layout":
+        if not filler:
+            return self
+        cells = torch.arange(self.batch * self.length, device=self.positions.device)
+        cell_of_token, token_of_cell = (cells, cells) if self.mask is None else (self.cell_of_token, self.token_of_cell)
+        assert cell_of_token is not None
+        return replace(
+            self, cell_of_token=F.pad(cell_of_token, (0, filler)), token_of_cell=token_of_cell, filler=filler
+        )
+
     def pad(self, x: Tensor) -> Tensor:
         """[tokens, width] -> [batch, length, width]. Padding repeats a real token, and must be masked or unused."""
-        if self.mask is not None:
-            x = _Pad.apply(x, self.token_of_cell, self.cell_of_token)
+        if self.token_of_cell is not None:
+            x = _Pad.apply(x, self)
         return x.view(self.batch, self.length, -1)
 
     def unpad(self, x: Tensor) -> Tensor:
@@ -58,13 +70,16 @@ class _Pad(torch.autograd.Function):
     """Padding gets no gradient, so the backward pass is a gather too, and not a scatter-add."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, token_of_cell: Tensor, cell_of_token: Tensor) -> Tensor:
-        ctx.cell_of_token = cell_of_token
-        return x.index_select(0, token_of_cell)
+    def forward(ctx: Any, x: Tensor, layout: Any) -> Tensor:
+        ctx.layout = layout
+        return x.index_select(0, layout.token_of_cell)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return gradient.index_select(0, ctx.cell_of_token), None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        gradient = gradient.index_select(0, ctx.layout.cell_of_token)
+        if ctx.layout.filler:
+            gradient[-ctx.layout.filler :] = 0
+        return gradient, None
 
 
 @dataclass(frozen=True)

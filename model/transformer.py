@@ -1,7 +1,7 @@
 """The encoder-decoder (§3, Figure 1)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import torch
@@ -15,6 +15,7 @@ from model.dropout import dropout
 from model.layers import DecoderLayer, EncoderLayer, layer_norm
 from model.packing import Layout, Packed
 from model.positions import position_encoding
+from model.products import filler_rows
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Transformer(nn.Module):
 
     def states(self, source: Packed, target: Packed) -> Tensor:
         """[tokens, d_model] from which to predict the token after each of `target`'s."""
-        return self.decode(target, self.encode(source))
+        return self.decode(self._filled(target), self.encode(self._filled(source)))[: len(target.ids)]
 
     def encode(self, source: Packed) -> Encoded:
         x = self._embed(source, self.source_positions, source.layout.length)
@@ -96,6 +97,9 @@ class Transformer(nn.Module):
     def logits(self, states: Tensor) -> Tensor:
         return F.linear(states, self.output_matrix)
 
+    def _filled(self, tokens: Packed) -> Packed:
+        return replace(tokens, layout=tokens.layout.filled(filler_rows(len(tokens.ids), self.embedding.weight)))
+
     def _through(self, layer: nn.Module, *inputs: Any) -> Tensor:
         if not (self.recomputes_layers and self.training):
             return layer(*inputs)
@@ -105,6 +109,8 @@ class Transformer(nn.Module):
         x = add_positions(self.embedding(tokens.ids) * self.config.d_model**0.5, tokens.layout.positions, length)
         if guides is not None:
             x = x + self._guidance(guides, tokens.pointers)
+        if tokens.layout.filler:
+            x = F.pad(x, (0, 0, 0, tokens.layout.filler))
         return dropout(x, self.config.dropout, self.training)
 
     def _guidance(self, guides: Tensor, pointers: Tensor | None) -> Tensor:

@@ -46,3 +46,8 @@ def test_the_schedule_is_the_papers(step):
 def test_the_linear_schedule_rises_holds_and_falls_to_zero():
     rates = [linear_rate(step, 2.0, 10, step / 100) for step in (5, 10, 40, 70, 100, 110)]
     assert rates == pytest.approx([1, 2, 2, 1, 0, 0])
+
+
+def test_a_label_too_unlikely_for_a_float_still_has_its_exact_loss():
+    states, weight = torch.tensor([[200.0]]), torch.tensor([[1.0], [0.0], [-1.0]])
+    assert smoothed_cross_entropy(states, weight, torch.tensor([2]), 0.0).item() == 400

@@ -33,7 +33,7 @@ class TrainConfig(Section):
     cpus_per_worker: int | None = Field(None, ge=1)
     gpus_per_worker: int | None = Field(None, ge=0, le=1)
     zero_stage: int = Field(1, ge=0, le=3)
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    precision: Literal["auto", "fastest", "fp32", "bf16"] = "auto"
     activation_checkpointing: bool = False
     max_restarts: int = Field(2, ge=0)
 

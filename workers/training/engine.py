@@ -37,9 +37,11 @@ class MicroBatch:
 
 
 def uses_bf16(config: TrainConfig, device: torch.device) -> bool:
-    if config.precision == "auto":
-        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return config.precision == "bf16"
+    if config.precision in ("fp32", "bf16"):
+        return config.precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return config.precision == "fastest" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _deepspeed_config(config: TrainConfig, device: torch.device) -> dict[str, Any]:
@@ -104,7 +106,8 @@ class ShardedEngine:
             model=objective.train(), optimizer=self._optimizer, config=_deepspeed_config(config, device)
         )
         if isinstance(self._optimizer, Muon):
-            self._optimizer.place([self._piece(matrix, index) for index, matrix in enumerate(matrices)], device)
+            pieces = [self._piece(matrix, index) for index, matrix in enumerate(matrices)]
+            self._optimizer.place(pieces, device, torch.bfloat16 if uses_bf16(config, device) else torch.float32)
 
     def _piece(self, matrix: Any, index: int) -> Piece:
         shape = (matrix.size(0), matrix.size(1))

@@ -45,7 +45,7 @@ def possible_devices(train: TrainConfig) -> list[Device]:
 
 
 def precision_on(train: TrainConfig, device: Device) -> str:
-    return {"cpu": "fp32", "gpu": "bf16"}[device] if train.precision == "auto" else train.precision
+    return {"cpu": "fp32", "gpu": "bf16"}[device] if train.precision in ("auto", "fastest") else train.precision
 
 
 def micro_batch_tokens(train: TrainConfig) -> int:

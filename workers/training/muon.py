@@ -1,6 +1,6 @@
 """Muon (Jordan et al. 2024) for the layers' matrices, and Adam for the other weights, whole or in ZeRO's shards.
 
-PyTorch's own Muon takes no flat shards, and works in bfloat16, which a CPU is slow at.
+PyTorch's own Muon takes no flat shards, and always works in bfloat16, which many CPUs are slow at.
 """
 
 from collections import defaultdict
@@ -50,7 +50,8 @@ class Piece:
 class Muon(torch.optim.AdamW):
     """Its momentum is stored as `exp_avg`. Every rank must call `place` before the first step."""
 
-    def place(self, pieces: Sequence[Piece], device: torch.device) -> None:
+    def place(self, pieces: Sequence[Piece], device: torch.device, precision: torch.dtype) -> None:
+        self._precision = precision
         cut = torch.tensor([0 < piece.size < piece.shape[0] * piece.shape[1] for piece in pieces], device=device).int()
         dist.all_reduce(cut)
         self._pieces = list(zip(pieces, cut.bool().tolist(), strict=True))
@@ -87,7 +88,7 @@ class Muon(torch.optim.AdamW):
             if piece.size:
                 by_shape[piece.shape].append((piece, whole.view(piece.shape)))
         for shape, alike in by_shape.items():
-            updates = orthogonalised(torch.stack([matrix for _, matrix in alike])).flatten(1)
+            updates = orthogonalised(torch.stack([matrix for _, matrix in alike]).to(self._precision)).flatten(1)
             rate = group["lr"] * UPDATE_SIZE * max(shape) ** 0.5
             for (piece, _), update in zip(alike, updates, strict=True):
                 tensors[piece.tensor].view(-1)[piece.in_tensor].sub_(update[piece.in_matrix], alpha=rate)
