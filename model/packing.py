@@ -41,8 +41,8 @@ class Layout:
         if len(cell_of_token) == batch * length:
             return Layout(batch, length, positions, starts)
         token_of_cell = real.flatten().cumsum(0) - 1
-        padding = (sent(each, device) for each in (real[:, None, None, :], cell_of_token, token_of_cell))
-        return Layout(batch, length, positions, starts, *padding)
+        mask, cells, tokens = (sent(each, device) for each in (real[:, None, None, :], cell_of_token, token_of_cell))
+        return Layout(batch, length, positions, starts, mask, cells, tokens)
 
     def filled(self, filler: int) -> "Layout":
         if not filler:

@@ -48,7 +48,7 @@ def kernel_is_sound(device: torch.device, size: int) -> bool:
     layout = Layout.of(torch.tensor(lengths), device)
     inputs = torch.randn(3, sum(lengths), 2, size, generator=generator).to(device, torch.bfloat16)
     sentences = inputs.float().transpose(1, 2).split(lengths, 2)
-    expected = torch.cat([F.scaled_dot_product_attention(*each, is_causal=True) for each in sentences], 1)
+    expected = torch.cat([F.scaled_dot_product_attention(q, k, v, is_causal=True) for q, k, v in sentences], 1)
     queries, keys, values = inputs
     try:
         attended = attend_ragged(queries, keys, values, (layout, layout), size**-0.5, causal=True)
