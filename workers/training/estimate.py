@@ -81,9 +81,10 @@ def activation_bytes(model: TransformerConfig, is_bf16: bool, device: Device, re
     # Each sub-layer keeps its input, its dropout mask, and the sum that is normalised, which is always fp32.
     residual = d * (number + mask + 4)
     # Queries, keys and values, and the attended values with and without padding.
-    attention = residual + number * (2 * keys + 3 * values)
+    attending = 4 if device == "cpu" else number  # a CPU attends in fp32 at either precision
+    attention = residual + attending * 2 * (keys + values) + number * values
     if model.attention == "additive":
-        attention += number * SENTENCE_TOKENS * (keys + model.heads)
+        attention += attending * SENTENCE_TOKENS * (keys + model.heads)
     feed_forward = residual + number * model.d_ff
     layers = model.encoder_layers * (attention + feed_forward) + model.decoder_layers * (2 * attention + feed_forward)
     if recomputed:  # each layer's input, the source's keys and values, and one whole layer at a time

@@ -4,9 +4,11 @@ model: {encoder_layers: 3, decoder_layers: 3, d_model: 128, d_ff: 512, heads: 4,
 train:
   steps: null
   minutes: 10
-  batch_tokens: 1500
+  batch_tokens: 2000
+  optimizer: muon
+  precision: fastest
   schedule: linear
-  learning_rate: 0.004
-  warmup: 200
-  validate_every: 600
-  checkpoint_every: 300
+  learning_rate: 0.006
+  warmup: 100
+  validate_every: 1500
+  checkpoint_every: 500

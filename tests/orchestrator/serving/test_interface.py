@@ -42,11 +42,13 @@ def test_a_request_picks_its_model_or_is_told_why_not():
     for asked, cause in refusals.items():
         with pytest.raises(BadInput, match=rf"{cause}.*Served: old \(en to de\)"):
             choose(models, *asked)
-    assert [each["name"] for each in languages([models[2], served("x", "text", "tree")])] == [
+    assert [
+        each["name"] for each in languages([models[2], served("x", "text", "gloss"), served("y", "en", "tree")])
+    ] == [
         "English",
         "Portuguese (pt-BR)",
         "text",
-        "tree",
+        "gloss",
     ]
 
 

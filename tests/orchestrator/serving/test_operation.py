@@ -102,7 +102,7 @@ def test_health_is_false_while_a_model_is_broken_or_stuck(watched, monkeypatch):
         assert client.get("/health").json() == {"status": "ok"}
         watched.broken = True
         assert client.post("/translate", json={"q": "one"}).status_code == 500
-        soon(lambda: "toy/1 no longer translates" in client.get("/health").text)
+        soon(lambda: "toy/1 no longer answers" in client.get("/health").text)
         assert client.get("/health").status_code == 503
         watched.broken = False
         soon(lambda: client.get("/health").is_success)

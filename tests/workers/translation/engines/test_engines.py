@@ -185,6 +185,7 @@ def with_a_new_weight(tokenizer):
     ("build", "reason"),
     [
         (lambda tokenizer: untrained(tokenizer, attention="additive"), "model.attention=additive"),
+        (lambda tokenizer: untrained(tokenizer, attention_window=2), "model.attention_window=2"),
         (with_a_new_option, "model.activation=gelu"),
         (with_a_new_weight, "output_bias"),
     ],
@@ -196,7 +197,7 @@ def test_what_cannot_be_converted_falls_back_with_a_notice(tokenizer, name, buil
 
 
 def test_every_option_of_today_has_been_decided():
-    decided = conversion.SIZES | conversion.TRAINING_ONLY | set(conversion.CHOICES)
+    decided = conversion.SIZES | conversion.TRAINING_ONLY | set(conversion.CHOICES | conversion.CHOICES_OFF)
     assert decided == {field.name for field in fields(TransformerConfig)}
 
 
