@@ -97,5 +97,10 @@ class Tokenizer:
     def piece(self, token: int) -> str:
         return str(self._pieces.id_to_piece(token))
 
+    def text_pieces(self) -> dict[str, int]:
+        """The ids of the pieces that stand for their own spelling, unlike bytes and symbols."""
+        kinds = (self._pieces.is_byte, self._pieces.is_control, self._pieces.is_unknown, self._pieces.is_unused)
+        return {self.piece(token): token for token in range(self.size) if not any(kind(token) for kind in kinds)}
+
     def _byte_ids(self, text: str) -> list[int]:
         return [self._pieces.piece_to_id(f"<0x{byte:02X}>") for byte in text.encode()]

@@ -25,6 +25,7 @@ class TrainConfig(Section):
     adam_epsilon: float = Field(1e-9, gt=0)
     clip_norm: float | None = Field(None, gt=0)
     label_smoothing: Fraction = 0.1
+    subword_dropout: Fraction = 0.0  # of sources only, so that a batch keeps its number of target tokens
     seed: int = Field(1, ge=0, lt=2**32)
     init_from: str | None = None
 

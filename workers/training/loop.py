@@ -13,6 +13,7 @@ from model.packing import Packed
 from model.transformer import Transformer
 from workers.data.batches import BatchPlan, Integers
 from workers.data.prepared import PreparedData
+from workers.data.subword_dropout import SubwordDropout
 from workers.errors import BadInput, Diverged, Halted
 from workers.networks import Weights, network_with, save_tensors
 from workers.parsing.parser import packed_pair
@@ -57,6 +58,8 @@ class _Run:
         self.batches = BatchPlan(
             *lengths, self.config.batch_tokens, self.config.seed, self.data.corpus_sizes, plan.corpus_weights
         )
+        rate = self.config.subword_dropout
+        self.split_subwords = SubwordDropout(self.data.tokenizer, rate, int(lengths[0].max())) if rate else None
         self.store = CheckpointStore(plan.run_folder, observer.notice)
         self.storage = LeadStorage(plan, observer)
         checkpoint = self.storage.read(lambda: next(self.store.newest_first(), None))
@@ -153,12 +156,14 @@ class _Run:
         batch = self.batches.batch(step)
         tokens = int(self.data.target.lengths[batch].sum())
         parts = self.batches.deal(batch, self.ranks, self.config.micro_batch_tokens)[self.rank]
-        return [self._micro_batch(part) for part in parts], tokens
+        return [self._micro_batch(part, step) for part in parts], tokens
 
-    def _micro_batch(self, pairs: Integers) -> MicroBatch:
+    def _micro_batch(self, pairs: Integers, step: int) -> MicroBatch:
         if not len(pairs):
             return MicroBatch.weightless(self.device)
         sources, targets = ([side[index] for index in pairs.tolist()] for side in (self.data.source, self.data.target))
+        if split := self.split_subwords:  # seeded by the pair, so that the number of ranks does not matter
+            sources = [split(ids, f"{self.config.seed} {step} {i}") for ids, i in zip(sources, pairs, strict=True)]
         if self.trees:
             return MicroBatch(*packed_pair(sources, targets, self.trees, self.device))
         return MicroBatch(Packed.of(sources, self.device), Packed.of(targets, self.device))

@@ -45,6 +45,17 @@ def test_a_checkpoint_resumes_on_another_worker_count_and_stage(ranks, plan, bef
     assert_close(weights(moved), weights(straight), rtol=0, atol=2e-5)
 
 
+def test_subword_dropout_changes_the_run_alike_on_any_worker_count_and_across_a_resume(ranks, plan):
+    exact = {"dropout": 0.0, "adam_epsilon": 1e-4}
+    plain = plan("plain", **exact)
+    straight, moved = (plan(name, subword_dropout=0.3, **exact) for name in ("straight", "moved"))
+    for planned in (plain, straight, plan("moved", subword_dropout=0.3, steps=5, **exact)):
+        ranks(1).run(train_on_rank, planned)
+    ranks(2).run(train_on_rank, moved)
+    assert_close(weights(moved), weights(straight), rtol=0, atol=2e-5)
+    assert (weights(plain)["embedding.weight"] - weights(straight)["embedding.weight"]).abs().max() > 1e-3
+
+
 def test_the_delivered_model_is_the_mean_of_the_last_checkpoints_with_one_shared_matrix(ranks, plan):
     planned = plan(zero_stage=3, steps=7, checkpoint_every=2, average_last=3)
     ranks(2).run(train_on_rank, planned)
