@@ -1,4 +1,4 @@
-"""Lays out the decoder's matrices once, as MKL's kernels read them.
+"""Lays out the decoder's matrices once, as the CPU's kernels read them.
 
 A decoding step multiplies a few rows by every matrix, and a plain product spends up to half its time on that layout.
 """
@@ -9,10 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from model.products import prefers_onednn
 from model.transformer import Transformer
 
 # Only a hint for the layout, which serves any number of rows.
 TYPICAL_ROWS = 128
+# A call to oneDNN costs more than one to MKL, which a small matrix does not repay.
+MIN_ONEDNN_WEIGHTS = 100_000
 
 
 class PrepackedLinear:
@@ -21,10 +24,17 @@ class PrepackedLinear:
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self.weight, self.bias = weight, bias
         # The operators that torch.compile uses for frozen weights.
-        self.packed = torch.ops.mkl._mkl_reorder_linear_weight(weight.detach(), TYPICAL_ROWS)
-        self.multiply = torch.ops.mkl._mkl_linear.default
+        self.uses_onednn = prefers_onednn() and weight.numel() >= MIN_ONEDNN_WEIGHTS
+        if self.uses_onednn:
+            self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), TYPICAL_ROWS)
+            self.multiply = torch.ops.mkldnn._linear_pointwise.default
+        else:
+            self.packed = torch.ops.mkl._mkl_reorder_linear_weight(weight.detach(), TYPICAL_ROWS)
+            self.multiply = torch.ops.mkl._mkl_linear.default
 
     def __call__(self, x: Tensor) -> Tensor:
+        if self.uses_onednn:
+            return self.multiply(x, self.packed, self.bias, "none", [], "")
         return self.multiply(x, self.packed, self.weight, self.bias, x.shape[0])
 
 

@@ -61,7 +61,7 @@ class Transformer(nn.Module):
 
     def states(self, source: Packed, target: Packed) -> Tensor:
         """[tokens, d_model] from which to predict the token after each of `target`'s."""
-        return self.decode(self._filled(target), self.encode(self._filled(source)))[: len(target.ids)]
+        return self.decode(self.filled(target), self.encode(self.filled(source)))[: len(target.ids)]
 
     def encode(self, source: Packed) -> Encoded:
         x = self._embed(source, self.source_positions, source.layout.length)
@@ -97,7 +97,8 @@ class Transformer(nn.Module):
     def logits(self, states: Tensor) -> Tensor:
         return F.linear(states, self.output_matrix)
 
-    def _filled(self, tokens: Packed) -> Packed:
+    def filled(self, tokens: Packed) -> Packed:
+        """With as many filler rows as make this processor's products fastest."""
         return replace(tokens, layout=tokens.layout.filled(filler_rows(len(tokens.ids), self.embedding.weight)))
 
     def _through(self, layer: nn.Module, *inputs: Any) -> Tensor:
