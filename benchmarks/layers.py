@@ -109,7 +109,7 @@ def main() -> None:
     print(tabulate(rows, headers, "github", floatfmt=["", "", *[",.0f"] * len(lengths), ".2f"]))
     plot(times, lengths, options.plot)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.layers"])
+    context.set_forkserver_preload(["torch", "matplotlib.figure", "benchmarks.preparation"])
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         for length, size in zip(lengths[first:], pool.map(added_megabytes, lengths[first:]), strict=True):
             print(f"Restricted self-attention over {length:,} positions adds {size:,.0f} MB.")

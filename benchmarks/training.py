@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from statistics import harmonic_mean, median
+from statistics import harmonic_mean
 
 import psutil
 import torch
@@ -73,10 +73,10 @@ def run_plain(loop: PlainLoop, batches: Sequence[Batch]) -> float:
 
 
 def matmul_rate() -> float:
-    """FLOP/s of the feed-forward layer's product, by the library that is faster on this processor."""
+    """FLOP/s of the feed-forward layer's product, by the faster library, at its best: a stack that winds down slows it."""
     x, weight = torch.randn(2048, 256), torch.randn(1024, 256)
     rate = per_second(lambda: product(x, weight), 2 * x.numel() * len(weight))
-    return median(rate() for _ in range(200))
+    return max(rate() for _ in range(400))
 
 
 def main() -> None:

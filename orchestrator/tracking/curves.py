@@ -1,6 +1,7 @@
 """A metric's history, thinned by the store: reading every point of a long run takes seconds."""
 
 import json
+import math
 import sys
 from dataclasses import dataclass
 from itertools import count
@@ -70,5 +71,16 @@ def _at_round_steps(store: Any, run_id: str, key: str, most: int) -> list[Any]:
     strides = (digit * 10**power for power in count() for digit in (1, 2, 5))
     stride = next(stride for stride in strides if last // stride + 2 <= most)
     steps = sorted({1, *range(stride, last, stride), last})
-    points = store.get_metric_history_bulk_interval_from_steps(run_id, key, steps, None)
-    return list(points) if 2 * len({point.step for point in points}) > len(steps) else []
+    points = _at_steps(store, run_id, key, steps)
+    return points if 2 * len({point.step for point in points}) > len(steps) else []
+
+
+def _at_steps(store: Any, run_id: str, key: str, steps: list[int]) -> list[Any]:
+    if getattr(store, "db_type", None) != "sqlite":
+        return list(store.get_metric_history_bulk_interval_from_steps(run_id, key, steps, None))
+    # Left to choose an index, SQLite reads this key's points in every run.
+    query = f"""SELECT value, is_nan, timestamp, step FROM metrics INDEXED BY index_metrics_run_uuid_key_step
+        WHERE run_uuid = ? AND key = ? AND step IN ({", ".join("?" * len(steps))})"""
+    with store.engine.connect() as connection:
+        rows = connection.exec_driver_sql(query, (run_id, key, *steps)).all()
+    return [Metric(key, math.nan if is_nan else value, time, step) for value, is_nan, time, step in rows]

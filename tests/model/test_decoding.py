@@ -32,12 +32,15 @@ def test_steps_equal_whole_sentences_as_hypotheses_are_reordered_and_dropped(kin
 @needs_mkl
 @pytest.mark.parametrize("threads", [(1, 2), (2, 1)])
 @pytest.mark.parametrize("shape", [(1, 1), (7, 5), (1031, 257)])
+@pytest.mark.parametrize("onednn", [False, True])
 @torch.no_grad()
-def test_a_prepacked_matrix_serves_any_number_of_rows_and_threads(shape, threads):
+def test_a_prepacked_matrix_serves_any_number_of_rows_and_threads(shape, threads, onednn, monkeypatch):
+    monkeypatch.setattr("model.prepacking.prefers_onednn", lambda: onednn)
     layer, before = torch.nn.Linear(*shape[::-1]), torch.get_num_threads()
     try:
         torch.set_num_threads(threads[0])
         packed = PrepackedLinear(layer.weight, layer.bias)
+        assert packed.uses_onednn == (onednn and shape == (1031, 257))
         torch.set_num_threads(threads[1])
         for rows in (1, 4, 127, 128, 700):
             x = torch.randn(rows, shape[1])

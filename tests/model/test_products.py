@@ -3,6 +3,7 @@ import torch
 from torch.testing import assert_close
 
 import model.products
+from model.decoding import CachedDecoder
 from model.loss import Objective
 from model.packing import Packed
 from tests.model.reference import CPU, reference_loss, tiny_network
@@ -59,6 +60,13 @@ def test_filler_rows_do_not_reach_windowed_attention(onednn_rows):
     _, expected = loss_and_gradients(tiny_network(attention_window=3), sources, targets)
     assert onednn_rows == {320}
     assert_close([each.double() for each in gradients], expected, rtol=1e-3, atol=1e-3)
+
+
+def test_filler_rows_do_not_reach_decoding(onednn_rows):
+    source, start = Packed.of(sentences([3, 9, 14] * 10, 0), CPU), torch.ones(30, 1, dtype=torch.long)
+    found = CachedDecoder(tiny_network().float(), source).advance(start)
+    assert onednn_rows == {320}
+    assert_close(found.double(), CachedDecoder(tiny_network(), source).advance(start), rtol=0, atol=1e-4)
 
 
 def test_bfloat16_with_filler_rows_stays_near_the_exact_loss_and_gradient():
