@@ -73,7 +73,7 @@ def run_plain(loop: PlainLoop, batches: Sequence[Batch]) -> float:
 
 
 def matmul_rate() -> float:
-    """FLOP/s of the feed-forward layer's product, by the faster library, at its best: a stack that winds down slows it."""
+    """FLOP/s of a feed-forward product by the faster library. The best try counts, as a job that ends slows some."""
     x, weight = torch.randn(2048, 256), torch.randn(1024, 256)
     rate = per_second(lambda: product(x, weight), 2 * x.numel() * len(weight))
     return max(rate() for _ in range(400))
