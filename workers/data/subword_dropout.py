@@ -4,7 +4,6 @@ The idea is BPE-dropout's (Provilkov et al. 2020). It works on ids here, so prep
 """
 
 import random
-from collections.abc import Sequence
 
 from workers.data.tokenizer import Tokenizer
 
@@ -18,7 +17,7 @@ class SubwordDropout:
             for p, token in ids.items()
         }
 
-    def __call__(self, ids: Sequence[int], seed: str) -> Sequence[int]:
+    def __call__(self, ids: list[int], seed: str) -> list[int]:
         """The same text. A sentence that would outgrow `longest`, and so perhaps the model, stays as it is."""
         generator = random.Random(seed)
         waiting, split = list(reversed(ids)), []
