@@ -106,7 +106,8 @@ def main() -> None:
     print(f"{hardware()}. Medians of {options.rounds} rounds, with their range.\n")
     print(table(figures, "target tokens/s", [name for name in (EOLE, PLAIN, ONE) if name in figures]))
     print(f"\nMatrix products alone: {spread([rate / 1e9 for rate in matmul], 0)} GFLOP/s.")
-    print(f"One worker's share of that: {spread([share * token_flops for share in ratios(figures[ONE], matmul)])}.")
+    for name in LAYOUTS:
+        print(f"Share of that, {name}: {spread([share * token_flops for share in ratios(figures[name], matmul)])}.")
     for name, values in peaks.items():
         print(f"Peak MiB of a process, {name}: {spread(values, 0)}")
 

@@ -1,4 +1,4 @@
-# A usable parser on two cores. Its dev set is split off the training trees, so that craft:dev stays unseen.
+# A usable parser on a CPU. Its dev set is split off the training trees, so that no job validates on craft:dev.
 task: parsing
 data: {name: craft, source: en, vocab_size: 4000, max_length: 400}
 model:
