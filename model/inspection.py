@@ -30,12 +30,17 @@ def attention_maps(network: Transformer, source_ids: list[int], target_ids: list
     with _projections(network) as outputs:
         network.states(Packed.of([source_ids], device), Packed.of([target_ids], device).shifted(start_id))
 
+    # A long sentence may have been given filler rows, which are cut off again.
+    sources, targets = len(source_ids), len(target_ids)
+
     def own(attention: SelfAttention) -> Tensor:
-        queries, keys = outputs[attention.query_key_value][:, : 2 * attention.key_width].chunk(2, -1)
+        rows = targets if attention.causal else sources
+        queries, keys = outputs[attention.query_key_value][:rows, : 2 * attention.key_width].chunk(2, -1)
         return _weights(attention, queries, keys, attention.causal, attention.window)
 
     def cross(attention: CrossAttention) -> Tensor:
-        return _weights(attention, outputs[attention.query], outputs[attention.key_value][:, : attention.key_width])
+        keys = outputs[attention.key_value][:sources, : attention.key_width]
+        return _weights(attention, outputs[attention.query][:targets], keys)
 
     return AttentionMaps(
         torch.stack([own(module) for module in network.encoder.modules() if isinstance(module, SelfAttention)]),

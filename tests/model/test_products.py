@@ -4,6 +4,7 @@ from torch.testing import assert_close
 
 import model.products
 from model.decoding import CachedDecoder
+from model.inspection import attention_maps
 from model.loss import Objective
 from model.packing import Packed
 from tests.model.reference import CPU, reference_loss, tiny_network
@@ -67,6 +68,14 @@ def test_filler_rows_do_not_reach_decoding(onednn_rows):
     found = CachedDecoder(tiny_network().float(), source).advance(start)
     assert onednn_rows == {320}
     assert_close(found.double(), CachedDecoder(tiny_network(), source).advance(start), rtol=0, atol=1e-4)
+
+
+def test_filler_rows_do_not_reach_attention_maps(onednn_rows):
+    source, target = sentences([200, 260], 0)
+    found, expected = (attention_maps(each, source, target, 1) for each in (tiny_network().float(), tiny_network()))
+    assert onednn_rows == {256, 320}
+    for kind in ("encoder", "decoder", "cross"):
+        assert_close(getattr(found, kind).double(), getattr(expected, kind), rtol=0, atol=1e-4)
 
 
 def test_bfloat16_with_filler_rows_stays_near_the_exact_loss_and_gradient():
