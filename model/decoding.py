@@ -13,7 +13,7 @@ class CachedDecoder:
 
     def __init__(self, network: Transformer, source: Packed) -> None:
         self.network = network
-        self.source = network.encode(network.filled(source))
+        self.source = network.encode(source)
         self.caches = [KeyValueCache() for _ in self.source.memories]
         self.position = 0
 

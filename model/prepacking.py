@@ -23,8 +23,8 @@ class PrepackedLinear:
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self.weight, self.bias = weight, bias
-        # The operators that torch.compile uses for frozen weights.
         self.uses_onednn = prefers_onednn() and weight.numel() >= MIN_ONEDNN_WEIGHTS
+        # The operators that torch.compile uses for frozen weights.
         if self.uses_onednn:
             self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), TYPICAL_ROWS)
             self.multiply = torch.ops.mkldnn._linear_pointwise.default

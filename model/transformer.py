@@ -61,9 +61,10 @@ class Transformer(nn.Module):
 
     def states(self, source: Packed, target: Packed) -> Tensor:
         """[tokens, d_model] from which to predict the token after each of `target`'s."""
-        return self.decode(self.filled(target), self.encode(self.filled(source)))[: len(target.ids)]
+        return self.decode(self._filled(target), self.encode(source))[: len(target.ids)]
 
     def encode(self, source: Packed) -> Encoded:
+        source = self._filled(source)
         x = self._embed(source, self.source_positions, source.layout.length)
         for layer in self.encoder:
             x = self._through(layer, x, source.layout)
@@ -97,7 +98,7 @@ class Transformer(nn.Module):
     def logits(self, states: Tensor) -> Tensor:
         return F.linear(states, self.output_matrix)
 
-    def filled(self, tokens: Packed) -> Packed:
+    def _filled(self, tokens: Packed) -> Packed:
         """With as many filler rows as make this processor's products fastest."""
         return replace(tokens, layout=tokens.layout.filled(filler_rows(len(tokens.ids), self.embedding.weight)))
 
