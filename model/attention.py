@@ -46,10 +46,9 @@ class Memory:
 
 @dataclass(frozen=True)
 class RaggedMemory:
-    """The same without padding, for training on a GPU."""
+    """The same without padding, for training."""
 
-    keys: Tensor  # [tokens, heads, d_k]
-    values: Tensor
+    keys_and_values: Tensor  # [tokens, 2, heads, d_k]
     layout: Layout
 
     def select(self, rows: Tensor) -> Memory:
@@ -131,13 +130,13 @@ class Attention(nn.Module):
     def _combine(self, attended: Tensor, layout: Layout) -> Tensor:
         return self.output(layout.unpad(attended.transpose(1, 2)))
 
-    def _can_skip_padding(self, projected: Tensor) -> bool:
+    def _can_skip_padding(self, projected: Tensor, layout: Layout, window: int | None = None) -> bool:
         is_plain = self.additive is None and not self.dropout and self.key_width == self.value_width
-        return self.training and is_plain and has_kernel(projected, self.key_width // self.heads)
+        return self.training and is_plain and has_kernel(projected, self.key_width // self.heads, layout.length, window)
 
-    def _ragged_parts(self, projected: Tensor) -> tuple[Tensor, ...]:
-        """[tokens, parts * heads * size] -> parts of [tokens, heads, size]."""
-        return projected.unflatten(-1, (-1, self.heads, self.key_width // self.heads)).unbind(1)
+    def _ragged_parts(self, projected: Tensor) -> Tensor:
+        """[tokens, parts * heads * size] -> [tokens, parts, heads, size]."""
+        return projected.unflatten(-1, (-1, self.heads, self.key_width // self.heads))
 
     def _prefers_plain_products(self, queries: Tensor) -> bool:
         rows, _, length, _ = queries.shape
@@ -153,9 +152,8 @@ class SelfAttention(Attention):
 
     def forward(self, x: Tensor, layout: Layout, cache: KeyValueCache | None = None) -> Tensor:
         projected = self.query_key_value(x)
-        if cache is None and self._can_skip_padding(projected):
-            queries, keys, values = self._ragged_parts(projected)
-            attended = attend_ragged(queries, keys, values, (layout, layout), self.scale, self.causal, self.window)
+        if cache is None and self._can_skip_padding(projected, layout, self.window):
+            attended = attend_ragged([self._ragged_parts(projected)], (layout, layout), self.scale, self.causal, self.window)
             return self.output(attended.flatten(1))
         parts = layout.pad(projected).split_with_sizes((self.key_width, self.key_width, self.value_width), -1)
         queries, keys, values = (split_heads(part, self.heads) for part in parts)
@@ -176,15 +174,14 @@ class CrossAttention(Attention):
 
     def remember(self, encoded: Tensor, layout: Layout) -> Memory | RaggedMemory:
         projected = self.key_value(encoded)
-        if self._can_skip_padding(projected):
-            keys, values = self._ragged_parts(projected)
-            return RaggedMemory(keys, values, layout)
+        if self._can_skip_padding(projected, layout):
+            return RaggedMemory(self._ragged_parts(projected), layout)
         keys, values = layout.pad(projected).split([self.key_width, self.value_width], -1)
         return Memory(split_heads(keys, self.heads), split_heads(values, self.heads), layout.mask)
 
     def forward(self, x: Tensor, layout: Layout, memory: Memory | RaggedMemory) -> Tensor:
         if isinstance(memory, RaggedMemory):
-            [queries] = self._ragged_parts(self.query(x))
-            attended = attend_ragged(queries, memory.keys, memory.values, (layout, memory.layout), self.scale)
+            projections = [self._ragged_parts(self.query(x)), memory.keys_and_values]
+            attended = attend_ragged(projections, (layout, memory.layout), self.scale)
             return self.output(attended.flatten(1))
         return self.attend(split_heads(layout.pad(self.query(x)), self.heads), memory, layout)

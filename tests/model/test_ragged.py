@@ -1,6 +1,7 @@
-"""The variable-length kernel needs a GPU. Elsewhere its formula stands in, which tests everything around it."""
+"""FlashAttention needs a GPU. Elsewhere its formula stands in, which tests everything around it."""
 
 import warnings
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -52,13 +53,14 @@ def test_packed_attention_gives_the_padded_gradients(monkeypatch, variant, ragge
     network = tiny_network(**variant).train()
     padded = gradient(network)
     calls = counting(monkeypatch, formula)
-    monkeypatch.setattr(model.attention, "has_kernel", lambda x, size: True)
+    monkeypatch.setattr(model.attention, "has_kernel", lambda *about: True)
     assert_close(gradient(network), padded)
     assert len(calls) == ragged_layers
 
 
 def test_a_kernel_is_trusted_only_if_it_agrees_with_plain_attention(monkeypatch):
-    is_sound = model.ragged.kernel_is_sound.__wrapped__
+    # float64 is not for our CPU kernel, so it takes the GPU's path.
+    is_sound = partial(model.ragged.kernel_is_sound.__wrapped__, dtype=torch.float64)
     with pytest.warns(UserWarning, match="will be padded"):
         assert not is_sound(CPU, 16)
     counting(monkeypatch, formula)
