@@ -67,6 +67,8 @@ def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
     settings = {
         "HOME": str(private_home),
         "PYTHONUSERBASE": site.getuserbase(),  # which would otherwise move with HOME
+        # A job sent through --address asks for plain `python`, and our environment need not be activated.
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN_PATH": str(token_file),
         "RAY_USAGE_STATS_ENABLED": "0",
