@@ -63,6 +63,8 @@ def _deepspeed_config(config: TrainConfig, device: torch.device) -> dict[str, An
             "reduce_bucket_size": bucket,
             "allgather_bucket_size": bucket,
             "overlap_comm": False,
+            # DeepSpeed's reduce-scatter is an all-reduce between two more copies of the gradient, which a CPU feels.
+            "reduce_scatter": device.type != "cpu" or config.zero_stage == 3,
         },
         "zero_allow_untested_optimizer": config.optimizer == "muon",
         "steps_per_print": 2**62,
