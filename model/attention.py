@@ -153,7 +153,9 @@ class SelfAttention(Attention):
     def forward(self, x: Tensor, layout: Layout, cache: KeyValueCache | None = None) -> Tensor:
         projected = self.query_key_value(x)
         if cache is None and self._can_skip_padding(projected, layout, self.window):
-            attended = attend_ragged([self._ragged_parts(projected)], (layout, layout), self.scale, self.causal, self.window)
+            attended = attend_ragged(
+                [self._ragged_parts(projected)], (layout, layout), self.scale, self.causal, self.window
+            )
             return self.output(attended.flatten(1))
         parts = layout.pad(projected).split_with_sizes((self.key_width, self.key_width, self.value_width), -1)
         queries, keys, values = (split_heads(part, self.heads) for part in parts)

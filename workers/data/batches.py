@@ -40,10 +40,11 @@ class BatchPlan:
         seed: int,
         corpus_sizes: Sequence[int],
         weights: Sequence[float] | None = None,
+        by_length: bool = True,
     ) -> None:
         self._source_lengths, self._target_lengths = source_lengths, target_lengths
         self._index_type: type[np.integer] = np.int32 if len(target_lengths) < 2**31 else np.int64
-        self._seed = seed
+        self._seed, self._by_length = seed, by_length
         starts = np.cumsum([0, *corpus_sizes])
         self._corpora = [range(start, start + size) for start, size in zip(starts, corpus_sizes, strict=False)]
         # An epoch has as many pairs as all corpora together, and each corpus its share of them.
@@ -80,8 +81,9 @@ class BatchPlan:
         generator = np.random.default_rng([self._seed, 0, epoch])
         order = np.concatenate([part for index in range(len(self._draws)) for part in self._drawn(index, epoch)])
         generator.shuffle(order)
+        pools = np.array_split(order, math.ceil(self.steps_per_epoch / POOL_BATCHES)) if self._by_length else []
         # Pools run up and down in turn, so that a batch across two of them still holds similar lengths.
-        for index, pool in enumerate(np.array_split(order, math.ceil(self.steps_per_epoch / POOL_BATCHES))):
+        for index, pool in enumerate(pools):
             pool[:] = pool[np.argsort((-1) ** index * self._widths(pool), kind="stable")]
         cuts = split_evenly(self._target_lengths[order], self.steps_per_epoch)
         return order, generator.permutation(np.stack([cuts[:-1], cuts[1:]], axis=1))

@@ -16,6 +16,7 @@ class TrainConfig(Section):
     minutes: float | None = Field(None, gt=0)
     batch_tokens: int = Field(25_000, ge=1)
     micro_batch_tokens: int = Field(4096, ge=1)
+    batch_by_length: bool = True
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     learning_rate: float | None = Field(None, gt=0)  # the peak; the paper's formula gives it by default
     warmup: int = Field(4000, ge=0)

@@ -56,7 +56,12 @@ class _Run:
         self.trees = plan.tree_vocabulary(self.data)
         lengths = (self.data.source.lengths, self.data.target.lengths)
         self.batches = BatchPlan(
-            *lengths, self.config.batch_tokens, self.config.seed, self.data.corpus_sizes, plan.corpus_weights
+            *lengths,
+            self.config.batch_tokens,
+            self.config.seed,
+            self.data.corpus_sizes,
+            plan.corpus_weights,
+            self.config.batch_by_length,
         )
         rate = self.config.subword_dropout
         self.split_subwords = SubwordDropout(self.data.tokenizer, rate, int(lengths[0].max())) if rate else None
