@@ -32,7 +32,8 @@ PLAIN = "nn.Transformer"
 
 
 def first_batches(job: Job, data: PreparedData, count: int) -> list[Batch]:
-    plan = BatchPlan(data.source.lengths, data.target.lengths, job.train.batch_tokens, 1, data.corpus_sizes)
+    lengths = (data.source.lengths, data.target.lengths)
+    plan = BatchPlan(*lengths, job.train.batch_tokens, 1, data.corpus_sizes, by_length=job.train.batch_by_length)
     parts = [plan.deal(plan.batch(step), 1, job.train.micro_batch_tokens)[0] for step in range(1, count + 1)]
     return [
         [([data.source[i] for i in part.tolist()], [data.target[i] for i in part.tolist()]) for part in step]

@@ -24,6 +24,7 @@ FIXED_KEYS = (
     "data.",
     "train.seed",
     "train.batch_tokens",
+    "train.batch_by_length",
     "train.init_from",
     "train.optimizer",
 )

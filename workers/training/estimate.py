@@ -80,9 +80,11 @@ def activation_bytes(model: TransformerConfig, is_bf16: bool, device: Device, re
     mask = 0 if model.dropout == 0 else 1 if device == "gpu" else number
     # Each sub-layer keeps its input, its dropout mask, and the sum that is normalised, which is always fp32.
     residual = d * (number + mask + 4)
-    # Queries, keys and values, and the attended values with and without padding.
-    attending = 4 if device == "cpu" else number  # a CPU attends in fp32 at either precision
-    attention = residual + attending * 2 * (keys + values) + number * values
+    # Queries, keys and values, and the attended values. Where attention pads, it keeps those twice.
+    is_plain = model.attention != "additive" and not model.attention_dropout and keys == values
+    pads = not (is_plain and (is_bf16 if device == "gpu" else model.attention_window is None))
+    attending = 4 if device == "cpu" and pads else number  # a CPU's padded attention is in fp32 at either precision
+    attention = residual + attending * (2 * keys + values + pads * values) + number * values
     if model.attention == "additive":
         attention += attending * SENTENCE_TOKENS * (keys + model.heads)
     feed_forward = residual + number * model.d_ff

@@ -46,6 +46,7 @@ class TrainingPlan:
             "train.optimizer": self.train.optimizer,
             "train.seed": self.train.seed,
             "train.batch_tokens": self.train.batch_tokens,
+            "train.batch_by_length": self.train.batch_by_length,
         }
 
     def tree_vocabulary(self, data: "PreparedData") -> TreeVocabulary | None:

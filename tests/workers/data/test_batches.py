@@ -11,18 +11,18 @@ from workers.data.batches import BatchPlan, split_evenly
 LENGTHS = np.random.default_rng(0).integers(3, 40, 3000)
 
 
-def plan(lengths=LENGTHS, batch_tokens=500, seed=1, sizes=None, weights=None):
+def plan(lengths=LENGTHS, batch_tokens=500, seed=1, sizes=None, weights=None, by_length=True):
     lengths = np.asarray(lengths)
-    return BatchPlan(lengths, lengths, batch_tokens, seed, sizes or [len(lengths)], weights)
+    return BatchPlan(lengths, lengths, batch_tokens, seed, sizes or [len(lengths)], weights, by_length)
 
 
 def epoch(batches, number=0):
     return [batches.batch(number * batches.steps_per_epoch + step + 1) for step in range(batches.steps_per_epoch)]
 
 
-@given(st.lists(st.integers(1, 300), min_size=1, max_size=60), st.integers(1, 400), st.integers(0, 3))
-def test_an_epoch_has_every_pair_once_and_no_empty_batch(lengths, batch_tokens, number):
-    batches = epoch(plan(lengths, batch_tokens), number)
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=60), st.integers(1, 400), st.integers(0, 3), st.booleans())
+def test_an_epoch_has_every_pair_once_and_no_empty_batch(lengths, batch_tokens, number, by_length):
+    batches = epoch(plan(lengths, batch_tokens, by_length=by_length), number)
     assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
     assert all(map(len, batches))
 
@@ -31,6 +31,12 @@ def test_batches_hold_the_asked_tokens_of_similar_length():
     batches = epoch(plan())
     assert all(abs(LENGTHS[batch].sum() - 500) <= LENGTHS.max() + 5 for batch in batches)
     assert LENGTHS.sum() / sum(len(batch) * LENGTHS[batch].max() for batch in batches) > 0.9
+
+
+def test_batches_not_by_length_hold_the_asked_tokens_of_all_lengths():
+    batches = epoch(plan(by_length=False))
+    assert all(abs(LENGTHS[batch].sum() - 500) <= LENGTHS.max() + 5 for batch in batches)
+    assert np.mean([LENGTHS[batch].std() for batch in batches]) > 0.9 * LENGTHS.std()
 
 
 def test_a_batch_depends_only_on_seed_and_step():
