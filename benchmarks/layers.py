@@ -45,6 +45,7 @@ def one_pass(kind: str, length: int) -> Callable[[], object]:
     else:
         window = WINDOW if kind.startswith("restricted") else None
         attention = SelfAttention(Architecture(d_model=D_MODEL, heads=HEADS, attention_window=window), causal=False)
+        attention.eval()  # in training mode, the shortest inputs would go to another kernel than the rest
         layout = Layout.of(torch.tensor([length]), x.device)
         forward = lambda: attention(x, layout)  # noqa: E731
     return lambda: forward().sum().backward()

@@ -47,11 +47,14 @@ def compiled(size: int, dtype: torch.dtype) -> Callable[[Any], int]:
         command.append(str(Path(__file__).with_suffix(".c")))
         try:
             done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=COMPILE_SECONDS)
-            if done.returncode:
-                raise RuntimeError(f"{command[0]} ended with status {done.returncode}. {done.stderr[-500:]}")
-            return ctypes.CDLL(library).attend
         except (OSError, subprocess.TimeoutExpired) as error:
             raise RuntimeError(f"it needs a C compiler, which CC may name. {error}") from error
+        if done.returncode:
+            raise RuntimeError(f"{command[0]} ended with status {done.returncode}. {done.stderr[-500:]}")
+        try:
+            return ctypes.CDLL(library).attend
+        except OSError as error:
+            raise RuntimeError(f"it could not be loaded from the temporary folder. {error}") from error
 
 
 def _run(tensors: Sequence[Tensor], layouts: tuple[Layout, Layout], scale: float, causal: bool) -> None:
@@ -106,6 +109,8 @@ class CpuAttention(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("Attention has no second derivative in training mode.")
         projections, (layouts, _, _) = ctx.saved_tensors, ctx.settings
         gradients = list(map(_blank, projections, layouts))
         _run([*parts_of(projections), upstream.contiguous(), *parts_of(gradients)], *ctx.settings)

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import shlex
+import shutil
 from concurrent.futures import ProcessPoolExecutor
 
 import torch
@@ -11,7 +13,9 @@ import torch.distributed as dist
 def _join(rank, count, rendezvous, device):
     os.environ.update(RANK=str(rank), WORLD_SIZE=str(count), LOCAL_RANK=str(rank), DS_ACCELERATOR=device)
     if device == "cpu":
-        os.environ["PATH"] = ""  # no compiler may be needed
+        # DeepSpeed must need no compiler. Our attention gets one, so that results equal those of jobs on Ray.
+        os.environ["CC"] = f"{shlex.join([shutil.which('env'), 'PATH=' + os.environ['PATH']])} {os.getenv('CC', 'cc')}"
+        os.environ["PATH"] = ""
     torch.set_num_threads(1)
     backend = "gloo" if device == "cpu" else "nccl"
     dist.init_process_group(backend, init_method=f"file://{rendezvous}", rank=rank, world_size=count)

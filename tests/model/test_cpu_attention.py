@@ -97,6 +97,12 @@ def test_a_number_that_is_not_finite_spoils_its_own_sentence_only(size, dtype, p
     assert attended[20:].isfinite().all() and inputs.grad[20:].isfinite().all()
 
 
+def test_a_second_derivative_is_refused():
+    layout, inputs = Layout.of(torch.tensor([3]), CPU), torch.randn(3, 3, 1, 5, requires_grad=True)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(attend_ragged([inputs], (layout, layout), 1.0).sum(), inputs, create_graph=True)
+
+
 def test_the_number_of_threads_changes_no_bit():
     layout, inputs, before = Layout.of(torch.tensor([20, 3, 9]), CPU), torch.randn(32, 3, 2, 5), torch.get_num_threads()
     results = []

@@ -1,5 +1,8 @@
 """DeepSpeed's gradients against plain PyTorch's on the whole batch."""
 
+import shutil
+from contextlib import closing
+
 import pytest
 import torch
 import torch.distributed as dist
@@ -7,7 +10,9 @@ from torch.testing import assert_close
 
 from model.loss import Objective
 from model.packing import Packed
+from model.ragged import kernel_is_sound
 from tests.model.reference import reference_loss, tiny_network
+from tests.ranks import Ranks
 from workers.training.config import TrainConfig
 
 pytestmark = pytest.mark.slow
@@ -65,6 +70,22 @@ def gradient_error(group, config, shape, device="cpu"):
 @pytest.mark.parametrize(("clip", "shape"), [(None, {}), (0.1, {"norm": "pre", "positions": "learned"})])
 def test_gradients_equal_plain_pytorchs(ranks, workers, stage, clip, shape):
     assert gradient_error(ranks(workers), TrainConfig(zero_stage=stage, clip_norm=clip), shape) < 1e-5
+
+
+def has_cpu_kernel():
+    return kernel_is_sound(torch.device("cpu"), 8, torch.float32)
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_these_ranks_use_our_attention_kernel(ranks):
+    assert ranks(2).run(has_cpu_kernel)
+
+
+def test_gradients_are_the_same_without_a_compiler(monkeypatch, tmp_path):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    with closing(Ranks(1, tmp_path / "rendezvous", "cpu")) as group:
+        assert not group.run(has_cpu_kernel)
+        assert gradient_error(group, TrainConfig(zero_stage=2), {}) < 1e-5
 
 
 def test_additive_attention_gets_the_same_gradients_when_its_vector_is_sharded(ranks):

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -18,6 +20,7 @@ def batch(sentences=8):
     return Packed.of([[1] * (LENGTH - 1)] + [[1] * LENGTH] * (sentences - 1), torch.device("cpu"))
 
 
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 @pytest.mark.parametrize("is_bf16", [False, True])
 @pytest.mark.parametrize("change", [{}, {"norm": "pre"}, {"dropout": 0.0}, {"attention": "additive"}])
 def test_activations_are_what_pytorch_keeps_for_the_backward_pass(change, is_bf16):
