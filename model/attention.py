@@ -6,14 +6,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from model.cache import LayerCache
 from model.config import Architecture
 from model.packing import Layout
 from model.products import Linear
 from model.ragged import attend_ragged, has_kernel
 from model.window import attend_within
 
-# On a CPU the fused kernel has a fixed cost for each head of each row, which a lone query does not repay.
-MIN_ROWS_FOR_PLAIN_PRODUCTS = 16
+# On a CPU the fused kernel has a fixed cost for each head of each row, which a beam's few queries do not repay.
+MIN_ROWS_FOR_PLAIN_PRODUCTS = 4
+MAX_QUERIES_FOR_PLAIN_PRODUCTS = 8
 
 
 def projection(inputs: int, *outputs: int, gain: float = 1.0) -> nn.Linear:
@@ -37,7 +39,7 @@ class Memory:
 
     keys: Tensor  # [batch, heads, length, d_k]
     values: Tensor  # [batch, heads, length, d_v]
-    mask: Tensor | None = None  # [batch, 1, 1, length]
+    mask: Tensor | None = None  # [batch, 1, 1 or queries, length]
 
     def select(self, rows: Tensor) -> "Memory":
         mask = None if self.mask is None else self.mask.index_select(0, rows)
@@ -53,35 +55,6 @@ class RaggedMemory:
 
     def select(self, rows: Tensor) -> Memory:
         raise ValueError("Decoding needs a network in evaluation mode.")
-
-
-class KeyValueCache:
-    """One decoder layer's self-attention keys and values for the positions decoded so far."""
-
-    def __init__(self) -> None:
-        # Each [length, rows, heads, size]. With length first, one copy both reorders the rows and makes room.
-        self.past: list[Tensor] = []
-        self.rows: Tensor | None = None
-
-    def extend(self, keys: Tensor, values: Tensor, window: int | None = None) -> Memory:
-        """Both are [rows, heads, 1, size]. What lies more than `window` positions back is forgotten."""
-        if window:
-            self.past = [past[-window:] for past in self.past]
-        newest = [keys.permute(2, 0, 1, 3), values.permute(2, 0, 1, 3)]
-        self.past = list(map(self._append, self.past, newest)) if self.past else newest
-        self.rows = None
-        return Memory(self.past[0].permute(1, 2, 0, 3), self.past[1].permute(1, 2, 0, 3))
-
-    def reorder(self, rows: Tensor) -> None:
-        self.rows = rows if self.rows is None else self.rows[rows]
-
-    def _append(self, past: Tensor, newest: Tensor) -> Tensor:
-        if self.rows is None:
-            return torch.cat([past, newest])
-        grown = past.new_empty(past.size(0) + 1, *newest.shape[1:])
-        torch.index_select(past, 1, self.rows, out=grown[:-1])
-        grown[-1:] = newest
-        return grown
 
 
 class AdditiveScores(nn.Module):
@@ -140,7 +113,8 @@ class Attention(nn.Module):
 
     def _prefers_plain_products(self, queries: Tensor) -> bool:
         rows, _, length, _ = queries.shape
-        return length == 1 and rows >= MIN_ROWS_FOR_PLAIN_PRODUCTS and queries.is_cpu and not self.training
+        is_flat = length <= MAX_QUERIES_FOR_PLAIN_PRODUCTS and rows >= MIN_ROWS_FOR_PLAIN_PRODUCTS
+        return is_flat and queries.is_cpu and not self.training
 
 
 class SelfAttention(Attention):
@@ -150,7 +124,7 @@ class SelfAttention(Attention):
         self.window = config.attention_window
         self.query_key_value = projection(config.d_model, self.key_width, self.key_width, self.value_width)
 
-    def forward(self, x: Tensor, layout: Layout, cache: KeyValueCache | None = None) -> Tensor:
+    def forward(self, x: Tensor, layout: Layout, cache: LayerCache | None = None) -> Tensor:
         projected = self.query_key_value(x)
         if cache is None and self._can_skip_padding(projected, layout, self.window):
             attended = attend_ragged(
@@ -160,7 +134,7 @@ class SelfAttention(Attention):
         parts = layout.pad(projected).split_with_sizes((self.key_width, self.key_width, self.value_width), -1)
         queries, keys, values = (split_heads(part, self.heads) for part in parts)
         if cache is not None:
-            return self.attend(queries, cache.extend(keys, values, self.window), layout)
+            return self.attend(queries, Memory(*cache.extend(keys, values)), layout)
         if self.window and layout.length > self.window + 1:
             attended = attend_within(self._weigh, queries, keys, values, layout.mask, self.window, self.causal)
             return self._combine(attended, layout)

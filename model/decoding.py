@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from model.attention import KeyValueCache
+from model.cache import BeamCache
 from model.packing import Packed
 from model.transformer import Transformer
 
@@ -13,13 +13,16 @@ class CachedDecoder:
 
     def __init__(self, network: Transformer, source: Packed) -> None:
         self.network = network
-        self.source = network.encode(source)
-        self.caches = [KeyValueCache() for _ in self.source.memories]
+        sentences, device = source.layout.batch, source.ids.device
+        # Selecting copies, and so lays each head's keys side by side, as a step's products read them.
+        self.source = network.encode(source).select(torch.arange(sentences, device=device))
+        self.cache = BeamCache(len(network.decoder), sentences, network.config.attention_window, device)
         self.position = 0
 
     @torch.no_grad()
     def advance(self, ids: Tensor, pointers: Tensor | None = None) -> Tensor:
-        states = self.network.decode_step(ids, self.position, self.source, self.caches, pointers)
+        self.cache.advance(ids.size(1))
+        states = self.network.decode_step(ids, self.position, self.source, self.cache.layers, pointers)
         self.position += 1
         logits = self.network.logits(states)
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32)).view(*ids.shape, -1)
@@ -27,7 +30,6 @@ class CachedDecoder:
         return torch.log_softmax(logits, -1, out=logits)
 
     def keep(self, hypotheses: Tensor, sentences: Tensor | None) -> None:
-        for cache in self.caches:
-            cache.reorder(hypotheses)
+        self.cache.keep(hypotheses, sentences)
         if sentences is not None:
             self.source = self.source.select(sentences)

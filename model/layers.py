@@ -4,7 +4,8 @@ from typing import Any, cast
 
 from torch import Tensor, nn
 
-from model.attention import CrossAttention, KeyValueCache, Memory, RaggedMemory, SelfAttention, projection
+from model.attention import CrossAttention, Memory, RaggedMemory, SelfAttention, projection
+from model.cache import LayerCache
 from model.config import Architecture
 from model.dropout import dropout
 from model.packing import Layout
@@ -64,10 +65,8 @@ class DecoderLayer(nn.Module):
         return cast(CrossAttention, self.cross_attention.sublayer).remember(encoded, layout)
 
     def forward(
-        self, x: Tensor, layout: Layout, source: Memory | RaggedMemory, cache: KeyValueCache | None = None
+        self, x: Tensor, layout: Layout, source: Memory | RaggedMemory, cache: LayerCache | None = None
     ) -> Tensor:
-        # With a cache, `layout` puts a sentence's hypotheses side by side, so that they share one copy of the
-        # source's keys. In self-attention each stands alone.
-        own_layout = layout if cache is None else Layout(len(x), 1, layout.positions)
-        x = self.self_attention(x, own_layout, cache)
+        # With a cache, `layout` puts a sentence's hypotheses side by side, so that they share one copy of its keys.
+        x = self.self_attention(x, layout, cache)
         return self.feed_forward(self.cross_attention(x, layout, source))

@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from model.attention import KeyValueCache, Memory, RaggedMemory, projection
+from model.attention import Memory, RaggedMemory, projection
+from model.cache import LayerCache
 from model.config import TransformerConfig
 from model.dropout import dropout
 from model.layers import DecoderLayer, EncoderLayer, layer_norm
@@ -81,7 +82,7 @@ class Transformer(nn.Module):
         return self.decoder_norm(x)
 
     def decode_step(
-        self, ids: Tensor, position: int, source: Encoded, caches: Sequence[KeyValueCache], pointers: Tensor | None
+        self, ids: Tensor, position: int, source: Encoded, caches: Sequence[LayerCache], pointers: Tensor | None
     ) -> Tensor:
         """[sentences, hypotheses] ids at one position -> [sentences * hypotheses, d_model]."""
         layout = Layout(ids.size(0), ids.size(1), torch.full((ids.numel(),), position, device=ids.device))

@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from model.cache import STEPS_BETWEEN_COMPACTIONS
 from model.decoding import CachedDecoder
 from model.packing import Packed
 from model.prepacking import PrepackedLinear, prepacked
@@ -10,23 +11,42 @@ from tests.model.reference import CPU, tiny_network
 needs_mkl = pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="only MKL prepacks")
 
 
-@pytest.mark.parametrize("sentences", [2, 20])
-@pytest.mark.parametrize("kind", [{}, {"attention": "dot", "d_k": 3, "norm": "pre"}, {"attention": "additive"}])
-def test_steps_equal_whole_sentences_as_hypotheses_are_reordered_and_dropped(kind, sentences):
+KINDS = [
+    {},
+    {"attention": "dot", "d_k": 3, "norm": "pre"},
+    {"attention": "additive"},
+    {"attention_window": 2},
+]
+
+
+@pytest.mark.parametrize(("sentences", "widest"), [(3, 3), (8, 4), (3, 12)])
+@pytest.mark.parametrize("kind", KINDS)
+@torch.no_grad()
+def test_steps_equal_whole_sentences_as_hypotheses_are_reordered_and_dropped(kind, sentences, widest):
     network = tiny_network(**kind).float()
     sources = [torch.randint(23, (1 + number % 5,)).tolist() for number in range(sentences)]
     decoder = CachedDecoder(prepacked(network), Packed.of(sources, CPU))
     outputs = torch.randint(23, (sentences, 1, 1))
-    for step in range(4):
+    for step in range(3 * STEPS_BETWEEN_COMPACTIONS):
         log_probs = decoder.advance(outputs[:, :, -1])
         for source, targets, found in zip(sources, outputs, log_probs, strict=True):
             expected = network(torch.tensor([source] * len(targets)), targets)[:, -1].log_softmax(-1)
             assert_close(found, expected, atol=1e-4, rtol=0)
-        kept = torch.arange(int(step == 1), len(sources))
-        parents = kept[:, None] * outputs.size(1) + torch.randint(outputs.size(1), (len(kept), 3))
-        decoder.keep(parents.flatten(), kept if step == 1 else None)
+        drops = step in (1, 2)
+        kept = torch.randperm(len(sources))[int(drops) :].sort().values
+        shape = (len(kept), int(torch.randint(widest - 2, widest + 1, ())))
+        parents = kept[:, None] * outputs.size(1) + torch.randint(outputs.size(1), shape)
+        decoder.keep(parents.flatten(), kept if drops else None)
         sources = [sources[index] for index in kept]
-        outputs = torch.cat([outputs.flatten(0, 1)[parents], torch.randint(23, (len(kept), 3, 1))], 2)
+        outputs = torch.cat([outputs.flatten(0, 1)[parents], torch.randint(23, (*shape, 1))], 2)
+
+
+def test_a_past_that_hypotheses_share_is_kept_once():
+    decoder, steps, beam = CachedDecoder(tiny_network(), Packed.of([[5, 6]], CPU)), 40, 4
+    for _ in range(steps):
+        decoder.advance(torch.randint(23, (1, beam)))
+        decoder.keep(torch.full((beam,), 2), None)
+    assert decoder.cache.capacity <= steps + beam * STEPS_BETWEEN_COMPACTIONS
 
 
 @needs_mkl

@@ -7,6 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from model import TransformerConfig
 from model.attention import SelfAttention
+from model.cache import STEPS_BETWEEN_COMPACTIONS
 from model.decoding import CachedDecoder
 from model.inspection import attention_maps
 from model.packing import Layout, Packed
@@ -49,7 +50,7 @@ def test_the_cache_keeps_only_the_window_and_gives_the_same_scores():
         assert_close(decoder.advance(target[None, order, position])[0], expected[order, position])
         decoder.keep(torch.tensor([1, 0]), None)
         order = order.flip(0)
-    assert len(decoder.caches[0].past[0]) == window + 1
+        assert decoder.cache.capacity <= 2 * (window + STEPS_BETWEEN_COMPACTIONS)
 
 
 class Sizes(TorchDispatchMode):
