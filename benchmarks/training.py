@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from statistics import harmonic_mean
+from statistics import harmonic_mean, median
 
 import psutil
 import torch
@@ -33,6 +33,9 @@ LAYOUTS = {TWO: ["train.workers=2", "train.zero_stage=2"], ONE: ["train.workers=
 # Each contender reports every so many steps, and its first report, a warm-up, is left out.
 INTERVAL = 5
 POLL_SECONDS = 2
+# A job's processes take a while to end, and would slow the products.
+SETTLING_SECONDS = 5
+MATMUL_TRIES = 1500
 CPU = torch.device("cpu")
 
 
@@ -72,11 +75,14 @@ def run_plain(loop: PlainLoop, batches: Sequence[Batch]) -> float:
     return stepping(loop.step, batches[INTERVAL:], CPU)()
 
 
-def matmul_rate() -> float:
-    """FLOP/s of a feed-forward product by the faster library. The best try counts, as a job that ends slows some."""
+def matmul_rate(bests: list[float]) -> float:
+    """FLOP/s of a feed-forward product by the faster library: the median try's, with the best one's in `bests`."""
+    time.sleep(SETTLING_SECONDS)
     x, weight = torch.randn(2048, 256), torch.randn(1024, 256)
     rate = per_second(lambda: product(x, weight), 2 * x.numel() * len(weight))
-    return max(rate() for _ in range(400))
+    rates = [rate() for _ in range(MATMUL_TRIES)]
+    bests.append(max(rates))
+    return median(rates)
 
 
 def main() -> None:
@@ -86,6 +92,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     peaks: dict[str, list[float]] = defaultdict(list)
+    bests: list[float] = []
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ["TRANSDUCE_HOME"] = str(scratch / "home")
@@ -95,7 +102,7 @@ def main() -> None:
         jobs = {name: load_job("small", [*keys, *layout]) for name, layout in LAYOUTS.items()}
         data, network = prepare(jobs[ONE].data, scratch / "prepared"), jobs[ONE].network_config()
         contenders: dict[str, Contender] = {name: partial(run_ours, job, peaks[name]) for name, job in jobs.items()}
-        contenders["matmul"] = matmul_rate
+        contenders["matmul"] = partial(matmul_rate, bests)
         if options.eole:
             config = eole_config(jobs[ONE], data.folder / TOKENIZER_FILE, scratch)
             contenders[EOLE] = partial(run_eole, options.eole.absolute(), config, peaks[EOLE])
@@ -105,9 +112,10 @@ def main() -> None:
     matmul, token_flops = figures.pop("matmul"), network.training_flops(source_length, target_length) / target_length
     print(f"{hardware()}. Medians of {options.rounds} rounds, with their range.\n")
     print(table(figures, "target tokens/s", [name for name in (EOLE, PLAIN, ONE) if name in figures]))
-    print(f"\nMatrix products alone: {spread([rate / 1e9 for rate in matmul], 0)} GFLOP/s.")
-    for name in LAYOUTS:
-        print(f"Share of that, {name}: {spread([share * token_flops for share in ratios(figures[name], matmul)])}.")
+    for kind, rates in (("median", matmul), ("best", bests)):
+        print(f"\nMatrix products alone, at their {kind}: {spread([rate / 1e9 for rate in rates], 0)} GFLOP/s.")
+        for name in LAYOUTS:
+            print(f"Share of that, {name}: {spread([share * token_flops for share in ratios(figures[name], rates)])}.")
     for name, values in peaks.items():
         print(f"Peak MiB of a process, {name}: {spread(values, 0)}")
 

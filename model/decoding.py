@@ -12,6 +12,8 @@ class CachedDecoder:
     """Implements `model.search.Decoder` for one batch of sources."""
 
     def __init__(self, network: Transformer, source: Packed) -> None:
+        if network.training:
+            raise ValueError("Decoding needs a network in evaluation mode.")
         self.network = network
         sentences, device = source.layout.batch, source.ids.device
         # Selecting copies, and so lays each head's keys side by side, as a step's products read them.

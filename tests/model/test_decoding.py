@@ -76,3 +76,8 @@ def test_prepacking_leaves_the_network_as_it_was():
     assert isinstance(prepacked(network).decoder[0].feed_forward.sublayer.expand, PrepackedLinear)
     assert list(network.modules()) == layers
     assert network.logits(torch.ones(1, 16)).requires_grad
+
+
+def test_a_network_in_training_mode_is_refused():
+    with pytest.raises(ValueError, match="evaluation mode"):
+        CachedDecoder(tiny_network().train(), Packed.of([[5, 6]], CPU))
