@@ -1,5 +1,6 @@
 """Writes a network in CTranslate2's format, or says why that would not be the same network."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ from workers.data.tokenizer import Tokenizer
 
 # CTranslate2's own sinusoids are not the paper's, so it is given a table, and a table has an end.
 SINUSOID_ROWS = 1024
-# Not 127. Processors without VNNI add pairs of byte products in 16 bits, and 2 x 255 x 127 would be clipped.
-LARGEST_INT8_WEIGHT = 63
+# Each of these can keep CTranslate2's products from the processor's best instructions.
+INSTRUCTION_SETTINGS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "MKL_CBWR", "CT2_USE_MKL")
 
 # Only what is listed is converted, so that a new option is refused until it is dealt with here.
 SIZES = {"vocab_size", "encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "max_positions"}
@@ -55,6 +56,12 @@ def convert(network: Transformer, tokenizer: Tokenizer, folder: Path, int8: bool
     spec.validate()
     spec.optimize()
     spec.save(str(folder))
+
+
+def _largest_int8_weight() -> int:
+    """Without VNNI, pairs of byte products are added in 16 bits, where 2 x 255 x 127 would be clipped."""
+    has_vnni = torch.cpu.get_capabilities().get("avx512_vnni") and os.environ.keys().isdisjoint(INSTRUCTION_SETTINGS)
+    return 127 if has_vnni else 63
 
 
 class _Converter:
@@ -124,7 +131,7 @@ class _Converter:
     def _matrix(self, users: list[Any], weight: Tensor) -> None:
         if self.int8:
             largest = weight.abs().amax(1)
-            scales = LARGEST_INT8_WEIGHT / largest.masked_fill(largest < 1e-30, 1)
+            scales = _largest_int8_weight() / largest.masked_fill(largest < 1e-30, 1)
             weight = (weight * scales[:, None]).round_().to(torch.int8)
         for spec in users:
             spec.weight = weight.contiguous().numpy()
