@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from model.products import prefers_onednn
+from model.products import has_onednn_on_amd
 from model.transformer import Transformer
 
 # Only a hint for the layout, which serves any number of rows.
@@ -23,7 +23,8 @@ class PrepackedLinear:
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self.weight, self.bias = weight, bias
-        self.uses_onednn = prefers_onednn() and weight.numel() >= MIN_ONEDNN_WEIGHTS
+        # On AMD's processors, with AVX-512 or without, MKL gains little from its own layout.
+        self.uses_onednn = has_onednn_on_amd() and weight.numel() >= MIN_ONEDNN_WEIGHTS
         # The operators that torch.compile uses for frozen weights.
         if self.uses_onednn:
             self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), TYPICAL_ROWS)

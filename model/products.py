@@ -18,9 +18,14 @@ MIN_ROWS = 256
 
 
 @cache
+def has_onednn_on_amd() -> bool:
+    return torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities()["cpu_name"]
+
+
+@cache
 def prefers_onednn() -> bool:
-    about = torch.cpu.get_capabilities()
-    return torch.backends.mkldnn.is_available() and "AMD" in about["cpu_name"] and bool(about.get("avx512_f"))
+    """For many rows. Without AVX-512 the two libraries draw level."""
+    return has_onednn_on_amd() and bool(torch.cpu.get_capabilities().get("avx512_f"))
 
 
 def filler_rows(rows: int, weight: Tensor) -> int:

@@ -55,7 +55,7 @@ def test_a_past_that_hypotheses_share_is_kept_once():
 @pytest.mark.parametrize("onednn", [False, True])
 @torch.no_grad()
 def test_a_prepacked_matrix_serves_any_number_of_rows_and_threads(shape, threads, onednn, monkeypatch):
-    monkeypatch.setattr("model.prepacking.prefers_onednn", lambda: onednn)
+    monkeypatch.setattr("model.prepacking.has_onednn_on_amd", lambda: onednn)
     layer, before = torch.nn.Linear(*shape[::-1]), torch.get_num_threads()
     try:
         torch.set_num_threads(threads[0])
