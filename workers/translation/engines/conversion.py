@@ -1,6 +1,5 @@
 """Writes a network in CTranslate2's format, or says why that would not be the same network."""
 
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,6 @@ from workers.data.tokenizer import Tokenizer
 
 # CTranslate2's own sinusoids are not the paper's, so it is given a table, and a table has an end.
 SINUSOID_ROWS = 1024
-# Each of these can keep CTranslate2's products from the processor's best instructions.
-INSTRUCTION_SETTINGS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "MKL_CBWR", "CT2_USE_MKL")
 
 # Only what is listed is converted, so that a new option is refused until it is dealt with here.
 SIZES = {"vocab_size", "encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "max_positions"}
@@ -58,10 +55,14 @@ def convert(network: Transformer, tokenizer: Tokenizer, folder: Path, int8: bool
     spec.save(str(folder))
 
 
-def _largest_int8_weight() -> int:
-    """Without VNNI, pairs of byte products are added in 16 bits, where 2 x 255 x 127 would be clipped."""
-    has_vnni = torch.cpu.get_capabilities().get("avx512_vnni") and os.environ.keys().isdisjoint(INSTRUCTION_SETTINGS)
-    return 127 if has_vnni else 63
+def _int8_scales(weight: Tensor) -> Tensor:
+    """For each row, the largest scale at which no weight, and no sum of a pair of neighbours, passes 127.
+
+    Without VNNI a pair's products are added in 16 bits, where 255 x 128 just fits and 255 x 2 x 127 would be clipped.
+    """
+    pairs = F.pad(weight, (0, weight.size(1) % 2)).unflatten(1, (-1, 2)).sum(2)
+    largest = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1))
+    return 127 / largest.masked_fill(largest < 1e-30, 1)
 
 
 class _Converter:
@@ -130,8 +131,7 @@ class _Converter:
 
     def _matrix(self, users: list[Any], weight: Tensor) -> None:
         if self.int8:
-            largest = weight.abs().amax(1)
-            scales = _largest_int8_weight() / largest.masked_fill(largest < 1e-30, 1)
+            scales = _int8_scales(weight)
             weight = (weight * scales[:, None]).round_().to(torch.int8)
         for spec in users:
             spec.weight = weight.contiguous().numpy()

@@ -31,10 +31,12 @@ print(max(abs(a - b) for a, b in zip(first_token("pytorch"), first_token("ctrans
     "settings", [{}, {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}, {"CT2_USE_MKL": "1"}], ids=str
 )
 def test_the_largest_weights_are_not_clipped_with_any_instructions(tokenizer, tmp_path, settings):
-    network = tiny_network(vocab_size=tokenizer.size, d_model=64, d_ff=64).float()
+    network = tiny_network(vocab_size=tokenizer.size, d_model=64, d_ff=63).float()
     for matrix in (parameter for parameter in network.parameters() if parameter.dim() == 2):
-        # Rounding loses nothing of these, and each is its row's largest.
+        # Rounding loses little of these, and each is its row's largest.
         matrix.data = matrix.data.abs().mean(1, keepdim=True) * matrix.data.sign()
+        # In these rows a pair holds one weight of 127, which is clipped if a library pairs them in another way.
+        matrix.data[::3, 0::4] = matrix.data[::3, 3::4] = 0
     save_model(tmp_path / "model", network, tokenizer, SearchConfig(), ("en", "de"), {})
     command = [sys.executable, "-c", GAP, tmp_path / "model"]
     gap = subprocess.check_output(command, env=os.environ | settings, cwd=Path(__file__).parents[4], text=True)
