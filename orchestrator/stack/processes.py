@@ -1,18 +1,24 @@
 """Starts background processes, and ends them by the ids recorded at their start."""
 
+import errno
 import os
+import random
 import socket
 import subprocess
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain, cycle, islice
 from pathlib import Path
 
 import psutil
 
 LOOPBACK = "127.0.0.1"
 GRACE_SECONDS = 8
+# Not the system's own range, from which any new connection may take a port before our server has bound it.
+SPARE_PORTS = range(20_000, 30_000)
 
 
 @dataclass(frozen=True)
@@ -99,12 +105,20 @@ def _wait(processes: list[psutil.Process], seconds: float) -> bool:
 
 
 def free_port(preferred: int = 0, host: str = LOOPBACK) -> int:
-    """`preferred` if nothing listens there, and otherwise one that the system picks."""
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-        # As servers do, so that connections left over from the last run do not count.
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind((host, preferred))
-        except OSError:
-            probe.bind((host, 0))
-        return int(probe.getsockname()[1])
+    """`preferred` if nothing listens there, and otherwise a spare one that this process has not given out lately."""
+    for port in chain([preferred] if preferred else [], islice(_spare_ports(), len(SPARE_PORTS))):
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            # As servers do, so that connections left over from the last run do not count.
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((host, port))
+                return port
+            except OSError as error:
+                if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+                    raise
+    raise OSError(errno.EADDRINUSE, f"All ports from {SPARE_PORTS[0]} to {SPARE_PORTS[-1]} are taken.")
+
+
+@cache
+def _spare_ports() -> Iterator[int]:
+    return cycle(random.SystemRandom().sample(SPARE_PORTS, len(SPARE_PORTS)))
