@@ -13,9 +13,6 @@ from workers.errors import WorkFailed
 from workers.training.checkpoints import CheckpointStore
 from workers.training.plan import TrainingPlan
 
-# Growing restarts the workers from the last checkpoint, so nodes that come and go must not cause it too often.
-GROWTH_SECONDS = 1800
-
 
 class _Trainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
@@ -63,7 +60,7 @@ def _trainer(plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Seq
         train_loop_config={"assignment": Assignment(plan, run_id, shape.cpus)},
         scaling_config=ScalingConfig(
             num_workers=most if fewest == most else (fewest, most),
-            elastic_resize_monitor_interval_s=GROWTH_SECONDS,
+            elastic_resize_monitor_interval_s=60 * plan.train.grow_every_minutes,
             use_gpu=bool(shape.gpus),
             resources_per_worker={"CPU": shape.cpus} | ({"GPU": shape.gpus} if shape.gpus else {}),
         ),

@@ -36,6 +36,7 @@ SWEEP_KEYS = ("seeds", "budget.minutes", "budget.concurrent")
 LAYOUT_KEYS = (
     "train.workers",
     "train.min_workers",
+    "train.grow_every_minutes",
     "train.max_restarts",
     "train.cpus_per_worker",
     "train.gpus_per_worker",

@@ -28,6 +28,8 @@ RAY_ON_LOOPBACK = f"""
 from ray._private import ray_constants, services
 from ray.scripts.scripts import main
 ray_constants.ENABLE_RAY_CLUSTER = True
+# As on a disk of its own: a node that joins unpacks the job's code afresh, and would delete the head's copy.
+ray_constants.DEFAULT_RUNTIME_ENV_DIR_NAME = "second_runtime_resources"
 services.get_node_ip_address = lambda address=None: "{LOOPBACK}"
 main()
 """
@@ -70,12 +72,15 @@ class Site:
         eventually(lambda: self.alive_nodes() == 1)  # alone, as Ray gives a node only 30 s to start
         self.start_s3()
         self.start_mlflow()
+        self.start_second_node()
+        eventually(self.has_bucket)
+
+    def start_second_node(self):
         [port] = [word for word in self._head.command if word.startswith("--port=")]
         ports = [f"--dashboard-agent-listen-port={free_port()}", "--min-worker-port=0", "--max-worker-port=0"]
         address = [f"--address={LOOPBACK}:{port.removeprefix('--port=')}", f"--node-ip-address={LOOPBACK}"]
         start = [sys.executable, "-P", "-c", RAY_ON_LOOPBACK, "start", "--block", "--num-cpus=1"]
         self._start_node("second", [*start, *address, *ports])
-        eventually(self.has_bucket)
         eventually(lambda: self.alive_nodes() == 2)
 
     def alive_nodes(self):
@@ -93,7 +98,7 @@ class Site:
         eventually(lambda: answer(f"{self.mlflow_url}/health").is_success)
 
     def kill(self, name):
-        leader = self.services[name].process()
+        leader = self.services.pop(name).process()
         for process in [leader, *leader.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()

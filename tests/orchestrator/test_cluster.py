@@ -149,10 +149,57 @@ def test_a_run_outlasts_s3_mlflow_and_a_node_and_ends_with_the_unbroken_runs_wei
 
     status, records = job.wait(timeout=600), Records()
     assert (status["status"], status["registered"]) == ("succeeded", "theirs/1")
-    assert [restart["workers"] for restart in json.loads(records.get(job.job_id).tags["restarts"])] == [1]
+    assert restarted_workers(job) == [1]
     assert [step for step, _ in records.history(job.job_id, "loss")] == list(range(1, 301))
     assert doubled_points(records, job.job_id) == 0
     for reference in ("theirs", status["model"]):
         delivered = load_file(locate_model(reference).folder / "weights.safetensors")
         assert_close(delivered, weights(unbroken), rtol=0, atol=1e-3)
     assert os.environ["AWS_SECRET_ACCESS_KEY"] not in job.logs()
+
+
+def restarted_workers(job):
+    return [restart["workers"] for restart in json.loads(job.record().tags.get("restarts", "[]"))]
+
+
+def test_a_run_that_began_on_one_node_grows_onto_a_new_one(site, laptop):
+    if "second" in site.services:
+        site.kill("second")
+    eventually(lambda: site.alive_nodes() == 1)
+    keys = {"steps": 100_000, "checkpoint_every": 50, "validate_every": 100_000, "grow_every_minutes": 0.05}
+    raw = toy_job(laptop, workers=2, min_workers=1, zero_stage=2, **keys) | {"storage": STORAGE}
+    job = orchestrator.submit(raw, address=site.ray_url)
+    store = CheckpointStore(job_from(raw).run_folder(job.job_id))
+    try:
+        alone = eventually(store.newest_step)
+        site.start_second_node()
+        assert eventually(lambda: restarted_workers(job)) == [2]
+        [restart] = json.loads(job.record().tags["restarts"])
+        eventually(lambda: job.status()["step"] >= restart["step"] + 100)
+    finally:
+        job.stop()
+    steps = [step for step, _ in Records().history(job.job_id, "loss")]
+    assert restart["step"] >= alone
+    assert steps == [1, *range(10, steps[-1] + 1, 10)]
+
+
+def test_a_run_waits_for_a_lost_nodes_replacement_and_ends_with_the_unbroken_runs_weights(site, laptop, ranks):
+    if "second" not in site.services:
+        site.start_second_node()
+    keys = {"steps": 300, "checkpoint_every": 20, "max_restarts": 1}
+    raw = toy_job(laptop, workers=2, zero_stage=2, **keys) | {"storage": STORAGE}
+    job = orchestrator.submit(raw, address=site.ray_url)
+    eventually(CheckpointStore(job_from(raw).run_folder(job.job_id)).newest_step)
+    site.kill("second")
+    eventually(lambda: "A worker was lost" in str(job.status()["notices"]))
+    unbroken = plan_of(job_from(raw), laptop, "unbroken")
+    ranks(2).run(train_on_rank, unbroken)
+    # Ray gives up each try to place the workers, and those tries must not use up max_restarts.
+    eventually(lambda: job.logs().count("WorkerGroupStartupTimeoutError") >= 2)
+    site.start_second_node()
+
+    status = job.wait(timeout=600)
+    assert (status["status"], restarted_workers(job)) == ("succeeded", [2])
+    assert doubled_points(Records(), job.job_id) == 0
+    delivered = load_file(locate_model(status["model"]).folder / "weights.safetensors")
+    assert_close(delivered, weights(unbroken), rtol=0, atol=0)

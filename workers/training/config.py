@@ -32,6 +32,8 @@ class TrainConfig(Section):
 
     workers: int = Field(1, ge=1)
     min_workers: int | None = Field(None, ge=1)  # lets a run go on with fewer when nodes are lost
+    # Growing restarts the workers from the last checkpoint, so nodes that come and go must not cause it too often.
+    grow_every_minutes: float = Field(30, gt=0)
     cpus_per_worker: int | None = Field(None, ge=1)
     gpus_per_worker: int | None = Field(None, ge=0, le=1)
     zero_stage: int = Field(1, ge=0, le=3)
