@@ -77,7 +77,8 @@ def contrast(first: Sequence[Measured], second: Sequence[Measured], language: st
     pairs = [(n, a, b) for n, a in enumerate(first, 1) if (b := others.get((a.source, a.reference)))]
     if not pairs:
         raise BadInput("These two models were scored on different sentences, so there is nothing to set side by side.")
-    judge, corpus_score = (_judge_tree, f1_of) if language == TREE else (_text_judge(language), _corpus_bleu)
+    tokenize = tokenizer_for(language, [a.reference for _, a, _ in pairs])
+    judge, corpus_score = (_judge_tree, f1_of) if language == TREE else (_text_judge(tokenize), _corpus_bleu)
     sentences, counts = [], []
     for number, a, b in pairs:
         scores = {output: judge(output, a.reference) for output in {a.output, b.output}}
@@ -97,8 +98,8 @@ def contrast(first: Sequence[Measured], second: Sequence[Measured], language: st
     )
 
 
-def _text_judge(language: str) -> Callable[[str, str], Judged]:
-    metric = BLEU(tokenize=tokenizer_for(language), effective_order=True)
+def _text_judge(tokenize: str) -> Callable[[str, str], Judged]:
+    metric = BLEU(tokenize=tokenize, effective_order=True)
 
     def judge(output: str, reference: str) -> Judged:
         found = metric.sentence_score(output, [reference])

@@ -44,7 +44,7 @@ def compare_systems(
     rows = {name: _scores(seeds, references, language) for name, seeds in systems.items()}
     if baseline not in systems:
         return rows
-    text_metric = significance.sacrebleu_metric(metric, tokenizer_for(language))
+    text_metric = significance.sacrebleu_metric(metric, tokenizer_for(language, references))
 
     def run(outputs: Outputs) -> Run:
         if metric == "f1":

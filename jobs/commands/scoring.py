@@ -21,7 +21,13 @@ if TYPE_CHECKING:
     from workers.corpora.config import ReadOptions
 
 Lowercase = Annotated[bool, typer.Option("--lowercase", help="Ignore case.")]
-_TOKENIZE_HELP = "sacreBLEU's 13a, intl, char, zh or none; or moses, which with --lowercase is Multi30k's usual BLEU."
+Tokenize = Annotated[
+    str | None,
+    typer.Option(
+        help="sacreBLEU's 13a, intl, char, zh or none; or moses, which with --lowercase is Multi30k's usual BLEU. "
+        "Default: by the language, or the references' script."
+    ),
+]
 
 
 def evaluate(
@@ -34,7 +40,7 @@ def evaluate(
     beam: Beam = None,
     alpha: Alpha = None,
     batch_size: BatchSize = BATCH_SIZE,
-    tokenize: Annotated[str | None, typer.Option(help=f"{_TOKENIZE_HELP} Default: by the language.")] = None,
+    tokenize: Tokenize = None,
     lowercase: Lowercase = False,
     format: reading.FormatOption = None,
     encoding: reading.EncodingOption = None,
@@ -49,13 +55,14 @@ def evaluate(
     """Translate or parse a test set, and score the result. Needs no cluster."""
     from orchestrator.models import locate_model
     from workers.corpora.catalogue import resolve_data
-    from workers.scoring import check_tokenizer, perplexity, tokenizer_for
+    from workers.scoring import check_tokenizer, perplexity
 
     located = locate_model(model)
     languages = located.description.source, located.description.target
     if languages[1] == TREE and (tokenize or lowercase):
         raise BadInput(f"--tokenize and --lowercase are for BLEU, and {model} is a parser.")
-    check_tokenizer(tokenize := tokenize or tokenizer_for(languages[1]))
+    if tokenize:
+        check_tokenizer(tokenize)
     files = resolve_data(data, *languages)
     pairs = read_test_set(files, *languages, reading.read_options(context))
     if output:
@@ -111,18 +118,18 @@ def score(
     prm: Annotated[
         Path | None, typer.Option(metavar="FILE", help="EVALB's parameters. Default: COLLINS.prm's.")
     ] = None,
-    tokenize: Annotated[str, typer.Option(help=_TOKENIZE_HELP)] = "13a",
+    tokenize: Tokenize = None,
     lowercase: Lowercase = False,
     target: Annotated[
         str | None,
-        typer.Option(metavar="LANGUAGE", help="For the Moses tokeniser. Default: what the reference reads as."),
+        typer.Option(metavar="LANGUAGE", help="Picks the tokeniser's rules. Default: what the reference reads as."),
     ] = None,
     encoding: reading.EncodingOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score a file of translations with sacreBLEU and the paper's tokenised BLEU, or a file of trees with F1."""
     if metric == "f1":
-        if tokenize != "13a" or lowercase or target:
+        if tokenize or lowercase or target:
             raise BadInput("--tokenize, --lowercase and --target are for BLEU, and not for --metric f1.")
         _score_trees(output, references, prm, encoding, as_json)
         return
@@ -130,6 +137,7 @@ def score(
         raise BadInput("--prm is for trees, so it needs --metric f1.")
     from workers.corpora.checks.language import likely_language
     from workers.corpora.lines import read_lines
+    from workers.scoring import tokenizer_for
 
     outputs = list(read_lines(Path("/dev/stdin") if str(output) == "-" else output, encoding))
     lines = [list(read_lines(path, encoding)) for path in references]
@@ -138,7 +146,10 @@ def score(
             raise BadInput(f"{output} has {len(outputs)} lines, but {path} has {len(reference)}. They must be aligned.")
         if len({all(unicodedata.is_normalized("NFC", line) for line in side) for side in (outputs, reference)}) > 1:
             say(f"Warning: only one of {output} and {path} is in Unicode's NFC form, so equal words may not match.")
-    _print_scores(outputs, lines, target or likely_language(lines[0]), tokenize, lowercase, as_json)
+    written = [line for reference in lines for line in reference if line]
+    # A guess at the language is good enough for Moses's rules, but the script is certain.
+    tokenize = tokenize or tokenizer_for(target or "", written)
+    _print_scores(outputs, lines, target or likely_language(written), tokenize, lowercase, as_json)
 
 
 def _score_trees(output: Path, references: list[Path], prm: Path | None, encoding: str | None, as_json: bool) -> None:
@@ -160,7 +171,7 @@ def _print_scores(
     outputs: list[str],
     references: list[list[str]],
     language: str,
-    tokenize: str,
+    tokenize: str | None,
     lowercase: bool,
     as_json: bool,
     **more: Any,

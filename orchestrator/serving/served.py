@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from babel import Locale
-
 from orchestrator.models import LocatedModel
-from workers.corpora.languages import matching, parse_tag
 from workers.errors import BadInput
+from workers.language import Language
 from workers.tasks import TREE
 
 AUTO = "auto"
@@ -42,16 +40,16 @@ def choose(
     able = [model for model in models if model.parses == parses]
     fitting = [model for model in able if name in (None, model.name, model.pinned)]
     if target is not None:
-        fitting = [fitting[index] for index in matching(target, [parse_tag(model.target) for model in fitting])]
+        fitting = _best(fitting, target, [model.target for model in fitting])
     if source.lower() != AUTO:
-        fitting = [fitting[index] for index in matching(source, [parse_tag(model.source) for model in fitting])]
-    if len({(parse_tag(model.source), parse_tag(model.target)) for model in fitting}) == 1:
+        fitting = _best(fitting, source, [model.source for model in fitting])
+    if len({(Language.of(model.source), Language.of(model.target)) for model in fitting}) == 1:
         return fitting[0]
     if not able:
         problem = "No served model parses" if parses else "No served model translates; parsers answer at /parse"
     elif not fitting:
         problem = "No served model fits this source, target and model"
-    elif source.lower() == AUTO and len({parse_tag(model.source) for model in fitting}) > 1:
+    elif source.lower() == AUTO and len({Language.of(model.source) for model in fitting}) > 1:
         problem = "source cannot be auto: more than one source language fits, and the text's is not detected"
     else:
         problem = "More than one language pair fits, so give the exact source and target"
@@ -60,15 +58,21 @@ def choose(
 
 
 def languages(models: Sequence[ServedModel]) -> list[dict[str, Any]]:
+    """A language that the models spell in several ways is listed once, as the first of them spells it."""
+    spellings: dict[Language, str] = {}
     targets: dict[str, set[str]] = {}
     for model in (model for model in models if not model.parses):
-        targets.setdefault(model.source, set()).add(model.target)
-        targets.setdefault(model.target, set())
+        source, target = (spellings.setdefault(Language.of(tag), tag) for tag in (model.source, model.target))
+        targets.setdefault(source, set()).add(target)
+        targets.setdefault(target, set())
     return [{"code": code, "name": _name(code), "targets": sorted(codes)} for code, codes in targets.items()]
+
+
+def _best(models: list[ServedModel], wanted: str, tags: list[str]) -> list[ServedModel]:
+    return [models[index] for index in Language.of(wanted).best_fits([Language.of(tag) for tag in tags])]
 
 
 def _name(code: str) -> str:
     """In English. A code that is no language's stands for itself."""
-    language, *details = parse_tag(code)
-    name = Locale("en").languages.get(language)
-    return f"{name} ({code})" if name and details else name or code
+    language = Language.of(code)
+    return f"{language.name} ({code})" if language.name and language.details else language.name or code

@@ -1,14 +1,17 @@
 import csv
+import math
 import subprocess
 import sys
 
 import pytest
+from sacrebleu.metrics import BLEU
 
 from tests.command import transduce_json
+from workers.comparison import Outputs, compare_systems
 from workers.corpora.lines import read_lines
 from workers.errors import BadInput
 from workers.moses import compound_split
-from workers.scoring import paper_bleu, score_corpus, tokenizer_for
+from workers.scoring import corpus_scores, paper_bleu, score_corpus, tokenizer_for
 
 REFERENCES = ["the cat sat on the mat", "a dog ran in the park", "two birds sang at dawn today"]
 
@@ -24,8 +27,72 @@ def test_references_of_another_length_or_nesting_are_refused(references):
         score_corpus(REFERENCES, references)
 
 
-def test_scripts_without_spaces_are_not_scored_as_one_word():
-    assert score_corpus(["今天天气很好啊"], [["今天天气很好吗"]], tokenizer_for("zh-Hans")).bleu > 50
+CHINESE = (["一只狗在沙滩上奔跑。", "两个孩子在雪中玩耍。"], ["一只狗在海滩上奔跑。", "两个孩子在雪地里玩耍。"])
+
+
+@pytest.mark.parametrize(
+    ("tags", "tokenizer"),
+    [
+        ("zh zho cmn chi zh_CN zho_Hans ZH-tw yue wuu lzh und-Hant", "zh"),
+        ("ja jpn jpn_Jpan th tha km khm lo my mya_Mymr bo dz shn", "char"),
+        ("de deu ko kor vi hi ar am zh-Latn src tree", "13a"),
+    ],
+)
+def test_the_language_picks_the_tokenizer(tags, tokenizer):
+    assert {tag: tokenizer_for(tag, REFERENCES) for tag in tags.split()} == dict.fromkeys(tags.split(), tokenizer)
+
+
+@pytest.mark.parametrize("tag", ["", "tgt", "target", "cn", "jp", "tw"])
+def test_where_the_language_does_not_say_the_references_script_does(tag):
+    expected = {
+        "请打开 Microsoft Windows Update 设置。": "zh",
+        "東京都、新型車両を来年導入": "char",
+        "コンピューター": "char",
+        "สุนัขวิ่งบนชายหาด": "char",
+        "ឆ្កែរត់លើឆ្នេរ": "char",
+        "ཁྱི་རྒྱུག་གི་འདུག": "char",
+        "He said สวัสดีครับ to me in 北京.": "13a",
+        "개가 해변에서 달린다.": "13a",
+        "12:30": "13a",
+    }
+    assert {text: tokenizer_for(tag, ["", text]) for text in expected} == expected
+
+
+@pytest.mark.parametrize("tag", ["zho", "cmn_Hans", "tgt"])
+def test_validation_and_comparisons_score_chinese_as_sacrebleu_does(tag):
+    outputs, references = CHINESE
+    expected = BLEU(trg_lang="zh").corpus_score(outputs, [references]).score
+    assert corpus_scores(outputs, references, tag).bleu == expected
+    rows = compare_systems({"a": [Outputs(outputs)], "b": [Outputs(references)]}, "a", references, tag, "bleu")
+    assert rows["b"]["difference"] == pytest.approx(100 - expected)
+    assert paper_bleu(outputs, [references], tag) is None
+
+
+def test_score_needs_no_language(tmp_path):
+    files = [tmp_path / name for name in ("output", "blank", "reference")]
+    for path, lines in zip(files, (CHINESE[0], ["", ""], CHINESE[1]), strict=True):
+        path.write_text("\n".join(lines) + "\n")
+    assert round(transduce_json("score", *files)["bleu"], 2) == 62.59
+
+
+@pytest.mark.parametrize("blank", ["", " \t", "\u3000\u200b "])
+def test_a_blank_line_is_a_missing_reference(blank):
+    outputs = ["Ein Hund rennt am Strand", "Zwei Kinder spielen im Schnee"]
+    whole = ["Ein Hund rennt am Strand entlang und springt dann in das kalte Wasser", "Zwei Kinder spielen im Schnee"]
+    # Every n-gram matches, which leaves the penalty for 10 words against 18.
+    expected = pytest.approx(100 * math.exp(1 - 18 / 10))
+    for references in ([whole, [blank, blank]], [[blank, whole[1]], [whole[0], blank]]):
+        for tokenize in ("13a", "moses"):
+            scores = score_corpus(outputs, references, tokenize, language="de")
+            assert scores.bleu == expected
+            assert scores == score_corpus(outputs, [whole], tokenize, language="de")
+        assert paper_bleu(outputs, references, "de").score == expected
+
+
+def test_a_blank_does_not_spare_a_wrong_sentence_its_chrf_and_a_sentence_may_lack_all_references():
+    outputs, whole = ["xyz", "the cat", "more"], ["a long dog", "the cat", ""]
+    found, alone = (score_corpus(outputs, references) for references in ([["", "", ""], whole], [whole]))
+    assert (found.bleu, found.chrf) == (alone.bleu, alone.chrf)
 
 
 @pytest.mark.slow

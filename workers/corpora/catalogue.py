@@ -7,6 +7,7 @@ from pathlib import Path
 
 from workers.corpora.download import Published, fetch
 from workers.errors import BadInput
+from workers.language import Language
 from workers.parsing.treebanks import TREEBANKS, named_treebank, treebank_files
 from workers.tasks import TREE
 
@@ -84,7 +85,7 @@ def catalogue_files(name: str, split: str, source: str, target: str) -> tuple[Pa
     if split not in SPLITS:
         raise BadInput(f"{name} has no split {split!r}. Use {', '.join(f'{name}:{known}' for known in SPLITS)}.")
     entry = CATALOGUE[name]
-    languages = [tag.lower().replace("_", "-").partition("-")[0] for tag in (source, target)]
+    languages = [Language.of(tag).code for tag in (source, target)]
     if languages[0] == languages[1] or not set(languages) <= set(entry.languages):
         raise BadInput(f"{name} has no {source}-{target} pairs. Choose two of {', '.join(entry.languages)}.")
     return tuple(entry.locate(split, language) for language in languages)

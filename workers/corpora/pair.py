@@ -12,6 +12,10 @@ class Pair(NamedTuple):
     line: int
 
 
+def is_blank(text: str) -> bool:
+    return not "".join(text.split()).strip(_INVISIBLE)
+
+
 def has_empty_side(pair: Pair) -> bool:
     return not pair.source.strip(_INVISIBLE) or not pair.target.strip(_INVISIBLE)
 

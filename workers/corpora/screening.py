@@ -14,8 +14,8 @@ from workers.corpora.checks.lengths import describe_lengths
 from workers.corpora.checks.repeats import SeenPairs
 from workers.corpora.chunks import Chunk, Mapper, Mask, chunked, with_results
 from workers.corpora.config import CleaningRules
-from workers.corpora.languages import parse_tag
 from workers.corpora.pair import Pair, excerpt
+from workers.language import CHINESE_SCRIPTS, Language
 from workers.tasks import TREE
 
 FORMAT_VERSION = 1
@@ -32,6 +32,7 @@ RULE_KEYS = {
 SUGGESTED_LENGTH_RATIO = 3.0
 MAX_LINES_LISTED = 20
 MAX_EXAMPLES = 3
+_WIDE_SCRIPTS = (*CHINESE_SCRIPTS, "Jpan", "Kore", "Hang")
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Screening:
         held_out = list(held_out)
         self._examiner = Examiner(
             max_ratio=rules.max_length_ratio or SUGGESTED_LENGTH_RATIO,
-            has_wide_characters=bool({parse_tag(source)[0], parse_tag(target)[0]} & {"zh", "ja", "ko", "yue"}),
+            has_wide_characters=any(Language.of(tag).script in _WIDE_SCRIPTS for tag in (source, target)),
             held_sources=frozenset(pair.source.casefold() for pair in held_out),
             held_targets=frozenset(pair.target.casefold() for pair in held_out),
         )

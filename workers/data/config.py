@@ -7,7 +7,7 @@ from pydantic import Discriminator, Field, StringConstraints, Tag, model_validat
 
 from workers.corpora.catalogue import CATALOGUE
 from workers.corpora.config import CleaningRules, ReadOptions
-from workers.corpora.languages import parse_tag
+from workers.language import Language
 from workers.parsing.treebanks import TREEBANKS
 from workers.tasks import TREE
 
@@ -30,7 +30,7 @@ def _by_form(message: str) -> Discriminator:
     return Discriminator(_form, custom_error_type="files", custom_error_message=message)
 
 
-Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
+LanguageTag = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
 OnePath = Annotated[str, Tag("<path>")]
 Paths = Annotated[tuple[str, ...], Tag("<paths>")]
 Files = Annotated[OnePath | Paths, _by_form("should be a path or a [source, target] pair of paths")]
@@ -51,8 +51,8 @@ TrainingFiles = Annotated[
 
 class DataConfig(ReadOptions):
     name: str | None = None
-    source: Language
-    target: Language
+    source: LanguageTag
+    target: LanguageTag
     train: TrainingFiles | None = None
     dev: Files | None = None
     test: Files | None = None
@@ -74,7 +74,7 @@ class DataConfig(ReadOptions):
         elif self.name not in CATALOGUE:
             near = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(self.name, CATALOGUE, 1))
             raise ValueError(f"name {self.name!r} is not in the catalogue ({', '.join(CATALOGUE)}).{near}")
-        elif len({parse_tag(tag)[0] for tag in (self.source, self.target)} & set(CATALOGUE[self.name].languages)) < 2:
+        elif len({Language.of(tag).code for tag in (self.source, self.target)} & {*CATALOGUE[self.name].languages}) < 2:
             languages = ", ".join(CATALOGUE[self.name].languages)
             raise ValueError(
                 f"name {self.name} has no {self.source}-{self.target} pairs; its languages are {languages}"

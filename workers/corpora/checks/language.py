@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 from workers.corpora.config import option
-from workers.corpora.languages import parse_tag
 from workers.corpora.pair import Pair, excerpt
+from workers.language import Language
 from workers.tasks import TREE
 
 SAMPLE_PAIRS = 400
@@ -63,17 +63,13 @@ class LanguageCheck:
                 passages[-1] = (f"{passages[-1][0]} {text}", passages[-1][1])
             elif text:
                 passages.append((text, line))
-        return [
-            (parse_tag(_identifier().classify(text)[0])[0], line)
-            for text, line in passages
-            if len(text) >= _MIN_CHARACTERS
-        ]
+        return [(_identified(text), line) for text, line in passages if len(text) >= _MIN_CHARACTERS]
 
     def _language_warnings(self, sides: list[list[tuple[str, int]]]) -> list[str]:
         if not all(sides):
             return []
-        source, target = (parse_tag(language)[0] for language in self._languages)
-        known = {parse_tag(label)[0] for label in _identifier().labels}
+        source, target = (Language.of(language).code for language in self._languages)
+        known = {Language.of(label).code for label in _identifier().labels}
         swapped = [
             [line for code, line in side if code == other] for side, other in zip(sides, (target, source), strict=True)
         ]
@@ -112,7 +108,11 @@ class LanguageCheck:
 
 def likely_language(lines: Sequence[str]) -> str:
     sample = lines[:: len(lines) // SAMPLE_PAIRS + 1]
-    return parse_tag(_identifier().classify(" ".join(line[:400] for line in sample))[0])[0]
+    return _identified(" ".join(line[:400] for line in sample))
+
+
+def _identified(text: str) -> str:
+    return Language.of(_identifier().classify(text)[0]).code
 
 
 @cache

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from workers.corpora.config import option
 from workers.corpora.formats.request import Request
-from workers.corpora.languages import ambiguous_variety, is_reversed, language_of_label, matching, words_of
+from workers.corpora.languages import ambiguous_variety, is_reversed, language_of_label, words_of
 from workers.corpora.pair import Pair, listed
 from workers.errors import BadInput
+from workers.language import Language
 
 _ROLE_NAMES = {
     "source": {"source", "src", "original", "input", "text", "sentence", "sentence1", "msgid", "quelle", "quelltext"},
@@ -71,8 +72,7 @@ def language_columns(names: Sequence[str], sides: tuple[int, int]) -> tuple[int,
 def oriented(pair: Pair, languages: tuple[str, str], request: Request) -> Iterator[Pair]:
     """The pair, turned round if its row runs the other way; nothing if its row is in other languages."""
     wanted = (request.source, request.target)
-    tags = [language_of_label(label, *wanted) for label in languages]
-    source, target = ("-".join(tag) if tag else label.strip() for tag, label in zip(tags, languages, strict=True))
+    source, target = (language_of_label(label, *wanted) or label.strip() for label in languages)
     reverse = is_reversed((source, target), *wanted)
     if reverse is None:
         request.skipped["other_language"] += 1
@@ -99,7 +99,7 @@ def _for_side(names: Sequence[str], side: str, language: str, request: Request) 
     tags = [language_of_label(name, request.source, request.target) for name in names]
     return (
         _with_name(names, language)
-        or matching(language, tags)
+        or Language.of(language).best_fits([Language.of(tag) if tag else None for tag in tags])
         or [index for index, name in enumerate(names) if _role(name) == side]
     )
 

@@ -5,8 +5,9 @@ from xml.etree.ElementTree import Element
 
 from workers.corpora.formats.request import Request
 from workers.corpora.formats.xml_stream import Unit, inline_text, line_of
-from workers.corpora.languages import VarietyGuard, matching, missing_languages, parse_tag
+from workers.corpora.languages import VarietyGuard, missing_languages
 from workers.corpora.pair import Pair
+from workers.language import Language
 
 _TEXT_TAGS = {"hi", "g", "mrk"}
 
@@ -37,4 +38,4 @@ def read(units: Iterable[Unit], name: str, request: Request) -> Iterator[Pair]:
 
 
 def _in_language(segments: list[tuple[str, Element]], language: str) -> list[tuple[str, Element]]:
-    return [segments[index] for index in matching(language, [parse_tag(tag) for tag, _ in segments])]
+    return [segments[index] for index in Language.of(language).best_fits([Language.of(tag) for tag, _ in segments])]
