@@ -9,10 +9,11 @@ from dataclasses import asdict
 
 from orchestrator.job import job_from
 from orchestrator.sweeps.config import Sweep, Variant
-from orchestrator.sweeps.results import REPORT_FILE, build_report
+from orchestrator.sweeps.results import build_report
 from orchestrator.tracking.location import SQLITE
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.winners import REPORT_FILE
 from workers.scoring import Measured
 
 JOB = {"data": {"name": "multi30k", "source": "en", "target": "de"}}

@@ -4,10 +4,19 @@ import math
 import shlex
 import time
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from dashboards.tables import plain
 
+if TYPE_CHECKING:
+    from orchestrator.tracking.records import Record
+
 NOTHING = "–"
+
+
+def with_id(record: "Record") -> str:
+    """Runs of one preset or job file share a name."""
+    return f"{record.name} {record.run_id[:8]}"
 
 
 def number(value: object, pattern: str = ",.0f") -> str:

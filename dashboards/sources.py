@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from dashboards.background import Background, Late
+from orchestrator.causes import Remains, remains_of
 from orchestrator.cluster import Cluster, running_cluster
 from orchestrator.serving.control import endpoint_health, endpoint_url, served_models
 from orchestrator.stack.embedded import EmbeddedStack
@@ -92,6 +93,13 @@ class Sources:
             with suppress(Away):
                 lost = self._from_ray(key, read)()
         return [lost.get(record.run_id, record) for record in found]
+
+    def remains(self, records: Records, record: Record) -> Remains:
+        """A job's storage may be slow or out of reach."""
+        key = ("remains", record.run_id, record.tags.get("opened"))
+        with suppress(Late):
+            return self._states.current(key, lambda: remains_of(records, record), PATIENCE_SECONDS, stale=True)()
+        return Remains()
 
     def links(self) -> dict[str, str]:
         """Ray's and MLflow's own pages, where they have any."""

@@ -9,10 +9,10 @@ from typing import Any
 
 from tabulate import tabulate
 
+from dashboards.verdicts import Row, finding_of, verdict_on
+from workers.reasons import opening
 from workers.scoring import is_better
 from workers.tasks import METRIC_NAMES, described
-
-Row = dict[str, Any]
 
 CSV_KEYS = (
     *("name", "changes", "status", "parameters", "finished_seeds"),
@@ -63,12 +63,12 @@ def _p_value(key: str) -> Callable[[Row], str]:
     return lambda row: "<0.001" if row[key] is not None and row[key] < 0.0005 else _number(key, "{:.3f}")(row)
 
 
-def _finding(row: Row) -> str:
+def _finding(report: dict[str, Any], row: Row) -> str:
     mark = "" if row.get("status", "succeeded") == "succeeded" else row["status"].upper()
-    return "; ".join(filter(None, [mark, row["finding"]]))
+    return "; ".join(filter(None, [mark, finding_of(report, row)]))
 
 
-def _columns(metric: str) -> dict[str, Callable[[Row], str]]:
+def _columns(report: dict[str, Any]) -> dict[str, Callable[[Row], str]]:
     return {
         "variant": lambda row: row["name"],
         "change": changes_of,
@@ -78,11 +78,11 @@ def _columns(metric: str) -> dict[str, Callable[[Row], str]]:
         **{METRIC_NAMES[key]: _spread(key) for key in METRIC_NAMES if key != "perplexity"},
         "minutes": _number("training_seconds", "{:.1f}", 60),
         "FLOPs": _number("flops", "{:.1e}"),
-        f"Δ {METRIC_NAMES[metric]}": _number("difference", "{:+.2f}"),
+        f"Δ {METRIC_NAMES[report['metric']]}": _number("difference", "{:+.2f}"),
         "interval": lambda row: "{:+.2f} to {:+.2f}".format(*row["interval"]) if row["interval"] else "",
         "p": _p_value("p_value"),
         "test-set p": _p_value("test_set_p_value"),
-        "finding": _finding,
+        "finding": lambda row: _finding(report, row),
         "paper PPL": lambda row: _number("perplexity", "{:.2f}")(row.get("paper") or {}),
         "paper BLEU": lambda row: _number("bleu", "{:.1f}")(row.get("paper") or {}),
     }
@@ -93,16 +93,15 @@ def is_of_parsers(report: dict[str, Any]) -> bool:
 
 
 def notes_on(report: dict[str, Any]) -> Iterator[str]:
-    rows, name = report["rows"], METRIC_NAMES[report["metric"]]
-    parses = is_of_parsers(report)
+    rows, parses = report["rows"], is_of_parsers(report)
     if report.get("status", "succeeded") != "succeeded":
         yield f"The sweep's status is {report['status']}, so this table is partial."
     if "sweep_id" in report and report["winner"]:
         winner = next(row for row in rows if row["name"] == report["winner"])
-        standing = (
-            "" if winner["name"] == report["baseline"] else f" Against the baseline: {winner['finding'] or 'unknown'}."
-        )
-        yield f"Winner by mean dev {name}: {winner['name']} (run {report['winner_run_id']}).{standing}"
+        if report["status"] == "succeeded":
+            seed = next(trial["seed"] for trial in winner["trials"] if trial["run_id"] == report["winner_run_id"])
+            which = f"seed {seed}, the best" if winner["finished_seeds"] > 1 else "the one run"
+            yield f"The sweep's model is {which} of {winner['name']} (run {report['winner_run_id']})."
         scored = [row for row in rows if row[report["metric"]] is not None]
         if ahead := [
             r["name"] for r in scored if is_better(report["metric"], r[report["metric"]] - winner[report["metric"]])
@@ -115,7 +114,11 @@ def notes_on(report: dict[str, Any]) -> Iterator[str]:
     if any(row["p_value"] is not None for row in rows):
         yield "± is the standard deviation over seeds. Interval (95%) and p cover seeds and sentences, Holm-corrected."
     if any(row["difference"] is not None and row["p_value"] is None for row in rows):
-        yield "Seed noise is unmeasured where either side has one seed: another seed might reverse that difference."
+        yield (
+            "Seed noise is unmeasured where either side has one seed: another seed might reverse that difference."
+            if "sweep_id" in report
+            else "This judges the two as they are. To learn whether their settings or their seeds did it, run a sweep."
+        )
     if any(row["test_set_p_value"] is not None for row in rows):
         whose = "a" if parses else "sacreBLEU's"
         yield f"Test-set p is {whose} paired bootstrap on one model a side: uncorrected, and blind to seeds."
@@ -124,7 +127,7 @@ def notes_on(report: dict[str, Any]) -> Iterator[str]:
     for row in rows:
         for trial in row.get("trials", []):
             if trial["error"]:
-                yield f"{row['name']}, seed {trial['seed']}: {trial['error'][:300]}"
+                yield f"{row['name']}, seed {trial['seed']}: {opening(trial['error'], 300)}"
     if report["signature"]:
         yield f"{'F1' if parses else 'BLEU'} signature: {report['signature']}"
 
@@ -136,14 +139,15 @@ def render(report: dict[str, Any], form: str) -> str:
     escape, style = {"terminal": (plain, "simple"), "markdown": (_markdown, "pipe"), "latex": (_latex, "latex_raw")}[
         form
     ]
-    cells = {title: [escape(cell(row)) for row in report["rows"]] for title, cell in _columns(report["metric"]).items()}
+    cells = {title: [escape(cell(row)) for row in report["rows"]] for title, cell in _columns(report).items()}
     table = tabulate(
         {escape(t): column for t, column in cells.items() if any(column)}, "keys", style, disable_numparse=True
     )
+    verdict, notes = escape(verdict_on(report)), list(map(escape, notes_on(report)))
     if form == "latex":
-        return "\n".join([table, *(f"% {_latex(note)}" for note in notes_on(report))])
+        return "\n".join([table, *(f"% {note}" for note in [verdict, *notes] if note)])
     bullet = "- " if form == "markdown" else ""
-    return "\n".join([table, "", *(bullet + escape(note) for note in notes_on(report))])
+    return "\n\n".join(filter(None, [verdict, table, "\n".join(bullet + note for note in notes)]))
 
 
 def plan_table(rows: list[Row]) -> str:

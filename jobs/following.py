@@ -8,10 +8,11 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
 from rich.table import Column
 
 from jobs.console import messages, print_json, results, say
+from orchestrator.causes import cause_of, remains_of
 from orchestrator.status import describe
 from orchestrator.submission import POLL_SECONDS, Submitted
 from orchestrator.tracking.patience import patiently
-from orchestrator.tracking.records import Record
+from orchestrator.tracking.records import Record, Records
 from workers.errors import BadInput, WorkFailed
 from workers.tasks import described
 
@@ -91,15 +92,34 @@ def print_status(status: dict[str, Any], as_json: bool) -> None:
         speed = f"{metrics['tokens_per_second']:,.0f} tokens/s"
         rows["trained"] = f"{status['step']} steps in {duration(metrics['training_seconds'])}, {speed}"
     elif status["step"]:
-        rows["step"] = str(status["step"])
+        rows["trials" if status["kind"] == "sweep" else "step"] = str(status["step"])
     if "training_seconds" in metrics and status["stopped_early"]:
         rows["trained"] += ", stopped early"
     for split, label in (("parent_dev", "dev before"), ("dev", "dev"), ("test", "test")):
         if scores := described(metrics, f"{split}_"):
             rows[label] = scores
+    if status["winner"]:
+        seeds = status["winner_seeds"]
+        rows["dev"] += f" ({status['winner']}{f', mean of {seeds} seeds' if seeds > 1 else ''})"
+        if "test" in rows and seeds > 1:
+            rows["test"] += " (its best seed, which is the model)"
     rows |= {key: status[key] for key in ("signature", "model", "registered", "error") if status[key]}
     for label, value in rows.items():
-        results.print(f"{label:<10} {value}")
+        results.print(f"{label:<10} {value}".replace("\n", f"\n{'':<11}"))
+
+
+def print_record(record: Record, as_json: bool) -> None:
+    print_status(describe(record), as_json)
+    if not as_json and record.status not in ("running", "succeeded"):
+        results.print(f"\n{_advice(record)}")
+
+
+def _advice(record: Record) -> str:
+    cause = cause_of(record, remains_of(Records(), record))
+    lines = [cause.advice, f"  Its log:     transduce jobs logs {record.run_id}"]
+    if cause.resume:
+        lines.append(f"  Continue it: transduce jobs resume {' '.join(cause.resume)}")
+    return "\n".join(lines)
 
 
 def raise_unless_succeeded(record: Record) -> None:
@@ -107,8 +127,7 @@ def raise_unless_succeeded(record: Record) -> None:
         raise BadInput(record.tags["error"])
     if record.status != "succeeded":
         raise WorkFailed(
-            f"The job's status is {record.status}. {record.tags.get('error', '')}\n"
-            f"  Its log:     transduce jobs logs {record.run_id}\n  Continue it: transduce jobs resume {record.run_id}"
+            f"{record.tags.get('error', '')}\nThe job's status is {record.status}. {_advice(record)}".lstrip()
         )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dashboards.tables import render
+from dashboards.verdicts import verdict_on
 from jobs.console import print_json, say
 
 
@@ -15,7 +16,7 @@ def print_report(report: dict[str, Any], form: str, plot: Path | None) -> None:
         plot_differences(report, plot)
         say(f"Wrote {plot}.")
     if form == "json":
-        print_json(report)
+        print_json(report | {"verdict": verdict_on(report)})
     else:
         sys.stdout.write(render(report, form) + "\n")
 

@@ -7,6 +7,7 @@ process, and leaves out files that a .gitignore names.
 import hashlib
 import os
 import shlex
+import signal
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +24,7 @@ from orchestrator.tracking.location import tracking_uri
 from workers.errors import BadInput, WorkFailed
 from workers.home import transduce_home
 from workers.locations import NO_METADATA_CALLS, Location
+from workers.reasons import last_words
 
 STOP_SECONDS = 60
 TIMEOUT = httpx.Timeout(120, connect=5)
@@ -58,6 +60,7 @@ class Attempt:
     status: str
     message: str
     metadata: dict[str, str]
+    exit_code: int | None = None  # negative for a signal
 
     @property
     def is_live(self) -> bool:
@@ -65,7 +68,18 @@ class Attempt:
 
     @staticmethod
     def of(job: Mapping[str, Any]) -> "Attempt":
-        return Attempt(job["submission_id"], job["status"], job["message"] or "", job["metadata"] or {})
+        message, metadata = job["message"] or "", job["metadata"] or {}
+        return Attempt(job["submission_id"], job["status"], message, metadata, job.get("driver_exit_code"))
+
+    @property
+    def ending(self) -> str:
+        """Why it is no longer live. Ray's message ends with the log, which knows nothing of a kill."""
+        code = self.exit_code or 0
+        # A shell between Ray and the process adds 128 to a signal's number.
+        if (number := -code if code < 0 else code - 128) in set(signal.Signals):
+            hint = " The system does that when memory runs out." if number == signal.SIGKILL else ""
+            return f"Its process was ended by {signal.Signals(number).name}.{hint}"
+        return last_words(self.message) if self.status == "FAILED" else f"Its Ray job has {self.status.lower()}."
 
 
 class Cluster:
@@ -157,7 +171,7 @@ class Cluster:
         if reply.status_code in (401, 403):
             raise BadInput(f"Ray at {self.url} wants its token. Set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH.")
         if reply.is_error and not (missing_ok and reply.status_code == 404):
-            raise WorkFailed(f"Ray at {self.url} refused {method} {path}: {reply.text.strip()[-500:]}")
+            raise WorkFailed(f"Ray at {self.url} refused {method} {path}: {last_words(reply.text)}")
         return reply
 
 

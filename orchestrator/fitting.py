@@ -7,6 +7,7 @@ from typing import Any
 from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError, UserCallback
 from ray.train.torch import TorchTrainer
 
+from orchestrator.failures import WorkerFailed
 from orchestrator.resources import WorkerShape
 from orchestrator.train_worker import Assignment, Outcome, train_worker
 from workers.errors import WorkFailed
@@ -46,8 +47,7 @@ def fit(plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Sequence
         except TrainingFailedError as error:
             if restarts and store.newest_step() > step:
                 continue
-            cause = str(next(iter(getattr(error, "worker_failures", {}).values()), error)).strip()[-800:]
-            raise WorkFailed(f"A worker failed, also after {restarts} restart(s): {cause}") from error
+            raise WorkerFailed(getattr(error, "worker_failures", {}).values() or [error], restarts) from error
         if not isinstance(outcome, Outcome):
             raise WorkFailed("Ray Train ended the run before it had finished.")
         return outcome

@@ -8,6 +8,7 @@ from orchestrator.entrypoints import FINDINGS_MARK
 from orchestrator.tracking.location import tracking_uri, without_credentials
 from workers.errors import BadInput, WorkFailed
 from workers.locations import Location
+from workers.reasons import last_words
 
 PROBE_SECONDS = 600
 MAX_NODES_NAMED = 3
@@ -28,7 +29,7 @@ def check_nodes(cluster: Cluster, storage: Location, run_id: str) -> None:
     if line is None:
         raise WorkFailed(
             f"The cluster at {cluster.url} could not run Transduce's check of its nodes. `python` on each must have "
-            f"Transduce's dependencies. The log ends:\n{log.strip()[-800:]}"
+            f"Transduce's dependencies. Its log says:\n{last_words(log)}"
         )
     if problems := _described(json.loads(line.removeprefix(FINDINGS_MARK)), storage):
         raise BadInput("\n".join([f"The cluster at {cluster.url} cannot run this job.", *problems]))

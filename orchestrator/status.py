@@ -53,7 +53,7 @@ def checked(records: Records, record: Record) -> Record:
             return record
         if attempt and attempt.is_live:
             return record
-        reason = f"Its Ray job ended. {attempt.message[-600:]}" if attempt else "The cluster that ran it has stopped."
+        reason = attempt.ending if attempt else "The cluster that ran it has stopped."
     elif time.time() - float(record.tags.get("submitted", record.started)) < SUBMISSION_SECONDS:
         return record
     else:
@@ -82,9 +82,12 @@ def describe(record: Record) -> dict[str, Any]:
         "seconds_left": record.metrics.get("seconds_left") if running else None,
         "started": record.started,
         "ended": record.ended,
+        "seconds": record.seconds,
         "model": record.tags.get("model_folder") if record.status == "succeeded" else None,
         "stopped_early": bool(record.tags.get("stopped_early")),
         "registered": record.tags.get("registered"),
+        "winner": record.tags.get("winner") if record.result else None,
+        "winner_seeds": int(record.tags["winner_seeds"]) if record.result and "winner_seeds" in record.tags else None,
         "metrics": live | record.result,
         "signature": record.tags.get("signature"),
         "notices": record.tags.get("notices", "").splitlines(),

@@ -3,25 +3,28 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from orchestrator.failures import cause_for, reason_for
 from orchestrator.fitting import fit
 from orchestrator.inputs import Inputs, input_paths
 from orchestrator.job import Job
 from orchestrator.models import LocatedModel, local_model, locate_model
 from orchestrator.parallel import ray_mapper
 from orchestrator.resources import NODES_FILE, Node, worker_shape
+from orchestrator.tracking.clock import heartbeat
 from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.reporting import Reporter
 from workers.data.config import TOKENIZER_KINDS
 from workers.data.preparation import fingerprint, prepare
 from workers.data.prepared import MANIFEST_FILE, PreparedData
-from workers.errors import BadInput, Diverged, Halted, Superseded, WorkFailed
+from workers.errors import BadInput, Halted, Superseded
 from workers.home import transduce_home
 from workers.locations import Location, is_uri
 from workers.parsing.vocabulary import TreeVocabulary
@@ -38,19 +41,16 @@ LIBRARIES = ("torch", "deepspeed", "ray", "sentencepiece", "sacrebleu")
 def closing_run(records: Records, run_id: str) -> Iterator[None]:
     """However the block ends, the run says so, unless it is now another attempt's."""
     try:
-        yield
+        with heartbeat(partial(records.tag, run_id)):
+            yield
     except Superseded:
         raise
     except Halted:
         tags = records.get(run_id).tags
         records.close(run_id, "stopped", tags["halt"], tags["halt_cause"])
         raise
-    except (BadInput, WorkFailed) as error:
-        cause = "bad_input" if isinstance(error, BadInput) else "diverged" if isinstance(error, Diverged) else ""
-        records.close(run_id, "failed", str(error), cause)
-        raise
     except Exception as error:
-        records.close(run_id, "failed", f"{type(error).__name__}: {error}")
+        records.close(run_id, "failed", reason_for(error), cause_for(error))
         raise
     records.close(run_id, "succeeded")
 

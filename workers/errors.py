@@ -13,6 +13,10 @@ class Diverged(WorkFailed):
     """Training left the finite numbers, and would do so again."""
 
 
+class DiskFull(WorkFailed):
+    """A job's storage has no room left."""
+
+
 class Halted(WorkFailed):
     """Training was asked to stop early, and did so with a checkpoint."""
 

@@ -1,4 +1,4 @@
-"""Two models' translations of the dev set, sentence by sentence."""
+"""Two models: which is better, how their training differed, and their translations sentence by sentence."""
 
 import math
 from collections.abc import Callable
@@ -8,10 +8,16 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
 from dashboards.contrast import Contrast, Sentence, contrast, marked_differences
+from dashboards.formats import with_id
+from dashboards.pages.curves import Key, curve_chart, headline_keys
+from dashboards.scores import task_of_run
+from dashboards.settings import differing
+from dashboards.verdicts import of_two
 from dashboards.visit import Visit, Visiting
 from orchestrator.tracking.browsing import WITH_MODELS, run_page
 from orchestrator.tracking.lineage import Delivered, champion_of, delivered, registered_names
 from orchestrator.tracking.packaging import dev_sentences
+from orchestrator.tracking.recipes import Recipe, recipe_of
 from orchestrator.tracking.records import Records
 from workers.errors import BadInput
 from workers.tasks import described
@@ -20,6 +26,7 @@ Reference = Annotated[str, Query(max_length=200)]
 
 PAGE_SIZE = 25
 MAX_CHOICES = 30
+SIDES = {"A": 1, "B": 0}  # and their colours
 ORDERS: dict[str, Callable[[Sentence], float]] = {
     "gain": lambda sentence: -sentence.gain,
     "loss": lambda sentence: sentence.gain,
@@ -42,8 +49,10 @@ def compare(
         shown["choices"] = _choices(records)
         try:
             shown["models"] = models = {name: delivered(records, name) for name in (a, b) if name}
-            if a and b and (found := _contrast(visit, records, models[a], models[b])):
-                shown |= _findings(found, order, page)
+            if a and b:
+                shown |= _training(records, [models[a], models[b]])
+                if found := _contrast(visit, records, models[a], models[b]):
+                    shown |= _findings(found, task_of_run(models[a].record).headline, order, page)
         except BadInput as error:
             shown["refusal"] = str(error)
     return visit.page("compare.html", **shown)
@@ -59,6 +68,43 @@ def _choices(records: Records) -> dict[str, dict[str, str]]:
     return {"Champions": {f"{name}/{n}": f"{name}/{n}" for name, n in champions if n}, "Recent runs": runs}
 
 
+def _training(records: Records, models: list[Delivered]) -> dict[str, Any]:
+    recipes = [recipe_of(records, model.record, model.artifact) for model in models]
+    settings = differing(*({key: v for key, v in recipe.config.items() if key != "name"} for recipe in recipes))
+    facts = (
+        {label: value for label, value in _facts(model, recipe).items() if value}
+        for model, recipe in zip(models, recipes, strict=True)
+    )
+    keys: list[Key] = ["loss", *headline_keys([model.record for model in models]), "dev_perplexity", "learning_rate"]
+    return {
+        "recipes": recipes,
+        "settings": list(settings),
+        "facts": list(differing(*facts)),
+        "curves": [chart for key in keys if (chart := _chart(key, models, recipes))["series"]],
+    }
+
+
+def _facts(model: Delivered, recipe: Recipe) -> dict[str, str | None]:
+    """What can differ under equal settings."""
+    return {
+        "Steps trained": f"{recipe.steps:,}" if recipe.steps else None,
+        "Data hash": model.record.tags.get("data_hash", "")[:8],
+        "Code hash": (recipe.code or "")[:8],
+    }
+
+
+def _chart(key: Key, models: list[Delivered], recipes: list[Recipe]) -> dict[str, Any]:
+    """Each curve ends where its model was delivered. The shorter is on top, as the two may be of one run."""
+    sides = [side for side in zip(SIDES, models, recipes, strict=True) if key in side[1].record.metrics]
+    sides.sort(key=lambda side: -(side[2].steps or 0))
+    chart = curve_chart(key, [model.record for _, model, _ in sides], legend=True)
+    for series, (letter, model, recipe) in zip(chart["series"], sides, strict=True):
+        label = f"{letter}: {with_id(model.record)}"
+        series |= {"name": label, "label": label, "group": letter, "rank": ord(letter)}
+        series |= {"colour": SIDES[letter], "last_step": recipe.steps}
+    return chart
+
+
 def _contrast(visit: Visit, records: Records, first: Delivered, second: Delivered) -> Contrast | None:
     def compute() -> Contrast:
         sentences = [dev_sentences(records, model.record, model.artifact) for model in (first, second)]
@@ -67,16 +113,18 @@ def _contrast(visit: Visit, records: Records, first: Delivered, second: Delivere
     return visit.worked_out((first.record.run_id, first.artifact, second.record.run_id, second.artifact), compute)
 
 
-def _findings(found: Contrast, order: str, page: int) -> dict[str, Any]:
-    differing = sorted((each for each in found.sentences if each.outputs[0] != each.outputs[1]), key=ORDERS[order])
-    pages = max(1, math.ceil(len(differing) / PAGE_SIZE))
+def _findings(found: Contrast, metric: str, order: str, page: int) -> dict[str, Any]:
+    unlike = sorted((each for each in found.sentences if each.outputs[0] != each.outputs[1]), key=ORDERS[order])
+    pages = max(1, math.ceil(len(unlike) / PAGE_SIZE))
     page = min(page, pages)
-    listed = differing[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+    listed = unlike[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
     return {
         "contrast": found,
-        "better": sum(sentence.gain > 0 for sentence in differing),
-        "worse": sum(sentence.gain < 0 for sentence in differing),
-        "identical": len(found.sentences) - len(differing),
+        "verdict": of_two(list(SIDES), metric, found.scores, found.interval),
+        "better": sum(sentence.gain > 0 for sentence in unlike),
+        "worse": sum(sentence.gain < 0 for sentence in unlike),
+        "tied": sum(sentence.gain == 0 for sentence in unlike),
+        "identical": len(found.sentences) - len(unlike),
         "sentences": [(sentence, marked_differences(*sentence.outputs)) for sentence in listed],
         "page": page,
         "pages": pages,

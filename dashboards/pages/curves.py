@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse
 from pydantic import StringConstraints
 
+from dashboards.formats import with_id
 from dashboards.scores import tasks_of
 from dashboards.visit import NotFound, Visiting
 from orchestrator.tracking.curves import rewind_of, sampled_curve
@@ -57,9 +58,8 @@ def curve_chart(key: Key, runs: Sequence[Record], groups: Sequence[str] = (), **
     for record in shown:
         group = record.tags.get("variant", "") if groups else record.run_id
         colour = groups.index(group) if group in groups else runs.index(record)
-        series.append(
-            {"name": record.name, "group": group, "label": group if groups else record.name, "colour": colour}
-        )
+        name = with_id(record)
+        series.append({"name": name, "group": group, "label": group if groups else name, "colour": colour})
     source = f"/curves/{key}?{urlencode(query, doseq=True)}"
     return {"kind": "curves", "id": key, "title": TITLES[key], "source": source, "series": series, **more}
 

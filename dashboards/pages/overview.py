@@ -7,8 +7,8 @@ from fastapi.responses import HTMLResponse
 
 from dashboards.pages.curves import curve_chart, headline_keys
 from dashboards.visit import Visit, Visiting
-from orchestrator.tracking.browsing import JOBS, Page, run_page
-from orchestrator.tracking.records import Records
+from orchestrator.tracking.browsing import JOBS, Page, run_page, runs_with_id
+from orchestrator.tracking.records import Record, Records
 
 PAGE_SIZE = 20
 MAX_CHARTED = 6
@@ -23,14 +23,31 @@ def running_first(visit: Visit, records: Records, among: str, size: int, token: 
     page = run_page(records, among, size, token)
     running = run_page(records, among, size, status="running").records if page.older and not token else []
     found = visit.sources.checked(records, list({each.run_id: each for each in [*page.records, *running]}.values()))
-    return Page(sorted(found, key=lambda record: record.status != "running"), page.older)
+    own = {record.run_id for record in page.records}
+    listed = [record for record in found if record.run_id in own or record.status == "running"]
+    return Page(sorted(listed, key=lambda record: record.status != "running"), page.older)
+
+
+def _matching(visit: Visit, records: Records, token: str, status: str, words: str) -> Page:
+    """MLflow calls an interrupted job running, so one of its pages may hold none of those that are wanted."""
+
+    def wanted(found: list[Record]) -> list[Record]:
+        return [record for record in visit.sources.checked(records, found) if status in ("", record.status)]
+
+    found = [] if token else wanted(runs_with_id(records, words, PAGE_SIZE))
+    while True:
+        page = run_page(records, JOBS, PAGE_SIZE, token, status, words)
+        found += wanted(page.records)
+        if not page.older or len(found) >= PAGE_SIZE:
+            return Page(list({record.run_id: record for record in found}.values()), page.older)
+        token = page.older
 
 
 @router.get("/")
 def overview(
     visit: Visiting,
     page: Token = "",
-    status: Literal["", "running", "succeeded", "failed", "stopped"] = "",
+    status: Literal["", "running", "succeeded", "failed", "stopped", "interrupted"] = "",
     name: Annotated[str, Query(max_length=200)] = "",
 ) -> HTMLResponse:
     nodes, deployment = visit.sources.nodes(), visit.sources.deployment()
@@ -39,8 +56,7 @@ def overview(
         if not (records := visit.sources.records()):
             jobs = Page([], None)
         elif status or name:
-            jobs = run_page(records, JOBS, PAGE_SIZE, page, status, name)
-            jobs = Page(visit.sources.checked(records, jobs.records), jobs.older)
+            jobs = _matching(visit, records, page, status, name.strip())
         else:
             jobs = running_first(visit, records, JOBS, PAGE_SIZE, page)
         charted = [record for record in jobs.records if "loss" in record.metrics][:MAX_CHARTED]

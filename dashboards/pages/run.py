@@ -1,25 +1,25 @@
 """One training run: its progress, corpus, configuration and log."""
 
 import json
-import re
 from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
 from dashboards.actions import job_actions
-from dashboards.causes import cause_of
 from dashboards.contrast import marked_differences
 from dashboards.pages.curves import TITLES, curve_chart, headline_keys
+from dashboards.settings import setting_text
 from dashboards.visit import Visit, Visiting
+from orchestrator.causes import cause_of
 from orchestrator.tracking.browsing import corpus_reports, sampled_steps, samples_at
 from orchestrator.tracking.curves import rewind_of
 from orchestrator.tracking.records import Record, Records
 from orchestrator.validation import flattened
+from workers.reasons import without_terminal_codes
 
 LOG_LINES = 400
 LOG_CHARACTERS = 200_000
-TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 PROVENANCE = {
     "version": "Transduce",
     "git_commit": "Commit",
@@ -35,9 +35,11 @@ PROVENANCE = {
 router = APIRouter()
 
 
-def job_page(visit: Visit, template: str, record: Record, **context: Any) -> HTMLResponse:
+def job_page(visit: Visit, template: str, records: Records, record: Record, **context: Any) -> HTMLResponse:
     """A page under the heading that runs and sweeps share."""
-    context |= {"cause": cause_of(record), "actions": job_actions(record), "ray_page": visit.sources.ray_page(record)}
+    has_ended_early = record.status not in ("running", "succeeded")
+    cause = cause_of(record, visit.sources.remains(records, record)) if has_ended_early else None
+    context |= {"cause": cause, "actions": job_actions(record, cause), "ray_page": visit.sources.ray_page(record)}
     return visit.page(template, job=record, **context)
 
 
@@ -55,7 +57,7 @@ def progress(visit: Visiting, job_id: str, step: int | None = None) -> Response:
     shown = {"restarts": restarts, "charts": charts}
     with visit.unless_away():
         shown |= _samples(records, record, step)
-    return job_page(visit, "run.html", record, **shown)
+    return job_page(visit, "run.html", records, record, **shown)
 
 
 def _samples(records: Records, record: Record, wanted: int | None) -> dict[str, Any]:
@@ -77,7 +79,7 @@ def corpus(visit: Visiting, job_id: str) -> HTMLResponse:
     shown = {}
     with visit.unless_away():
         shown["reports"] = corpus_reports(records, record)
-    return job_page(visit, "corpus.html", record, **shown)
+    return job_page(visit, "corpus.html", records, record, **shown)
 
 
 @router.get("/runs/{job_id}/configuration")
@@ -87,10 +89,9 @@ def configuration(visit: Visiting, job_id: str) -> HTMLResponse:
     with visit.unless_away():
         for key, value in flattened(records.config(record.run_id)).items():
             section, _, rest = key.partition(".") if "." in key else ("general", "", key)
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            sections.setdefault(section, {})[rest] = text
+            sections.setdefault(section, {})[rest] = setting_text(value)
     provenance = {label: record.tags[tag] for tag, label in PROVENANCE.items() if record.tags.get(tag)}
-    return job_page(visit, "configuration.html", record, sections=sections, provenance=provenance)
+    return job_page(visit, "configuration.html", records, record, sections=sections, provenance=provenance)
 
 
 @router.get("/runs/{job_id}/log")
@@ -100,10 +101,10 @@ def log(visit: Visiting, job_id: str) -> HTMLResponse:
     with visit.unless_away():
         text = visit.sources.log_end(records, record, LOG_CHARACTERS + 1)
         tail = "\n".join(text[-LOG_CHARACTERS:].split("\n")[-LOG_LINES:])
-        shown = {"log": TERMINAL_CODES.sub("", tail), "is_cut": len(tail) < len(text)}
-    return job_page(visit, "log.html", record, **shown)
+        shown = {"log": without_terminal_codes(tail), "is_cut": len(tail) < len(text)}
+    return job_page(visit, "log.html", records, record, **shown)
 
 
 @router.get("/runs/{job_id}/log.txt")
 def whole_log(visit: Visiting, job_id: str) -> PlainTextResponse:
-    return PlainTextResponse(TERMINAL_CODES.sub("", visit.sources.whole_log(*visit.job(job_id))))
+    return PlainTextResponse(without_terminal_codes(visit.sources.whole_log(*visit.job(job_id))))

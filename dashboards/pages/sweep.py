@@ -1,6 +1,7 @@
 """A sweep: its table, what the differences come to, and its trials."""
 
 from functools import partial
+from itertools import product
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
@@ -9,7 +10,8 @@ from fastapi.responses import RedirectResponse
 from dashboards.pages.curves import MAX_RUNS, curve_chart, headline_keys
 from dashboards.pages.overview import Token, running_first
 from dashboards.pages.run import job_page
-from dashboards.tables import Row, changes_of, is_of_parsers, notes_on
+from dashboards.tables import changes_of, is_of_parsers, notes_on
+from dashboards.verdicts import Row, finding_of, verdict_on
 from dashboards.visit import Visit, Visiting
 from orchestrator.sweeps.results import sweep_report
 from orchestrator.tracking.browsing import run_page, trials_of
@@ -53,7 +55,7 @@ def sweep(visit: Visiting, job_id: str, sort: Column = "", descending: bool = Fa
         shown |= _findings(visit, records, record, sort, descending)
     in_order = sorted(charted[:MAX_RUNS], key=lambda trial: (trial.started, trial.run_id))
     charts = [curve_chart(key, in_order, variants, legend=True) for key in ["loss", *headline_keys(in_order)]]
-    return job_page(visit, "sweep.html", record, curves=charts, **shown)
+    return job_page(visit, "sweep.html", records, record, curves=charts, **shown)
 
 
 def _with_baseline(records: Records, sweep: Record, baseline: str, trials: list[Record]) -> list[Record]:
@@ -72,18 +74,18 @@ def _findings(visit: Visit, records: Records, record: Record, sort: str, descend
         return {"no_report": str(error)}
     if report is None:
         return {}
-    rows = [_row(row, colour) for colour, row in enumerate(report["rows"])]
+    baseline = next(row for row in report["rows"] if row["name"] == report["baseline"])
+    rows = [_row(report, row, baseline) | {"colour": colour} for colour, row in enumerate(report["rows"])]
     if sort:
         known = sorted(
             (row for row in rows if row.get(sort) is not None), key=lambda row: row[sort], reverse=descending
         )
         rows = known + [row for row in rows if row.get(sort) is None]
-    baseline = next(row for row in rows if row["name"] == report["baseline"])
     task = PARSING if is_of_parsers(report) else TRANSLATION
     return {
         "report": report,
         "rows": rows,
-        "baseline": baseline,
+        "verdict": verdict_on(report),
         "notes": _notes(report),
         "differences": _differences(report["metric"], rows, baseline),
         "measures": {key: _heading(METRIC_NAMES[key]) for key in task.metrics},
@@ -92,16 +94,21 @@ def _findings(visit: Visit, records: Records, record: Record, sort: str, descend
 
 
 def _notes(report: dict[str, Any]) -> list[str]:
-    """Not those on a column that the page lacks, a winner still to be chosen, or a registry that may have moved on."""
+    """Not those on a column that the page lacks, or on a registry that may have moved on."""
     rows = [row | {"test_set_p_value": None} for row in report["rows"]]
-    winner = report["winner"] if report["status"] == "succeeded" else None
-    return list(notes_on(report | {"rows": rows, "winner": winner, "registered": None}))
+    return list(notes_on(report | {"rows": rows, "registered": None}))
 
 
-def _row(row: Row, colour: int) -> Row:
-    finished = (trial["run_id"] for trial in row["trials"] if trial["status"] == "succeeded")
+def _row(report: dict[str, Any], row: Row, baseline: Row) -> Row:
     mishaps = {trial["status"] for trial in row["trials"]} - {"succeeded", "running", "not run"}
-    return row | {"colour": colour, "change": changes_of(row), "run_id": next(finished, None), "mishaps": mishaps}
+    pair = None if row is baseline else _pair(baseline, row)
+    return row | {"change": changes_of(row), "finding": finding_of(report, row), "pair": pair, "mishaps": mishaps}
+
+
+def _pair(baseline: Row, row: Row) -> tuple[Row, Row] | None:
+    """The two trials that Compare opens: of one seed if both finished it, so that only the settings differ."""
+    first, second = ([trial for trial in each["trials"] if trial["status"] == "succeeded"] for each in (baseline, row))
+    return min(product(first, second), key=lambda pair: pair[0]["seed"] != pair[1]["seed"], default=None)
 
 
 def _differences(metric: str, rows: list[Row], baseline: Row) -> dict[str, Any]:

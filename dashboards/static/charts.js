@@ -3,7 +3,8 @@
 const COLOURS = 10;
 const DASHES = ["solid", "dash", "dot"];
 const SPARSE = 40;
-const LABEL_LENGTH = 32;
+const LABEL_LENGTH = 36;
+const LABEL_END = 12;
 const ROW_PIXELS = 20;
 const FONT_SIZE = 11.5;
 const drawn = new WeakMap();
@@ -21,8 +22,11 @@ function fits(target) {
 }
 
 // Plotly reads a little HTML in labels, and %{...} in templates, so names go in only as data.
+// A long one loses its middle, as its end is an id, a seed or a value.
 function asText(label) {
-  const short = [...label].length > LABEL_LENGTH ? `${[...label].slice(0, LABEL_LENGTH - 1).join("")}…` : label;
+  const letters = [...label];
+  const ends = [...letters.slice(0, LABEL_LENGTH - LABEL_END - 1), "…", ...letters.slice(-LABEL_END)];
+  const short = letters.length > LABEL_LENGTH ? ends.join("") : label;
   return short.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("%", "&#37;");
 }
 
@@ -42,7 +46,7 @@ const KINDS = {
   async curves({ id, source, series, marks = [], until = 0, legend = false }) {
     const reply = await fetch(source);
     if (!reply.ok) throw new RangeError(`No curves: ${reply.status}`);
-    const curves = await reply.json();
+    const curves = (await reply.json()).map((curve, index) => curve.filter(([step]) => step <= (series[index].last_step ?? step)));
     const format = { learning_rate: ".3~e", tokens_per_second: ",.0f", skipped_steps: ",.0f" }[id] ?? ",.3~f";
     const traces = series.map((run, index) => ({
       x: curves[index].map(([step]) => step),
@@ -51,6 +55,7 @@ const KINDS = {
       name: asText(run.label),
       meta: [asText(run.name)],
       legendgroup: run.group,
+      legendrank: run.rank,
       showlegend: legend && series.findIndex((other) => other.group === run.group) === index,
       line: { color: seriesColour(run.colour), width: 1.75, dash: DASHES[Math.floor(run.colour / COLOURS) % DASHES.length] },
       marker: { size: 6 },

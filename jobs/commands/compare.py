@@ -49,7 +49,7 @@ def compare(
     reference: reading.ReferenceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Test whether two models, or two files of their output, differ on a test set. Needs no cluster."""
+    """Say which of two models, or two files of their output, is better on a test set. Needs no cluster."""
     from jobs.reporting import print_report
     from jobs.tree_scores import read_predictions
     from orchestrator.models import locate_model

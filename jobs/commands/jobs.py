@@ -52,12 +52,12 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show how a job stands."""
-    from jobs.following import follow_to_result, print_status
+    from jobs.following import follow_to_result, print_record
 
     if follow:
         follow_to_result(_job(job_id), as_json)
     else:
-        print_status(_job(job_id).status(), as_json)
+        print_record(_job(job_id).record(), as_json)
 
 
 @app.command()
@@ -73,11 +73,11 @@ def stop(
     as_json: JsonOption = False,
 ) -> None:
     """Stop a job, keeping its checkpoints."""
-    from jobs.following import print_status
+    from jobs.following import print_record
 
     job = _job(job_id)
     job.stop(force)
-    print_status(job.status(), as_json)
+    print_record(job.record(), as_json)
 
 
 @app.command()
@@ -88,7 +88,7 @@ def resume(
     address: Address = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Continue a job from its last checkpoint."""
+    """Continue a job from its last checkpoint, or from the start if it has none."""
     from jobs.connection import connect
     from jobs.following import see_through
     from jobs.loading import parse_overrides

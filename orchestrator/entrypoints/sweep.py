@@ -17,9 +17,10 @@ from orchestrator.serving.control import serve_models
 from orchestrator.status import address_of
 from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.ledger import outstanding, sweep_of, trial_records
-from orchestrator.sweeps.results import REPORT_FILE, build_report
+from orchestrator.sweeps.results import build_report
 from orchestrator.sweeps.tuning import run_trials
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.winners import REPORT_FILE, winner_tags
 from orchestrator.training import closing_run, prepared_data
 from workers.errors import BadInput, WorkFailed
 from workers.evaluation import measure, summarize
@@ -50,16 +51,14 @@ def _conclude(records: Records, sweep_id: str, sweep: Sweep) -> None:
     report["test"] = _test_scores(records, sweep.trial_job(report["winner"]), report["winner_run_id"])
     records.save_json(sweep_id, REPORT_FILE, report)
     winner = records.get(report["winner_run_id"])
-    result = {key: value for key, value in winner.result.items() if key.startswith("dev_")}
-    result |= {f"test_{key}": value for key, value in (report["test"] or {}).items()}
-    records.log(sweep_id, sweep.trial_count, result)
+    tags = winner_tags(report)
+    records.log(sweep_id, sweep.trial_count, json.loads(tags["result"]))
     records.tag(
         sweep_id,
-        winner=report["winner"],
+        **tags,
         winner_run_id=winner.run_id,
         model_folder=winner.tags["model_folder"],
         signature=report["signature"],
-        result=json.dumps(result),
         reported_attempt=records.get(sweep_id).tags["attempt"],
     )
 

@@ -10,11 +10,12 @@ from orchestrator.sweeps.ledger import outcome, sweep_of, trial_records
 from orchestrator.sweeps.planning import planned_row
 from orchestrator.tracking.packaging import dev_sentences
 from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.upgrades import upgraded_error
+from orchestrator.tracking.winners import REPORT_FILE
 from workers.comparison import Outputs, compare_systems, empty_row
 from workers.errors import BadInput, WorkFailed
 from workers.tasks import task_of
 
-REPORT_FILE = "report.json"
 REPORT_FORMAT_VERSION = 1
 # The seeds that came through these are the lucky ones, so their mean flatters the variant.
 MISHAPS = ("diverged", "pruned")
@@ -26,6 +27,8 @@ def sweep_report(records: Records, sweep_id: str) -> dict[str, Any]:
     sweep = sweep_of(records, record)
     stored = record.status != "running" and record.tags.get("reported_attempt") == record.tags.get("attempt", "")
     report = records.load_json(record.run_id, REPORT_FILE) if stored else build_report(records, record.run_id, sweep)
+    for trial in (trial for row in report["rows"] for trial in row["trials"] if trial["error"]):
+        trial["error"] = upgraded_error(trial["error"])
     registered = report["winner"] and records.get(report["winner_run_id"]).tags.get("registered")
     return {**report, "job_id": record.run_id, "status": record.status, "registered": registered}
 

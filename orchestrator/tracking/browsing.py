@@ -11,7 +11,7 @@ from orchestrator.tracking.location import EXPERIMENT
 from orchestrator.tracking.records import JOB_ID, RUN_STATUS, TAG_PREFIX, Record, Records
 from workers.errors import BadInput
 
-STATUSES = {"running": "RUNNING", **RUN_STATUS}
+STATUSES = {"running": "RUNNING", "interrupted": "RUNNING", **RUN_STATUS}
 JOBS = f"tags.`{TAG_PREFIX}kind` != 'trial'"
 WITH_MODELS = f"tags.`{TAG_PREFIX}model_artifact` != ''"
 SAMPLES_FILE = re.compile(r"samples/step-([0-9]+)\.json")
@@ -46,9 +46,16 @@ def run_page(records: Records, among: str, size: int, token: str = "", status: s
         if token and error.error_code == "INVALID_PARAMETER_VALUE":
             raise BadInput("There is no such page of runs.") from error
         raise
-    found = [record for record in map(Record.of, runs) if name.lower() in record.name.lower()]
+    found = [Record.of(run, records) for run in runs if name.lower() in run.info.run_name.lower()]
     older = runs.token.decode() if isinstance(runs.token, bytes) else runs.token
     return Page([record for record in found if "kind" in record.tags], older or None)
+
+
+def runs_with_id(records: Records, beginning: str, most: int) -> list[Record]:
+    """Trials too. Fewer than four characters would match by chance."""
+    if not re.fullmatch("[0-9a-f]{4,32}", beginning := beginning.lower()):
+        return []
+    return [each for each in records.search(f"attributes.run_id LIKE '{beginning}%'", most) if "kind" in each.tags]
 
 
 def runs_by_id(records: Records, run_ids: Collection[str]) -> dict[str, Record]:

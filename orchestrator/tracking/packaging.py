@@ -36,6 +36,7 @@ def log_model(records: Records, run_id: str, folder: Path, dev: Sequence[Measure
         )
         records.client.log_artifacts(run_id, str(staging), path)
     records.save_json(run_id, f"dev/{path}.json", list(map(asdict, dev)))
+    records.save_json(run_id, f"configs/{path}.json", records.config(run_id))
     records.tag(run_id, model_artifact=path)
 
 

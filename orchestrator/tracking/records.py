@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
+from orchestrator.tracking.clock import opening_tags, seconds_at_work
 from orchestrator.tracking.location import EXPERIMENT, tracking_uri, without_credentials
 from orchestrator.tracking.patience import PatientClient
+from orchestrator.tracking.upgrades import upgraded
 from orchestrator.validation import flattened
 from workers.errors import BadInput, WorkFailed
 
@@ -41,9 +44,14 @@ class Record:
     metrics: dict[str, float]  # the latest of each
 
     @staticmethod
-    def of(run: Any) -> "Record":
+    def of(run: Any, records: "Records") -> "Record":
         tags = {key.removeprefix(TAG_PREFIX): v for key, v in run.data.tags.items() if key.startswith(TAG_PREFIX)}
         info = run.info
+        tags = upgraded(run, tags, partial(records.load_json, info.run_id))
+        # MLflow's latest is the highest step, which may be from an attempt that a resume went back on.
+        metrics = run.data.metrics | json.loads(tags.get("latest", "{}"))
+        if tags.get("kind") == "sweep":  # whose scores are its result, and a resume withdraws that
+            metrics = {key: value for key, value in metrics.items() if not key.startswith(("dev_", "test_"))}
         status = STATUS_OF_RUN.get(info.status, "running")
         ended = info.end_time / 1000 if info.end_time and status != "running" else None
         return Record(
@@ -55,9 +63,13 @@ class Record:
             ended=ended,
             artifact_uri=info.artifact_uri,
             tags=tags,
-            # MLflow's latest is the highest step, which may be from an attempt that a resume went back on.
-            metrics=run.data.metrics | json.loads(tags.get("latest", "{}")),
+            metrics=metrics,
         )
+
+    @property
+    def seconds(self) -> float | None:
+        """At work, over all attempts. None if the first release resumed it, which kept no account."""
+        return seconds_at_work(self.tags, self.status, self.ended)
 
     @property
     def result(self) -> dict[str, Any]:
@@ -95,7 +107,7 @@ class Records:
 
     def create(self, name: str, kind: str, config: Mapping[str, Any], own_tags: Mapping[str, str] | None = None) -> str:
         self._experiment_id = self._experiment_id or self.client.create_experiment(EXPERIMENT)
-        own_tags = {"format_version": str(FORMAT_VERSION), "kind": kind, **(own_tags or {})}
+        own_tags = {"format_version": str(FORMAT_VERSION), "kind": kind, **opening_tags(0), **(own_tags or {})}
         tags = {TAG_PREFIX + key: value for key, value in own_tags.items()}
         if "sweep" in own_tags:
             tags["mlflow.parentRunId"] = own_tags["sweep"]
@@ -154,7 +166,8 @@ class Records:
         return sorted({point.step: point.value for point in points if point.timestamp >= since}.items())
 
     def reopen(self, run_id: str) -> None:
-        self.tag(run_id, phase="queued", error="", cause="", halt="", result="", attempt="", stopped_early="")
+        cleared = dict.fromkeys(("error", "cause", "halt", "result", "attempt", "stopped_early"), "")
+        self.tag(run_id, phase="queued", **cleared, **opening_tags(self.get(run_id).seconds))
         self.client.update_run(run_id, status="RUNNING")
 
     def request_halt(self, run_id: str, reason: str, cause: str = "") -> None:
@@ -163,7 +176,7 @@ class Records:
             self.tag(run_id, halt=reason, halt_cause=cause)
 
     def close(self, run_id: str, status: str, reason: str = "", cause: str = "") -> None:
-        """`reason` is for people. `cause` is for code: bad_input, diverged, pruned or invalid."""
+        """`reason` is for people. `cause` is for code, and `orchestrator.causes` has words for each."""
         self.tag(run_id, error=without_credentials(reason), cause=cause, phase="")
         self.client.set_terminated(run_id, RUN_STATUS[status])
 
@@ -172,9 +185,9 @@ class Records:
         matches = []
         if len(job_id) == 32 and JOB_ID.fullmatch(job_id):
             with unless_missing():
-                matches = [Record.of(self.client.get_run(job_id))]
+                matches = [Record.of(self.client.get_run(job_id), self)]
         elif JOB_ID.fullmatch(job_id):
-            matches = [record for record in self.search() if record.run_id.startswith(job_id)]
+            matches = self.search(f"attributes.run_id LIKE '{job_id}%'", 2)
         if len(matches) != 1 or "kind" not in matches[0].tags:
             problem = "More than one job's id starts with" if len(matches) > 1 else "No job has the id"
             raise BadInput(f"{problem} {job_id!r}. `transduce jobs list` shows the jobs.")
@@ -189,7 +202,8 @@ class Records:
     def search(self, condition: str = f"tags.`{TAG_PREFIX}kind` != ''", limit: int = 50_000) -> list[Record]:
         if self._experiment_id is None:
             return []
-        return [Record.of(run) for run in self.client.search_runs([self._experiment_id], condition, max_results=limit)]
+        runs = self.client.search_runs([self._experiment_id], condition, max_results=limit)
+        return [Record.of(run, self) for run in runs]
 
     def children(self, run_id: str) -> list[Record]:
         return self.search(f"tags.`mlflow.parentRunId` = '{run_id}'")

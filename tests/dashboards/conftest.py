@@ -33,6 +33,16 @@ def store(filled_store, monkeypatch):
 
 
 @pytest.fixture
+def scratch(store):
+    """The store's records. Runs that the test adds are deleted after it."""
+    before = {record.run_id for record in store.records.search()}
+    yield store.records
+    for record in store.records.search():
+        if record.run_id not in before:
+            store.records.client.delete_run(record.run_id)
+
+
+@pytest.fixture
 def empty_home(tmp_path, monkeypatch):
     monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path / "home"))
     return tmp_path / "home"

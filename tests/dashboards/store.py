@@ -11,6 +11,7 @@ from orchestrator.job import job_from
 from orchestrator.sweeps.config import Sweep, Variant
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from orchestrator.validation import overridden
 from tests.toy import toy_pairs
 from workers.corpora.config import CleaningRules
 from workers.corpora.pair import Pair
@@ -48,14 +49,13 @@ def corpus_report():
     return screening.report() | {"files": [MARKUP], "warnings": [MARKUP]}
 
 
-def finished_run(records, name, sentences, **tags):
+def finished_run(records, name, sentences, changes=None, **tags):
     result = {"dev_bleu": bleu_of(sentences), "dev_chrf": 50.0, "dev_perplexity": 4.0}
     result |= {"training_seconds": 60.0, "training_flops": 1e12}
-    tags |= {"languages": "en to de", "vocab_size": "300", "dev_hash": "d", "data_hash": "h", "parameters": "1000"}
-    tags |= {"model_artifact": "model", "result": json.dumps(result), "attempts": "1"}
-    run_id = records.create(
-        name, "trial" if "sweep" in tags else "train", job_from(JOB | {"name": name}).as_json(), tags
-    )
+    tags = {"languages": "en to de", "vocab_size": "300", "dev_hash": "d", "data_hash": "h"} | tags
+    tags |= {"model_artifact": "model", "result": json.dumps(result), "attempts": "1", "parameters": "1000"}
+    job = job_from(overridden(JOB | {"name": name}, changes or {}))
+    run_id = records.create(name, "trial" if "sweep" in tags else "train", job.as_json(), tags)
     records.log(run_id, 10, {"step": 10, "loss": 3.0, "learning_rate": 0.001, "tokens_per_second": 900})
     records.log(run_id, 40, {"step": 40, "loss": 2.0, "progress": 1} | result)
     records.save_json(run_id, "dev/model.json", list(map(asdict, sentences)))
@@ -85,5 +85,5 @@ def fill(absent_cluster):
     records.close(sweep, "stopped", "Stopped by request.")
 
     failed = records.create("failed", "train", {}, {"cluster": absent_cluster})
-    records.close(failed, "failed", f"A worker failed: CUDA out of memory. {MARKUP}")
+    records.close(failed, "failed", f"OutOfMemoryError: CUDA out of memory. {MARKUP}", "memory")
     return SimpleNamespace(records=records, weak=weak, strong=strong, sweep=sweep, failed=failed, errors=errors)

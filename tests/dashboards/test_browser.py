@@ -58,7 +58,11 @@ def test_every_page_draws_and_fits_a_narrow_screen_with_hostile_text_left_as_tex
 def test_a_sweep_is_sorted_and_its_commands_copied_by_keyboard(page, url, filled_store):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     show(page, f"{url}/sweeps/{filled_store.sweep}")
-    assert page.locator("#chart-loss .legendtext").all_text_contents() == ["base", "worse", f"{MARKUP[:31]}…"]
+    assert page.locator("#chart-loss .legendtext").all_text_contents() == [
+        "base",
+        "worse",
+        f"{MARKUP[:23]}…{MARKUP[-12:]}",
+    ]
     assert page.evaluate("document.querySelector('#chart-loss > div').data.map(({ y }) => y)") == [[3, 2]] * 6
     page.keyboard.press("Tab")
     expect(page.get_by_text("Skip to the content")).to_be_in_viewport()

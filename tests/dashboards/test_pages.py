@@ -1,16 +1,16 @@
 """Each page over a real MLflow store, against answers worked out apart from it."""
 
 import hashlib
-from dataclasses import replace
+from dataclasses import asdict, replace
 from statistics import mean
 
 import pytest
 import sacrebleu
 
-from dashboards.causes import cause_of
 from dashboards.pages import overview, sweep
+from orchestrator.validation import overridden
 from tests.dashboards.reading import chart, client_of, commands, every_page, part, rows, text, visit
-from tests.dashboards.store import MARKUP, PAIRS, bleu_of, dev_set
+from tests.dashboards.store import MARKUP, PAIRS, bleu_of, dev_set, finished_run
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +31,7 @@ def test_every_page_keeps_users_text_as_text_and_changes_nothing(store, client):
 
 def test_with_nothing_run_the_pages_say_how_to_start_and_create_nothing(empty_home):
     client = client_of()
-    assert commands(visit(client, "/")) == ["transduce up", "transduce quickstart"]
+    assert commands(visit(client, "/")) == ["transduce up", "transduce quickstart", "transduce train cpu-quick"]
     assert "No model to compare yet" in text(visit(client, "/compare"))
     assert "No model is registered yet" in text(visit(client, "/models"))
     assert "No job has run yet" in text(visit(client, "/runs/abcdef", 404))
@@ -46,7 +46,18 @@ def test_the_overview_lists_jobs_without_trials_and_finds_them(store, client):
     assert listed("?status=stopped") == ["ablation"]
     assert listed("?name=WEA") == ["weak"]
     assert listed("?name=%27%22%25") == [MARKUP]
+    assert listed(f"?name=+{store.weak[:8].upper()}") == listed(f"?name={store.weak}") == ["weak"]
+    assert listed(f"?name={store.weak}&status=failed") == []
+    trial = store.records.children(store.sweep)[0]
+    assert listed(f"?name={trial.run_id[:8]}") == [trial.name]
     assert listed("?name=w_ak") == listed("?name=%27+OR+%27") == []
+
+
+def test_legends_and_tables_give_a_runs_id_with_its_name(store, client):
+    page = visit(client, "/")
+    assert chart(page, "loss")["series"][1]["label"] == f"weak {store.weak[:8]}"
+    for listing in (part(page, "jobs"), visit(client, "/models")):
+        assert f"weak {store.weak[:8]}" in text(listing)
 
 
 def test_paging_reaches_each_job_once(store, client, monkeypatch):
@@ -90,22 +101,6 @@ def test_a_failed_run_gives_its_cause_and_its_unknown_cluster_is_not_trusted(sto
     assert "The log is on another cluster" in text(visit(client, f"/runs/{store.failed}/log.txt", 503))
 
 
-@pytest.mark.parametrize(
-    ("status", "tags", "words"),
-    [
-        ("failed", {"cause": "diverged", "error": "Training diverged at step 3"}, "diverged"),
-        ("failed", {"cause": "bad_input", "error": "out of memory.tsv has no pairs"}, "its input"),
-        ("failed", {"error": "A worker failed, also after 2 restart(s): No space left on device"}, "disk is full"),
-        ("failed", {"error": "A worker failed, also after 2 restart(s): exit 139"}, "kept failing"),
-        ("failed", {"error": "KeyError: 3"}, "met an error"),
-        ("stopped", {"cause": "pruned"}, "stopped this trial early"),
-        ("interrupted", {"error": "The cluster that ran it has stopped."}, "Nothing is running"),
-    ],
-)
-def test_causes_are_told_apart(store, status, tags, words):
-    assert words in cause_of(replace(store.records.get(store.weak), status=status, tags=tags)).headline
-
-
 def test_a_sweeps_table_has_means_over_seeds_and_sorts(store, client):
     means = {name: mean(bleu_of(dev_set(rate, seed)) for seed in (1, 2)) for name, rate in store.errors.items()}
     page = visit(client, f"/runs/{store.sweep}")
@@ -121,6 +116,13 @@ def test_a_sweeps_table_has_means_over_seeds_and_sorts(store, client):
     for query, order in (("descending=1", [MARKUP, "base", "worse"]), ("", ["worse", "base", MARKUP])):
         table = rows(part(visit(client, f"/sweeps/{store.sweep}?sort=bleu&{query}"), "table"))
         assert [row[0].partition(" dropout")[0] for row in table] == [*order, "unrun"]
+
+
+def test_a_sweep_says_which_seed_compare_opens_and_so_does_compare(store, client):
+    link = next(link for link in part(visit(client, f"/sweeps/{store.sweep}"), "table").iterfind(".//td/a"))
+    assert text(link) == "Compare seed 1"
+    settings = part(visit(client, link.get("href")), "settings")
+    assert text(settings).count("(seed 1)") == text(settings).count("One seed only") == 2
 
 
 def test_a_sweep_with_more_trials_than_curves_still_draws_its_baseline(store, client, monkeypatch):
@@ -141,11 +143,56 @@ def test_compare_agrees_with_sacrebleu_and_sorts_by_gain_or_loss(store, client):
         shown = [float(item.find("p").text.replace("−", "-")) for item in part(page, "sentences").iter("li")]
         assert shown == pytest.approx(expected[:25], abs=0.051)
     assert f"BLEU of A {bleu_of(weak):.2f} BLEU of B {bleu_of(strong):.2f}" in text(part(page, "summary"))
+    assert text(part(page, "verdict")).startswith("B is better than A")
     groups = chart(page, "lengths")["series"]
     assert sum(group["sentences"] for group in groups) == len(weak)
     group = groups[1]
     members = [each for each in weak[1:] if group["shortest"] <= len(each.source.split()) <= group["longest"]]
     assert (group["sentences"], group["scores"][0]) == (len(members), pytest.approx(bleu_of(members)))
+
+
+def test_compare_counts_every_sentence_once_and_shows_settings_and_curves(store, client, scratch):
+    first = dev_set(0.4)
+    second = [replace(each, output=each.output.replace("null", "nichts")) for each in first]
+    second[1:4] = dev_set(0.0)[1:4]
+    changes = {"model.dropout": 0.3, "train.adam_betas": [0.8, 0.9]}
+    other = finished_run(scratch, "weak", second, changes, data_hash="other")
+    page = visit(client, f"/compare?a={store.weak}&b={other}")
+    identical = sum(a.output == b.output for a, b in zip(first, second, strict=True))
+    better = sum("null" in each.output for each in first[1:4])
+    counts = [int(text(each)) for each in part(page, "counts").iter("dd")]
+    assert counts == [better, 0, len(first) - identical - better, identical] and counts[2] > 10
+    assert rows(part(page, "settings")) == [
+        ["model.dropout", "0.1", "0.3"],
+        ["train.adam_betas", "[0.9, 0.98]", "[0.8, 0.9]"],
+        ["Data hash", "h", "other"],
+    ]
+    loss = chart(page, "loss")
+    assert [each["label"] for each in loss["series"]] == [f"A: weak {store.weak[:8]}", f"B: weak {other[:8]}"]
+    assert client.get(loss["source"]).json() == [[[10, 3.0], [40, 2.0]]] * 2
+
+
+def test_models_with_no_sentence_in_common_still_show_their_settings_and_curves(store, client, scratch):
+    other = finished_run(scratch, "other", [replace(dev_set(0.1)[1], source="seven")], {"train.seed": 7})
+    page = visit(client, f"/compare?a={store.weak}&b={other}")
+    assert "scored on different sentences" in text(page)
+    assert rows(part(page, "settings")) == [["train.seed", "1", "7"]] and len(chart(page, "dev_bleu")["series"]) == 2
+
+
+@pytest.mark.parametrize("is_first_release", [False, True])
+def test_a_model_is_compared_with_the_settings_it_had_before_its_run_was_resumed(client, scratch, is_first_release):
+    run_id = finished_run(scratch, "twice", dev_set(0.4), {"train.steps": 10})
+    config = scratch.config(run_id)
+    if not is_first_release:
+        scratch.save_json(run_id, "configs/model.json", config)
+    scratch.save_json(run_id, "model/artifacts/model/model.json", {"origin": {"averaged_steps": [5, 10]}})
+    scratch.save_config(run_id, overridden(config, {"train.steps": 40}))
+    scratch.save_json(run_id, "dev/model-2.json", list(map(asdict, dev_set(0.1))))
+    scratch.tag(run_id, model_artifact="model-2")
+    page = visit(client, f"/compare?a={run_id}/model&b={run_id}")
+    assert rows(part(page, "settings")) == [["train.steps", "10", "40"], ["Steps trained", "10", "40"]]
+    assert ("first submitted with" in text(page)) == is_first_release
+    assert {each["group"]: each["last_step"] for each in chart(page, "loss")["series"]} == {"A": 10, "B": 40}
 
 
 def test_compare_says_why_it_cannot(store, client):

@@ -1,8 +1,11 @@
 import csv
 import io
 
+import pytest
+
 from dashboards.plots import plot_differences
 from dashboards.tables import render
+from dashboards.verdicts import verdict_on
 from tests.command import transduce
 from workers.comparison import empty_row
 
@@ -10,8 +13,10 @@ NAME = "=a|b_c & $\\x{ <i>\x1b[31m"
 MEASURED = {"bleu": 20.0, "bleu_sd": 0.5, "difference": -1.25, "interval": (-2.0, -0.5), "p_value": 0.01}
 REPORT = {
     "metric": "bleu",
+    "sweep_id": "0" * 32,
+    "status": "succeeded",
     "baseline": "base",
-    "winner": "base",
+    "winner": None,
     "signature": "nrefs:1|tok:13a",
     "rows": [
         empty_row() | {"name": "base", "bleu": 21.25, "finding": "baseline", "paper": {"bleu": 25.8}},
@@ -38,6 +43,41 @@ def test_a_name_stays_text_in_markdown_and_latex():
     latex = render(REPORT, "latex")
     assert r"=a$|$b\_c \& \$\textbackslash{}x\{ $<$i$>$" in latex
     assert latex.isascii()
+
+
+def two_systems(metric, a, b, interval):
+    tested = {"difference": b - a, "test_set_interval": interval, "finding": "seed noise unmeasured"}
+    rows = [empty_row() | {"name": "old", metric: a}, empty_row() | {"name": "new", metric: b} | tested]
+    return render({"metric": metric, "baseline": "old", "signature": None, "rows": rows}, "terminal")
+
+
+def test_a_comparison_of_two_says_first_which_is_better():
+    printed = two_systems("bleu", 30, 32.86, (0.5, 5))
+    first = "new is better than old: BLEU 32.86 against 30.00 (+2.86; 95% interval over sentences +0.50 to +5.00).\n"
+    assert printed.startswith(first) and "better; seed noise unmeasured" in printed
+    printed = two_systems("perplexity", 4, 6, (1, 2.5))
+    first = "old is better than new: perplexity 4.00 against 6.00 (-2.00; 95% interval over sentences -2.50 to -1.00)."
+    assert printed.startswith(first) and "worse; seed noise unmeasured" in printed
+    assert two_systems("bleu", 30, 31, (-1, 3)).startswith("No clear difference between new and old")
+
+
+@pytest.mark.parametrize(
+    ("winner", "findings", "opening", "ending"),
+    [
+        ("0", ["better", "worse"], "Winner: 0", "It is better than the baseline."),
+        ("base", ["worse", "worse"], "Winner: base", "is worse."),
+        ("0", ["better", "better"], "No clear winner", "one of 2 variants that are better than the baseline."),
+        ("0", ["no clear difference", "worse"], "No clear winner", "no clear difference from the baseline."),
+        ("0", ["seed noise unmeasured"], "No clear winner", "really differs from the baseline."),
+        ("base", ["worse", "no clear difference"], "No clear winner", "than this, the baseline."),
+        ("base", [], "No clear winner", "No other variant has finished."),
+    ],
+)
+def test_a_sweep_has_a_winner_only_by_a_clear_difference(winner, findings, opening, ending):
+    named = {"base": "baseline"} | {str(number): finding for number, finding in enumerate(findings)}
+    rows = [{"name": name, "finding": finding, "bleu": 20, "finished_seeds": 3} for name, finding in named.items()]
+    verdict = verdict_on(REPORT | {"winner": winner, "rows": rows})
+    assert verdict.startswith(opening) and verdict.endswith(ending) and "20.00 as the mean of 3 seeds" in verdict
 
 
 def test_the_plot_takes_any_name_and_refuses_an_unknown_ending(tmp_path):

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from safetensors import SafetensorError
 
-from workers.errors import Superseded, WorkFailed
+from workers.errors import DiskFull, Superseded
 from workers.locations import Location
 
 Result = TypeVar("Result")
@@ -46,7 +46,7 @@ def outlasting_outages(work: Callable[[], Result], where: Location, notice: Call
 
 @contextmanager
 def writing_as(owner: str | None, run_folder: Location, what: str) -> Iterator[None]:
-    """A full disk becomes `WorkFailed`: restarting the workers would not mend it, as it may other failures."""
+    """A full disk becomes `DiskFull`: restarting the workers would not mend it, as it may other failures."""
     try:
         with suppress(FileNotFoundError):
             if owner and (run_folder / OWNER_FILE).read_bytes().decode() != owner:
@@ -56,7 +56,7 @@ def writing_as(owner: str | None, run_folder: Location, what: str) -> Iterator[N
         if not any(reason in str(error) for reason in NO_SPACE):
             raise OSError(f"{what} could not be written to {run_folder}: {error}") from error
         place = run_folder if run_folder.is_local else f"{run_folder}, by way of the node's TRANSDUCE_HOME"
-        raise WorkFailed(
+        raise DiskFull(
             f"The disk is full: {what} could not be written to {place}. The checkpoints before it are whole. "
             "Free some space, and resume the job."
         ) from error

@@ -1,0 +1,42 @@
+"""How one of a run's models was trained. A resume may since have changed the run's settings and taken it further."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.registry import FOLDER_IN_ARTIFACT
+from orchestrator.validation import overridden
+from workers.translation.folder import DESCRIPTION_FILE
+
+
+@dataclass(frozen=True)
+class Recipe:
+    config: dict[str, Any]
+    steps: int | None
+    code: str | None
+    is_exact: bool = True  # or else only the settings that the run was first submitted with are known
+
+
+def recipe_of(records: Records, record: Record, artifact: str) -> Recipe:
+    if record.status == "succeeded" and record.tags.get("model_artifact") == artifact:
+        steps = int(record.metrics.get("step", 0)) or None
+        return Recipe(records.config(record.run_id), steps, record.tags.get("code_hash"))
+    origin: dict[str, Any] = {}
+    with suppress(MlflowException, OSError):
+        origin = records.load_json(record.run_id, f"{artifact}/{FOLDER_IN_ARTIFACT}/{DESCRIPTION_FILE}")["origin"]
+    steps, code = max(origin.get("averaged_steps", ()), default=None), origin.get("code_hash")
+    with suppress(MlflowException, OSError):
+        return Recipe(records.load_json(record.run_id, f"configs/{artifact}.json"), steps, code)
+    submitted = records.client.get_run(record.run_id).data.params
+    return Recipe(overridden({}, {key: _value(text) for key, text in submitted.items()}), steps, code, is_exact=False)
+
+
+def _value(parameter: str) -> Any:
+    """Text is stored as it is, and anything else as JSON."""
+    with suppress(ValueError):
+        return json.loads(parameter)
+    return parameter
