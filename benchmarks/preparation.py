@@ -57,7 +57,8 @@ def measure(folder: Path, on_ray: bool) -> dict[str, Any]:
         marks.setdefault(phase.split()[0], now)
 
     files = {split: [str(folder / f"{split}.{side}") for side in ("source", "target")] for split in ("train", "dev")}
-    keys = {"source": "en", "target": "fr", "vocab_size": VOCAB_SIZE, "clean": {"drop_duplicates": True}}
+    rules = {"drop_duplicates": True, "drop_overlap": False}  # the paper's presets keep overlap, and add no variants
+    keys = {"source": "en", "target": "fr", "vocab_size": VOCAB_SIZE, "clean": rules, "augment": False}
     with tempfile.TemporaryDirectory(dir=folder) as cache:
         data = prepare(DataConfig.model_validate(keys | files), Path(cache), mapper=mapper, progress=mark)
         mark("done")

@@ -14,6 +14,7 @@ from workers.errors import BadInput
 
 PRESETS = Path(__file__).with_name("presets")
 MAX_EXTENDS = 10
+OVERLAP_KEY = "data.clean.drop_overlap"
 SECTIONS = ("data", "data.clean", "model", "train", "decode", "budget")
 
 
@@ -27,7 +28,11 @@ class Settings:
     def then(self, later: "Settings") -> "Settings":
         # YAML reads a section whose lines are all commented out as null, which must not wipe the one that it extends.
         values = {key: v for key, v in flattened(later.values).items() if not (v is None and key in SECTIONS)}
-        return Settings(overridden(self.values, values), self.origins | later.origins)
+        earlier = self.values
+        # A preset keeps overlap to reproduce published results, which is no reason to keep it in another corpus.
+        if values.get("data.train") and self.origins.get(OVERLAP_KEY, "").startswith(PRESET_ORIGIN):
+            earlier = overridden(earlier, {OVERLAP_KEY: True})
+        return Settings(overridden(earlier, values), self.origins | later.origins)
 
 
 @dataclass(frozen=True)

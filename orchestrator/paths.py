@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.validation import flattened, overridden
-from workers.data.config import TOKENIZER_KINDS
-from workers.data.sources import is_catalogue_split
+from workers.data.config import TOKENIZER_KINDS, is_catalogue_split
 from workers.locations import is_uri
 
 # From a key and a path or URI under it to what should stand there.

@@ -23,7 +23,9 @@ def validated(kind: type[Config], raw: Mapping[str, Any], origins: Origins | Non
         # As strict JSON: "4" is not a number and 4.5 is not a count, yet a list may fill a tuple.
         return kind.model_validate_json(json.dumps(raw, default=str), strict=True)
     except ValidationError as error:
-        problems = [_describe(kind, problem, origins or {}) for problem in error.errors()[:MAX_PROBLEMS_SHOWN]]
+        # A default that depends on other keys fails with them, which is no fault of its own.
+        faults = [problem for problem in error.errors() if problem["type"] != "default_factory_not_called"]
+        problems = [_describe(kind, problem, origins or {}) for problem in faults[:MAX_PROBLEMS_SHOWN]]
         raise BadInput("\n".join(problems)) from None
 
 

@@ -32,6 +32,8 @@ def toy_job(folder, **train):
             "train": write_tsv(folder / "train.tsv", toy_pairs(400)),
             "dev": write_tsv(folder / "dev.tsv", toy_pairs(30, seed=1)),
             "vocab_size": 330,
+            "augment": False,
+            "clean": {"drop_overlap": False},  # there are only six sentences of one word
         },
         "model": SHAPE,
         "train": {"steps": 12, "batch_tokens": 200, "warmup": 10, "learning_rate": 0.005, "cpus_per_worker": 1} | train,

@@ -53,7 +53,7 @@ def parsing_job(folder, guide="open_phrase", **train):
     recipe = {"steps": 120, "batch_tokens": 400, "warmup": 5, "learning_rate": 0.02, "optimizer": "muon"}
     return {
         "task": "parsing",
-        "data": {"train": str(folder / "trees"), "dev": str(dev), "vocab_size": 340},
+        "data": {"train": str(folder / "trees"), "dev": str(dev), "vocab_size": 340, "clean": {"drop_overlap": False}},
         "model": SHAPE | {"guide": guide, "norm": "pre"},
         "train": recipe | {"schedule": "linear", "cpus_per_worker": 1} | train,
         "decode": {"beam": 2, "alpha": 0.3, "extra_length": 12},

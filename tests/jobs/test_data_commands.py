@@ -58,7 +58,8 @@ def test_inspect_as_json(run, tmp_path):
     report = json.loads(run("inspect", "--json", "--max-length", "1", "--held-out", held_out).stdout)
     assert (report["read"], report["kept"]) == (4, 1)
     lines = {name: rule["lines"] for name, rule in report["rules"].items() if rule["lines"]}
-    assert lines == {"empty": [2], "copy": [1], "duplicate": [4], "overlap": [3, 4], "too_long": [3, 4]}
+    assert lines == {"empty": [2], "copy": [1], "duplicate": [4], "overlap": [3, 4]}
+    assert json.loads(run("inspect", "--json", "--max-length", "1").stdout)["rules"]["too_long"]["lines"] == [3, 4]
 
 
 def test_inspect_prints_users_text_as_text(run):

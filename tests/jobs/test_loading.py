@@ -129,6 +129,8 @@ def test_a_bad_job_file_is_refused_with_its_line_and_key(job_file, text, message
         ("small", ["trian={}"], r"Did you mean train\?"),
         ("small", ["data.train=[{files: x, wieght: 1}]"], r"^command line: "),
         ("small", ["data.target=xx"], r"no en-xx pairs"),
+        ("small", ["data.vocab_size=1"], r"\Acommand line: data.vocab_size.*\Z"),
+        ("parser", ["data.augment=true"], r"data.augment is only for translation"),
         ("job.yaml", [], "circle"),
     ],
 )

@@ -30,3 +30,24 @@ def test_a_batch_has_25000_tokens_on_any_number_of_workers(workers):
         tokens = [sum(int(lengths[part].sum()) for part in parts) for parts in dealt]
         assert sum(tokens) == pytest.approx(25_000, rel=0.01)
         assert max(tokens) - min(tokens) < 300
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides", "augments", "drops_overlap"),
+    [
+        *((name, [], False, False) for name in [*PRESETS, "parser", "base-cpu"]),
+        ("base", ["data.test=wmt14-en-de:test"], False, False),
+        ("big", ["data.train=own.tmx"], False, True),
+        ("big", ["data.clean.drop_overlap=false", "data.train=own.tmx"], False, False),
+        ("parser", ["data.train=[{files: 'wsj:train'}, {files: own.ptb}]"], False, True),
+        ("cpu-best", [], False, True),
+        ("cpu-quick", ["data.train=multi30k:train"], False, True),
+        ("cpu-quick", ["data.augment=true"], True, True),
+        ("cpu-quick", ["data.train=[own.en, own.de]"], True, True),
+        ("cpu-quick", ["data.train=[{files: own.tmx}, {files: 'multi30k:train'}]"], True, True),
+        ("cpu-quick", ["data.train=own.tmx", "data.augment=false"], False, True),
+    ],
+)
+def test_the_papers_data_stays_as_published_and_a_users_gets_safe_defaults(name, overrides, augments, drops_overlap):
+    data = load_job(name, overrides).data
+    assert (data.augment, data.clean.drop_overlap) == (augments, drops_overlap)

@@ -53,7 +53,7 @@ class CleaningRules(Section):
     max_length_ratio: float | None = Field(default=None, gt=1)
     drop_copies: bool = False
     drop_duplicates: bool = False
-    drop_overlap: bool = False
+    drop_overlap: bool = True
 
 
 def option(name: str, example: str = "") -> str:

@@ -14,6 +14,7 @@ from workers.corpora.checks.lengths import describe_lengths
 from workers.corpora.checks.repeats import SeenPairs
 from workers.corpora.chunks import Chunk, Mapper, Mask, chunked, with_results
 from workers.corpora.config import CleaningRules
+from workers.corpora.held_out import HeldOut
 from workers.corpora.pair import Pair, excerpt
 from workers.language import CHINESE_SCRIPTS, Language
 from workers.tasks import TREE
@@ -72,8 +73,7 @@ class Screening:
         self._examiner = Examiner(
             max_ratio=rules.max_length_ratio or SUGGESTED_LENGTH_RATIO,
             has_wide_characters=any(Language.of(tag).script in _WIDE_SCRIPTS for tag in (source, target)),
-            held_sources=frozenset(pair.source.casefold() for pair in held_out),
-            held_targets=frozenset(pair.target.casefold() for pair in held_out),
+            held_out=HeldOut.of(held_out, target),
         )
         self._held_out_language = LanguageCheck(source, target)
         self._held_out_language.add(held_out)
@@ -167,7 +167,7 @@ class Screening:
                 f"In {copies.count / self._read:.0%} of the pairs the target is a copy of the source. "
                 f"Set {RULE_KEYS['copy']}=true to drop them."
             )
-        for rule in ("empty", "too_long"):
+        for rule in ("empty", "overlap", "too_long"):
             if self._dropped[rule] * 5 > self._read:
                 warnings.append(
                     f"{self._dropped[rule] / self._read:.0%} of the pairs are dropped as {rule.replace('_', ' ')}, "

@@ -16,6 +16,10 @@ TOKENIZER_KINDS = ("bpe", "unigram")
 MIN_VOCAB_SIZE = 300
 
 
+def is_catalogue_split(name: str) -> bool:
+    return ":" in name and name.partition(":")[0] in (*CATALOGUE, *TREEBANKS)
+
+
 def _form(value: Any) -> str | None:
     if isinstance(value, str):
         return "<path>"
@@ -42,11 +46,27 @@ class Corpus(ReadOptions):
     files: Files
     weight: float | None = Field(None, gt=0)
 
+    @property
+    def is_from_catalogue(self) -> bool:
+        return isinstance(self.files, str) and is_catalogue_split(self.files)
+
 
 TrainingFiles = Annotated[
     OnePath | Paths | Annotated[tuple[Corpus, ...], Tag("<mix>")],
     _by_form("should be a path, a [source, target] pair of paths, or a list of {files, weight}"),
 ]
+
+
+def _corpora_in(train: str | tuple[str | Corpus, ...]) -> list[Corpus]:
+    if isinstance(train, str):
+        return [Corpus(files=train)]
+    return [entry for entry in train if isinstance(entry, Corpus)] or [Corpus(files=tuple(map(str, train)))]
+
+
+def _is_own_text(keys: dict[str, Any]) -> bool:
+    """The catalogue's corpora stay as published, so that their scores can be compared with other people's."""
+    corpora = _corpora_in(keys["train"]) if keys.get("train") else []
+    return keys.get("target") != TREE and not all(corpus.is_from_catalogue for corpus in corpora)
 
 
 class DataConfig(ReadOptions):
@@ -60,9 +80,12 @@ class DataConfig(ReadOptions):
     tokenizer: str = "bpe"  # a kind to learn, or the path of a SentencePiece model
     max_length: int = Field(256, ge=1)
     clean: CleaningRules = CleaningRules()
+    augment: bool = Field(default_factory=_is_own_text)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.augment and self.target == TREE:
+            raise ValueError("augment is only for translation: a tree would no longer fit its words")
         if self.train is not None:
             if len({corpus.weight is None for corpus in self.training_corpora}) > 1:
                 raise ValueError("train needs a weight for every corpus or for none")
@@ -83,11 +106,7 @@ class DataConfig(ReadOptions):
 
     @property
     def training_corpora(self) -> list[Corpus]:
-        given = self.train or f"{self.name}:train"
-        if isinstance(given, str):
-            return [Corpus(files=given)]
-        mix = [entry for entry in given if isinstance(entry, Corpus)]
-        return mix or [Corpus(files=tuple(map(str, given)))]
+        return _corpora_in(self.train or f"{self.name}:train")
 
     @property
     def weights(self) -> list[float] | None:

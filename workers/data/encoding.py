@@ -13,6 +13,7 @@ from workers.corpora.chunks import Chunk
 from workers.corpora.pair import Pair, excerpt
 from workers.data.prepared import ID_TYPE
 from workers.data.tokenizer import SPACE_MARK, Tokenizer
+from workers.data.variants import NO_LINE
 from workers.errors import BadInput
 from workers.parsing.brackets import tree_of
 from workers.parsing.vocabulary import TreeVocabulary
@@ -25,7 +26,7 @@ REMEMBERED_WORDS = 2**17
 class Encoded:
     # The source, then the target: its sentences' ids end to end, and their lengths.
     sides: list[tuple[bytes, NDArray[np.integer]]]
-    too_long: list[Pair]
+    too_long: list[Pair]  # of the corpus's own, as a variant is no loss
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def _fitting(chunk: Chunk, sentences: list[bytes], max_length: int) -> Encoded:
     lengths = np.array([len(ids) for ids in sentences], np.int64).reshape(-1, 2) // ID_TYPE.itemsize
     fits = lengths.max(axis=1) - 1 <= max_length
     sides = [(b"".join(compress(sentences[side::2], fits.tolist())), lengths[fits, side]) for side in (0, 1)]
-    return Encoded(sides, [] if fits.all() else chunk.select(~fits).pairs())
+    too_long = ~fits & (chunk.lines != NO_LINE)
+    return Encoded(sides, chunk.select(too_long).pairs() if too_long.any() else [])
 
 
 @lru_cache(maxsize=1)

@@ -8,21 +8,23 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, filterfalse
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 from workers.corpora.chunks import Chunk, Mapper, with_results
+from workers.corpora.held_out import HeldOut
 from workers.corpora.reading import Pair
 from workers.corpora.screening import Screening
-from workers.corpora.splitting import split_off_dev
+from workers.corpora.splitting import DevSplit, split_off_dev
 from workers.corpora.storage import sole_writer
 from workers.data.config import TOKENIZER_KINDS, DataConfig
 from workers.data.encoding import Encoded, Encoder, TreeEncoder
-from workers.data.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedData, writing_side
-from workers.data.sources import Source, Sources, locate
+from workers.data.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedData, content_hash, writing_side
+from workers.data.sources import Source, Sources, Watch, locate, nothing_but_overlap
 from workers.data.spool import Spool, sampled_sentences
 from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
+from workers.data.variants import Variants
 from workers.errors import BadInput
 from workers.files import atomic_folder, write_json
 from workers.parsing.vocabulary import control_symbols
@@ -31,6 +33,7 @@ from workers.tasks import TREE
 
 VOCABULARY_SAMPLE_PAIRS = 500_000
 PROGRESS_SECONDS = 10.0
+SPLITTING_PHASE = "splitting off a dev set"
 
 
 def given_tokenizer(config: DataConfig) -> Tokenizer | None:
@@ -42,48 +45,68 @@ def given_tokenizer(config: DataConfig) -> Tokenizer | None:
     return Tokenizer.from_file(path / TOKENIZER_FILE if path.is_dir() else path)
 
 
-def fingerprint(config: DataConfig, tokenizer: Tokenizer | None = None) -> str:
+def fingerprint(config: DataConfig, tokenizer: Tokenizer | None = None, split: DevSplit | None = None) -> str:
     """The name of the folder that `prepare` gives for the same arguments. It needs the corpora at hand."""
-    return _fingerprint(config, locate(config), tokenizer or given_tokenizer(config))
+    return _fingerprint(config, locate(config), tokenizer or given_tokenizer(config), split)
 
 
 def prepare(
     config: DataConfig,
     cache: Path,
     tokenizer: Tokenizer | None = None,
+    split: DevSplit | None = None,
     *,
     mapper: Mapper = map,
     progress: Callable[[str], None] = lambda phase: None,
 ) -> PreparedData:
-    """`tokenizer` takes the place of the one that `config` describes. Any `mapper` gives the same bytes.
+    """`tokenizer` takes the place of the one that `config` describes, and `split` that of a dev set split off afresh.
 
+    Any `mapper` gives the same bytes.
     `progress` is told of each phase in a few words, and of how far it has come every `PROGRESS_SECONDS`.
     """
     sources = locate(config)
     tokenizer = tokenizer or given_tokenizer(config)
-    folder = cache / _fingerprint(config, sources, tokenizer)
+    watch = Watch(sources)
+    folder = cache / _fingerprint(config, sources, tokenizer, split)
     with sole_writer(folder):
         if not folder.exists():
             # A killed process leaves its draft, which can run to gigabytes.
             for abandoned in cache.glob(f".{folder.name}.*.draft"):
                 shutil.rmtree(abandoned)
             with atomic_folder(folder) as draft:
-                manifest = _Preparation(draft, config, mapper, progress).write(sources, tokenizer)
-                header = {"format_version": FORMAT_VERSION, "fingerprint": folder.name}
+                manifest = _Preparation(draft, config, mapper, progress).write(sources, tokenizer, split)
+                watch.refuse_changes()  # or the folder would have the name of other text, for every later job too
+                header = {"format_version": FORMAT_VERSION, "content_hash": content_hash(draft)}
                 write_json(draft / MANIFEST_FILE, header | manifest)
     return PreparedData(folder)
 
 
-def _fingerprint(config: DataConfig, sources: Sources, tokenizer: Tokenizer | None) -> str:
+def corpus_fingerprint(config: DataConfig) -> str:
+    """Equal for two jobs that read the same training pairs."""
+    return _hashed(_reading(config, locate(config)))
+
+
+def _fingerprint(config: DataConfig, sources: Sources, tokenizer: Tokenizer | None, split: DevSplit | None) -> str:
     recipe = {
+        "held_out": [source and source.content() for source in (sources.dev, sources.test)],
+        "split": split and sorted(split.ranks),
+        "tokenizer": tokenizer.sha256 if tokenizer else [config.tokenizer, config.vocab_size],
+        "max_length": config.max_length,
+        "clean": config.clean.model_dump(mode="json"),
+        "augment": config.augment,
+    }
+    return _hashed(_reading(config, sources) | recipe)
+
+
+def _reading(config: DataConfig, sources: Sources) -> dict[str, Any]:
+    return {
         "format_version": FORMAT_VERSION,
         "languages": [config.source, config.target],
         "train": [source.content() for source in sources.train],
-        "held_out": [source and source.content() for source in (sources.dev, sources.test)],
-        "tokenizer": tokenizer.sha256 if tokenizer else [config.tokenizer, config.vocab_size],
-        "max_length": config.max_length,
-        "clean": config.clean.model_dump(mode="json", exclude_defaults=True),
     }
+
+
+def _hashed(recipe: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:20]
 
 
@@ -96,6 +119,8 @@ class _Corpus:
     def require_pairs(self, count: int) -> None:
         if not count:
             counts = self.screening.report()["dropped"]
+            if counts["overlap"] and not self.spool.pairs:
+                raise nothing_but_overlap(self.source, "the dev or test set")
             dropped = ", ".join(f"{number} {rule}" for rule, number in counts.items() if number) or "none"
             raise BadInput(
                 f"No pair of {self.source} is left to train on (dropped: {dropped}). See data.max_length, data.clean."
@@ -110,12 +135,15 @@ class _Preparation:
     progress: Callable[[str], None]
     _told_at: float = 0.0
 
-    def write(self, sources: Sources, tokenizer: Tokenizer | None) -> dict[str, Any]:
+    def write(self, sources: Sources, tokenizer: Tokenizer | None, split: DevSplit | None) -> dict[str, Any]:
         config = self.config
-        dev, is_dev = self._dev_set(sources)
+        if sources.dev is None and split is None:
+            self._tell(SPLITTING_PHASE)
+            split = split_off_dev(sources.training_pairs())
+        dev = list(split.pairs if split else sources.dev.pairs() if sources.dev else ())
         test = list(sources.test.pairs()) if sources.test else []
-        for split, pairs in (("dev", dev), ("test", test)):
-            write_json(self.folder / f"{split}.json", [[pair.source, pair.target] for pair in pairs])
+        for name, pairs in (("dev", dev), ("test", test)):
+            write_json(self.folder / f"{name}.json", [[pair.source, pair.target] for pair in pairs])
 
         with ExitStack() as stack:
             corpora = [
@@ -126,7 +154,7 @@ class _Preparation:
                 )
                 for source in sources.train
             ]
-            self._screen(corpora, is_dev)
+            self._screen(corpora, split, self._variants(dev + test, tokenizer))
             by_word = tokenizer is None and config.tokenizer == "bpe"
             tokenizer = tokenizer or self._learn(corpora)
             (self.folder / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
@@ -140,17 +168,18 @@ class _Preparation:
             "reports": [corpus.screening.report() for corpus in corpora],
         }
 
-    def _dev_set(self, sources: Sources) -> tuple[list[Pair], Callable[[Pair], bool] | None]:
-        if sources.dev is not None:
-            return list(sources.dev.pairs()), None
-        self._tell("splitting off a dev set")
-        return split_off_dev(lambda: chain.from_iterable(source.pairs() for source in sources.train))
+    def _variants(self, held_out: list[Pair], tokenizer: Tokenizer | None) -> Variants | None:
+        if not self.config.augment:
+            return None
+        alphabet = frozenset("".join(tokenizer.text_pieces())) if tokenizer and not tokenizer.has_bytes else None
+        return Variants((self.config.source, self.config.target), HeldOut.of(held_out, self.config.target), alphabet)
 
-    def _screen(self, corpora: list[_Corpus], is_dev: Callable[[Pair], bool] | None) -> None:
+    def _screen(self, corpora: list[_Corpus], split: DevSplit | None, variants: Variants | None) -> None:
         self._tell("reading the corpus")
         for corpus in corpora:
             pairs: Iterable[Pair] = corpus.source.pairs(corpus.screening.skipped)
-            for chunk in corpus.screening.keep_chunks(filterfalse(is_dev, pairs) if is_dev else pairs, self.mapper):
+            kept = corpus.screening.keep_chunks(filterfalse(split.takes, pairs) if split else pairs, self.mapper)
+            for chunk in self.mapper(variants, kept) if variants else kept:
                 corpus.spool.add(chunk)
                 self._tell_if_due(f"reading the corpus: {sum(each.spool.pairs for each in corpora):,} pairs")
             corpus.require_pairs(corpus.spool.pairs)

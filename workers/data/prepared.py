@@ -17,7 +17,7 @@ from workers.files import read_versioned_json, sha256_of
 from workers.locations import Location
 
 # Part of the cache key too: raise it when the same files would be prepared differently.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 ID_TYPE = np.dtype("<u4")
 _OFFSET_TYPE = np.dtype("<i8")
@@ -77,11 +77,17 @@ class Side:
         return self._ids[self._offsets[index] : self._offsets[index + 1]].tolist()
 
 
+def content_hash(folder: Path) -> str:
+    """Of all that training reads. Two folders with the same one give the same run."""
+    files = [f"{path.name} {sha256_of(path)}" for path in sorted(folder.iterdir()) if path.name != MANIFEST_FILE]
+    return hashlib.sha256("\n".join(files).encode()).hexdigest()[:20]
+
+
 class PreparedData:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.manifest = read_versioned_json(folder / MANIFEST_FILE, FORMAT_VERSION)
-        self.fingerprint: str = self.manifest["fingerprint"]
+        self.fingerprint = folder.name
         self.corpus_sizes: list[int] = self.manifest["corpus_sizes"]
         self.tokenizer = Tokenizer.from_file(folder / TOKENIZER_FILE)
         self.source, self.target = Side(folder, "source"), Side(folder, "target")

@@ -1,3 +1,4 @@
-# The paper's base model (Table 3, first row). The defaults of every key are its recipe.
-data: {name: wmt14-en-de, source: en, target: de}
+# The paper's base model (Table 3, first row). Other keys' defaults are its recipe.
+# It trains on the corpus as published, with no variants added and no overlap dropped.
+data: {name: wmt14-en-de, source: en, target: de, augment: false, clean: {drop_overlap: false}}
 train: {average_last: 5}

@@ -24,13 +24,13 @@ def screen(pairs, source="en", target="de", **rules):
     return [pair.line for pair in screening.keep(pairs)], screening.report()
 
 
-def test_by_default_only_empty_pairs_go_but_every_rule_is_reported():
+def test_by_default_only_empty_and_overlapping_pairs_go_but_every_rule_is_reported():
     kept, report = screen(PAIRS)
-    assert kept == [1, 4, 5, 6, 7]
-    assert (report["read"], report["kept"]) == (7, 5)
+    assert kept == [1, 4, 5, 6]
+    assert (report["read"], report["kept"]) == (7, 4)
     assert {name: rule["lines"] for name, rule in report["rules"].items()} == BROKEN
     assert report["rules"]["copy"]["examples"] == [{"line": 5, "source": "Berlin", "target": "BERLIN"}]
-    assert any("data.clean.drop_overlap" in warning for warning in report["warnings"])
+    assert any("data.clean.drop_overlap" in warning for warning in screen(PAIRS, drop_overlap=False)[1]["warnings"])
     assert json.loads(json.dumps(report)) == report
 
 
@@ -45,7 +45,7 @@ def test_by_default_only_empty_pairs_go_but_every_rule_is_reported():
     ],
 )
 def test_each_key_drops_its_own_pairs(rule, setting):
-    kept, report = screen(PAIRS, **{"drop_empty": False} | setting)
+    kept, report = screen(PAIRS, **{"drop_empty": False, "drop_overlap": False} | setting)
     assert kept == [pair.line for pair in PAIRS if pair.line not in BROKEN[rule]]
     assert report["dropped"] == dict.fromkeys(BROKEN, 0) | {rule: len(BROKEN[rule])}
     assert report["rules"][rule]["key"] == f"data.clean.{next(iter(setting))}"

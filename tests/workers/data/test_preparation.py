@@ -3,14 +3,17 @@ import shutil
 import pytest
 
 from tests.toy import toy_pairs, write_tsv
+from tests.trees import toy_trees, write_trees
 from workers.data.config import DataConfig
 from workers.data.preparation import prepare
 from workers.data.prepared import PreparedData
+from workers.data.sources import check_corpora
 from workers.errors import BadInput
 
 
 def prepared(tmp_path, train, **keys):
-    keys = {"dev": write_tsv(tmp_path / "dev.tsv", toy_pairs(5, seed=1)), "vocab_size": 320} | keys
+    dev = write_tsv(tmp_path / "dev.tsv", [("seven", "sieben")])
+    keys = {"dev": dev, "vocab_size": 320, "augment": False} | keys
     return prepare(DataConfig(source="en", target="de", train=train, **keys), tmp_path / "cache")
 
 
@@ -47,7 +50,7 @@ def test_unequal_files_are_refused_with_both_counts_and_leave_no_cache(tmp_path)
 def test_long_pairs_are_dropped_from_training_only(tmp_path):
     long = ("one " * 30 + "two", "eins")
     files = write_tsv(tmp_path / "both.tsv", [("one", "eins"), long])
-    data = prepared(tmp_path, files, dev=files, max_length=10)
+    data = prepared(tmp_path, files, dev=files, max_length=10, clean={"drop_overlap": False})
     assert decoded(data) == [("one", "eins")]
     assert data.manifest["reports"][0]["dropped"]["too_long"] == 1
     assert long in data.held_out("dev")
@@ -64,9 +67,49 @@ def test_the_cache_goes_by_content(tmp_path):
     written = (first.folder / "source.ids").stat().st_mtime_ns
     assert prepared(tmp_path, str(shutil.copy(train, tmp_path / "moved.tsv"))).folder == first.folder
     assert (first.folder / "source.ids").stat().st_mtime_ns == written
-    assert prepared(tmp_path, train, vocab_size=310).folder != first.folder
+    for keys in ({"vocab_size": 310}, {"augment": True}, {"clean": {"drop_overlap": False}}):
+        assert prepared(tmp_path, train, **keys).folder != first.folder
     write_tsv(tmp_path / "train.tsv", toy_pairs(50, seed=5))
     assert decoded(prepared(tmp_path, train)) == toy_pairs(50, seed=5)
+
+
+def test_a_file_replaced_while_it_is_read_leaves_no_folder_under_the_old_contents_name(tmp_path):
+    train = write_tsv(tmp_path / "train.tsv", toy_pairs(50))
+    config = DataConfig(source="en", target="de", train=train, vocab_size=320)
+    with pytest.raises(BadInput, match=r"data\.train: .*train\.tsv changed while it was being read"):
+        prepare(config, tmp_path / "cache", progress=lambda _: write_tsv(tmp_path / "train.tsv", toy_pairs(60, 1)))
+    assert not [path for path in (tmp_path / "cache").iterdir() if path.is_dir()]
+
+
+def test_a_pair_is_dropped_however_it_spells_a_dev_or_test_sentence(tmp_path):
+    dev = write_tsv(tmp_path / "held.tsv", [("It's a fine café.", "Die Straße ist leer."), ("🐈", "🐈!")])
+    test = write_tsv(tmp_path / "test.tsv", [("Bir kız", "कल")])
+    sources = ["IT'S A FINE CAFÉ", "It ’s  a\xa0ﬁne cafe\u0301 !", "\u200fIt's a fi\xadne café.", "BİR KIZ", "🐈"]
+    leaks = [*((source, "anders") for source in sources), ("other", "DIE STRASSE IST LEER")]
+    kept = [("It's a fine cafe.", "Die Straße ist leer, oder?"), ("🐕", "काल")]
+    data = prepared(tmp_path, write_tsv(tmp_path / "train.tsv", leaks + kept), dev=dev, test=test, vocab_size=400)
+    assert decoded(data) == kept
+    assert "75% of the pairs are dropped as overlap" in str(data.manifest["reports"][0]["warnings"])
+
+
+def test_a_dev_set_that_is_the_training_set_is_refused_with_the_way_out(tmp_path):
+    train = write_tsv(tmp_path / "train.tsv", toy_pairs(50))
+    with pytest.raises(BadInput, match=r"shares a sentence with data\.dev.*drop_overlap=false"):
+        check_corpora(DataConfig(source="en", target="de", train=train, dev=train), download=False)
+    with pytest.raises(BadInput, match=r"shares a sentence with the dev or test set.*drop_overlap=false"):
+        prepared(tmp_path, train, dev=str(shutil.copy(train, tmp_path / "copy.tsv")))
+
+
+def test_self_training_trees_of_dev_sentences_are_dropped_however_the_parser_divided_them(tmp_path):
+    gold = "(S (`` ``) (NNS Mice) ('' '') (VBP do) (RB n't) (-LRB- -LRB-) (JJ co-operate) (-RRB- -RRB-) (. .))"
+    parsed = '(S (XX ") (XX Mice) (XX ") (XX don\'t) (XX -LRB-) (XX co) (XX -) (XX operate) (XX -RRB-) (XX .))'
+    other = "(S (NP (XX Rain)) (VP (XX fell)) (XX .))"
+    confident = write_trees(tmp_path / "own.ptb", [f"(TOP {parsed})", "", f"(TOP {other} {parsed})", f"(TOP {other})"])
+    mix = [{"files": str(write_trees(tmp_path / "gold.ptb", toy_trees(30)))}, {"files": str(confident)}]
+    dev = str(write_trees(tmp_path / "dev.ptb", [gold]))
+    data = prepare(DataConfig(source="en", target="tree", train=mix, dev=dev, vocab_size=340), tmp_path / "cache")
+    assert data.corpus_sizes == [30, 1]
+    assert data.manifest["reports"][1]["rules"]["overlap"]["lines"] == [1, 3]
 
 
 def test_a_split_off_dev_set_shares_no_source_with_training(tmp_path):

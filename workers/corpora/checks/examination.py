@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from workers.corpora.checks.alignment import Evidence, gather_evidence
 from workers.corpora.checks.repeats import hashes_of
 from workers.corpora.chunks import Chunk, Mask
+from workers.corpora.held_out import HeldOut
 from workers.corpora.pair import has_empty_side
 
 # "Hi." and "Guten Tag!" differ by a large ratio, but not by many characters.
@@ -29,21 +30,18 @@ class Findings:
 class Examiner:
     max_ratio: float
     has_wide_characters: bool
-    # The dev and test sets, case-folded.
-    held_sources: frozenset[str]
-    held_targets: frozenset[str]
+    held_out: HeldOut
 
     def __call__(self, chunk: Chunk) -> Findings:
         pairs = chunk.pairs()
         length = _length_in_letters if self.has_wide_characters else len
         lengths = [length(pair.source) for pair in pairs], [length(pair.target) for pair in pairs]
         shorter, longer = np.sort(lengths, axis=0)
-        folded = [(source.casefold(), target.casefold()) for source, target, _ in pairs]
         broken = {
             "empty": np.array([has_empty_side(pair) for pair in pairs]),
             "length_ratio": (longer > self.max_ratio * shorter) & (longer - shorter > MIN_LENGTH_DIFFERENCE),
-            "copy": np.array([source == target for source, target in folded]),
-            "overlap": np.array([s in self.held_sources or t in self.held_targets for s, t in folded]),
+            "copy": np.array([source.casefold() == target.casefold() for source, target, _ in pairs]),
+            "overlap": np.array([self.held_out.overlaps(source, target) for source, target, _ in pairs]),
         }
         word_counts = {
             "source": Counter([len(pair.source.split()) for pair in pairs]),
