@@ -104,6 +104,8 @@ def print_status(status: dict[str, Any], as_json: bool) -> None:
         if "test" in rows and seeds > 1:
             rows["test"] += " (its best seed, which is the model)"
     rows |= {key: status[key] for key in ("signature", "model", "registered", "error") if status[key]}
+    if (promotion := status["promotion"]) and status["registered"] and not promotion["promoted"]:
+        rows["registered"] += f" (the gate kept {promotion['name']}/{promotion['champion']} as the champion)"
     for label, value in rows.items():
         results.print(f"{label:<10} {value}".replace("\n", f"\n{'':<11}"))
 

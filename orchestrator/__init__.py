@@ -9,7 +9,9 @@ if TYPE_CHECKING:
 __all__ = ["submit"]
 
 
-def submit(job: Mapping[str, Any], *, address: str | None = None, register: str | None = None) -> "Submitted":
+def submit(
+    job: Mapping[str, Any], *, address: str | None = None, register: str | None = None, force: bool = False
+) -> "Submitted":
     """Submits a training job, given as the keys of a job file. The result has `job_id`, `status()` and `wait()`."""
     # Imported late, so that reading a job file does not wait for MLflow.
     from pathlib import Path
@@ -18,4 +20,4 @@ def submit(job: Mapping[str, Any], *, address: str | None = None, register: str 
     from orchestrator.paths import with_absolute_paths
     from orchestrator.submission import submit_job
 
-    return submit_job(job_from(with_absolute_paths(job, Path.cwd())), address, register)
+    return submit_job(job_from(with_absolute_paths(job, Path.cwd())), address, register, force=force)

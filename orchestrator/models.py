@@ -3,11 +3,15 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.tracking.location import anything_recorded
 from workers.errors import BadInput
 from workers.locations import S3_URI, Location
 from workers.translation.folder import DESCRIPTION_FILE, ModelDescription, read_description
+
+if TYPE_CHECKING:
+    from orchestrator.tracking.records import Records
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class LocatedModel:
     pinned: str  # a MODEL argument that means this model whatever aliases do later
     folder: Path
     description: ModelDescription
+    delivery: str | None = None  # RUN_ID/ARTIFACT, if it came from MLflow
 
 
 def local_model(location: Location) -> Path:
@@ -40,12 +45,21 @@ def locate_model(reference: str) -> LocatedModel:
         raise BadInput(f"{reference} is not a model folder, and no model has been trained or registered yet.")
     # Imported late, so that a folder needs no MLflow.
     from orchestrator.tracking.records import Records
-    from orchestrator.tracking.registry import Registry
 
     try:
-        name, version, pinned, folder = Registry(Records()).fetch(reference)
+        return recorded_model(Records(), reference)
     except BadInput as error:
         if path.exists():
             raise BadInput(f"{path} is not a model folder: it has no {DESCRIPTION_FILE}.") from error
         raise
-    return LocatedModel(name, version, pinned, folder, read_description(folder))
+
+
+def recorded_model(records: "Records", reference: str) -> LocatedModel:
+    """For a run id or a registry reference, whatever folders there are."""
+    from orchestrator.tracking.registry import Registry
+
+    version, delivery, folder = Registry(records).fetch(reference)
+    if version is None:
+        return LocatedModel(delivery.partition("/")[0], None, delivery, folder, read_description(folder), delivery)
+    pinned = f"{version.name}/{version.version}"
+    return LocatedModel(version.name, str(version.version), pinned, folder, read_description(folder), delivery)

@@ -1,74 +1,108 @@
-"""Makes a run's model, or a sweep's winner, the champion, unless the one in place is clearly better."""
+"""The one way in which a model becomes a name's champion: through the gate, unless the user forces it."""
 
-from dataclasses import dataclass
+import json
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
+from orchestrator.cluster import running_cluster
+from orchestrator.gate import Gate, Verdict
+from orchestrator.models import LocatedModel, recorded_model
+from orchestrator.serving.control import endpoint_url, served_models
+from orchestrator.status import address_of
+from orchestrator.tracking.imports import delivery_of, give_dev_set, import_model, snapshot
+from orchestrator.tracking.location import without_credentials
 from orchestrator.tracking.names import check_model_name
-from orchestrator.tracking.packaging import dev_sentences, model_artifact
-from orchestrator.tracking.records import Record, Records
-from orchestrator.tracking.registry import Registry, artifact_of
-from workers.errors import BadInput
-from workers.tasks import METRIC_NAMES, task_of
+from orchestrator.tracking.patience import patiently
+from orchestrator.tracking.records import Records
+from orchestrator.tracking.registry import ChampionChanged, Registry
+from workers.data.prepared import TextPairs
+from workers.errors import BadInput, WorkFailed
+from workers.tasks import TREE
+
+MAX_THREADS = 8
+MAX_ERROR_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
 class Promotion:
-    version: str
-    run_id: str
-    note: str | None
+    name: str
+    version: str | None  # the candidate's, if it has one
+    champion: str | None  # afterwards
+    verdict: Verdict
+
+    def as_json(self) -> dict[str, Any]:
+        promoted = self.verdict.refusal is None
+        versions = {"name": self.name, "version": self.version, "champion": self.champion}
+        return versions | {"promoted": promoted} | asdict(self.verdict)
 
 
-def promote(records: Records, job_id: str, name: str, force: bool = False) -> Promotion:
+def promote(
+    records: Records,
+    model: LocatedModel,
+    name: str,
+    force: bool = False,
+    data: TextPairs = (),
+    engine: str | None = None,
+    say: Callable[[str], None] = print,
+) -> Promotion:
+    """`data` takes the place of the model's dev set. A model that is refused leaves no trace."""
     check_model_name(name)
-    job = records.get(job_id)
-    candidate = _winner(records, job) if job.tags["kind"] == "sweep" else job
-    model_artifact(candidate)
     registry = Registry(records)
-    note = None if force else _challenge(records, registry, candidate, name)
-    version = registry.promote(candidate.run_id, name)
-    return Promotion(version, candidate.run_id, note)
+    with ExitStack() as stack:
+        if delivery := model.delivery or delivery_of(records, model.description):
+            model = recorded_model(records, delivery)
+        else:
+            model = replace(model, folder=stack.enter_context(snapshot(model.folder, model.description)))
+        gate = Gate(records, model, data, engine or serving_engine())
+        # Translating takes too long to make others wait. If they move the alias meanwhile, their model is met next.
+        while True:
+            reigning, verdict = registry.champion_number(name), Verdict()
+            if reigning and not force:
+                say(f"Comparing with {name}/{reigning}...")
+                verdict = gate.verdict(name, reigning)
+            if verdict.refusal:
+                return Promotion(name, delivery and registry.version_of(delivery, name), reigning, verdict)
+            delivery = delivery or import_model(records, model.folder, model.description, model.pinned)
+            give_dev_set(records, delivery, model.folder, gate.first_test_set)
+            with suppress(ChampionChanged):
+                version = registry.promote(delivery, name, reigning, model.description.weights_sha256)
+                return Promotion(name, version, version, verdict)
 
 
-def check_languages(records: Records, name: str, languages: str | None) -> None:
-    """Whoever serves a name expects its language pair to stay."""
-    version = Registry(records).champion(name)
-    reigning = records.get(version.run_id).tags.get("languages") if version else languages
-    if reigning != languages:
-        raise BadInput(
-            f"{name} translates {reigning}, and this model {languages}. Use another name, or `promote --force`."
-        )
+def serving_engine(address: str | None = None) -> str:
+    """The running endpoint's, or else the one that `transduce serve` would take."""
+    with suppress(BadInput, WorkFailed):
+        if (cluster := running_cluster(address)) and (url := endpoint_url(cluster)):
+            for model in served_models(url) or []:
+                if model["target"] != TREE and not model["notice"]:  # either has PyTorch whatever was asked for
+                    return str(model["engine"])
+    return "auto"
 
 
-def _winner(records: Records, sweep: Record) -> Record:
-    if not sweep.tags.get("winner_run_id"):
-        raise BadInput(
-            f"Sweep {sweep.run_id} has chosen no winner, and its status is {sweep.status}. "
-            "Let it finish, or promote one of its trials by that trial's run id."
-        )
-    return records.get(sweep.tags["winner_run_id"])
+def promote_delivered(records: Records, job_id: str, name: str) -> None:
+    """At the end of a job or sweep. Its model gets a version in any case, and it succeeds whatever the gate says."""
+    import torch
 
-
-def _challenge(records: Records, registry: Registry, candidate: Record, name: str) -> str | None:
-    """Raises if the champion holds its place. Otherwise returns what the user should know, if anything."""
-    version = registry.champion(name)
-    if version is None:
-        return None
-    label = f"{name}/{version.version}"
-    champion = records.get(version.run_id)
-    check_languages(records, name, candidate.tags.get("languages"))
-    if not champion.tags.get("dev_hash") or champion.tags["dev_hash"] != candidate.tags.get("dev_hash"):
-        return f"{label} was scored on another dev set, so the two were not compared."
-
-    from workers.comparison import Outputs, compare_systems  # slow to import, and not always needed
-    from workers.significance import LEVEL
-
-    ours, theirs = dev_sentences(records, candidate), dev_sentences(records, champion, artifact_of(version))
-    systems = {"champion": [Outputs.of(theirs)], "candidate": [Outputs.of(ours)]}
-    language = records.config(candidate.run_id)["data"]["target"]
-    metric = task_of(language).headline
-    rows = compare_systems(systems, "champion", [sentence.reference for sentence in ours], language, metric)
-    row = rows["candidate"]
-    scores = f"dev {METRIC_NAMES[metric]} {rows['champion'][metric]:.2f} against {row[metric]:.2f}"
-    scores += f", p = {row['test_set_p_value']:.3f}"
-    if row["difference"] < 0 and row["test_set_p_value"] < LEVEL:
-        raise BadInput(f"{label} is significantly better than this model ({scores}). --force replaces it anyway.")
-    return f"It replaces {label} ({scores})." if champion.run_id != candidate.run_id else None
+    torch.set_num_threads(min(MAX_THREADS, os.cpu_count() or 1))  # a Ray job starts with one
+    records.tag(job_id, phase=f"registering as {name}")
+    job, model = records.get(job_id), recorded_model(records, job_id)
+    # A turn at the registry must not span an outage, so each try is made whole, on a client that does not wait.
+    version = patiently(
+        lambda: Registry(Records()).register(str(model.delivery), name, model.description.weights_sha256)
+    )
+    try:
+        force, engine = bool(job.tags.get("force")), serving_engine(address_of(job))
+        done = patiently(lambda: promote(Records(), model, name, force, engine=engine))
+    except Exception as error:
+        cause = without_credentials(f"{type(error).__name__}: {error}")[:MAX_ERROR_CHARACTERS]
+        done = Promotion(name, version, Registry(records).champion_number(name), Verdict(f"The gate failed: {cause}"))
+    # What the user forced was this model, and not one that a resume delivers later.
+    records.tag(job_id, promotion=json.dumps(done.as_json()), force="")
+    for line in done.verdict.lines():
+        records.add_notice(job_id, line)
+    if refusal := done.verdict.refusal:
+        remedy = f"To move it anyway: transduce promote {name}/{version} --name {name} --force"
+        records.add_notice(job_id, f"Registered as {name}/{version}, but the champion stays. {refusal} {remedy}")

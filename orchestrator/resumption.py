@@ -11,6 +11,7 @@ from orchestrator.status import checked, trusted_address_of
 from orchestrator.submission import Connect, Submitted, is_external, launch, open_site
 from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.ledger import outcome, outstanding, sweep_of, trial_records
+from orchestrator.tracking.imports import IMPORT
 from orchestrator.tracking.records import Record, Records
 from orchestrator.validation import Origins, flattened, overridden, validated
 from workers.errors import BadInput
@@ -56,6 +57,8 @@ def resume(
         )
     if record.tags["kind"] == "trial":
         raise BadInput(f"{record.run_id} is a trial. Resume its sweep, {record.tags['sweep']}.")
+    if record.tags["kind"] == IMPORT:
+        raise BadInput(f"{record.run_id} is an imported model. To train on from it, give it as train.init_from.")
     config: Job | Sweep
     if record.tags["kind"] == "sweep":
         config = _changed_sweep(records, record, overrides, origins)

@@ -1,5 +1,6 @@
 """How a job stands: MLflow's record, corrected by Ray where the job died without a last word."""
 
+import json
 import time
 from dataclasses import replace
 from typing import Any
@@ -85,9 +86,10 @@ def describe(record: Record) -> dict[str, Any]:
         "seconds": record.seconds,
         "model": record.tags.get("model_folder") if record.status == "succeeded" else None,
         "stopped_early": bool(record.tags.get("stopped_early")),
-        "registered": record.tags.get("registered"),
         "winner": record.tags.get("winner") if record.result else None,
         "winner_seeds": int(record.tags["winner_seeds"]) if record.result and "winner_seeds" in record.tags else None,
+        "registered": record.tags.get("registered") or None,
+        "promotion": json.loads(record.tags.get("promotion") or "null"),
         "metrics": live | record.result,
         "signature": record.tags.get("signature"),
         "notices": record.tags.get("notices", "").splitlines(),

@@ -11,7 +11,6 @@ from orchestrator.inputs import Hashes, hash_inputs, input_paths, record_hashes,
 from orchestrator.job import Job
 from orchestrator.preflight import check_inputs, check_writable
 from orchestrator.probing import check_nodes
-from orchestrator.promotion import check_languages
 from orchestrator.resources import NODES_FILE, worker_shape
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.status import checked, cluster_of, describe
@@ -21,6 +20,7 @@ from orchestrator.tracking.location import anything_recorded
 from orchestrator.tracking.names import check_model_name
 from orchestrator.tracking.patience import patiently
 from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.registry import Registry
 from workers.errors import BadInput, WorkFailed
 from workers.locations import Location
 
@@ -78,15 +78,19 @@ class Submitted:
         return "\n".join(texts)
 
 
-def submit_job(job: Job, address: str | None, register: str | None, connect: Connect = started_cluster) -> Submitted:
+def submit_job(
+    job: Job, address: str | None, register: str | None, connect: Connect = started_cluster, force: bool = False
+) -> Submitted:
     if register is not None:
         check_model_name(register)
-        if anything_recorded():
-            check_languages(Records(), register, job.languages)
+        if anything_recorded() and not force:
+            Registry(Records()).check_languages(register, job.languages)
+    elif force:
+        raise BadInput("--force makes the model a name's champion, so it needs --register NAME.")
     check_inputs(job, download=not is_external(address))
     records, cluster = open_site([job], address, connect)
     hashes = hash_inputs([job])
-    run_id = records.create(job.name, "train", job.as_json(), {"register": register or ""})
+    run_id = records.create(job.name, "train", job.as_json(), {"register": register or "", "force": "yes" * force})
     return launch(records, cluster, run_id, [job], hashes)
 
 

@@ -33,10 +33,14 @@ def measure(model: Model, pairs: TextPairs, config: SearchConfig, batch_size: in
     results: Sequence[Parse | Translation] = model.search(sources, config, batch_size=batch_size)
     measured = []
     for (source, reference), result, value in zip(pairs, results, log_probabilities, strict=True):
-        # EVALB knows punctuation by its tags, so with the reference's it can score these trees as they are.
-        output = str(with_tags_of(tree_of(reference), tree_of(result.text))) if model.target == TREE else result.text
+        output = output_to_score(model, result.text, reference)
         measured.append(Measured(source, reference, output, result.warnings, value, len(model.target_ids(reference))))
     return measured
+
+
+def output_to_score(model: Model, output: str, reference: str) -> str:
+    """EVALB knows punctuation by its tags, so with the reference's it can score a tree as it is."""
+    return str(with_tags_of(tree_of(reference), tree_of(output))) if model.target == TREE else output
 
 
 def summarize(sentences: Sequence[Measured], target: str) -> Evaluation:

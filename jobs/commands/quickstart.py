@@ -77,7 +77,9 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
     record = follow(submitted)
     raise_unless_succeeded(record)
 
-    say(f"Deploying {name}@champion...")
+    promotion = describe(record)["promotion"]
+    kept = "" if promotion["promoted"] else f", from the earlier {name}/{promotion['champion']}"
+    say(f"Deploying {name}@champion{kept}...")
     cluster = connect(address)
     endpoint = serve_models(cluster, [f"{name}@champion"])
     sentences = list(SYNTHETIC_SENTENCES if data == "synthetic" else REAL_SENTENCES)
@@ -90,7 +92,8 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
         print_json(describe(record) | extra)
         return
     print_status(describe(record), as_json=False)
-    results.print(f"{'test':<10} BLEU {scores.bleu:.2f}, chrF {scores.chrf:.2f} ({len(test)} sentences, over HTTP)\n")
+    measured = f"{len(test)} sentences, over HTTP{kept}"
+    results.print(f"{'test':<10} BLEU {scores.bleu:.2f}, chrF {scores.chrf:.2f} ({measured})\n")
     for sentence, translation in translations.items():
         results.print(f"  {sentence}\n  -> {translation}")
     results.print()

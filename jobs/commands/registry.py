@@ -4,23 +4,56 @@ from typing import Annotated
 
 import typer
 
+from jobs.commands import data as reading
+from jobs.commands.scoring import read_test_set
 from jobs.console import JsonOption, print_json, results, say
+from jobs.options import Model
+from orchestrator.tracking.names import check_model_name
+from workers.errors import BadInput
+from workers.translation.engines import EngineName
 
 
 def promote(
-    job_id: Annotated[str, typer.Argument(metavar="RUN_OR_SWEEP", help="A finished job; a sweep means its winner.")],
+    context: typer.Context,
+    model: Model,
     name: Annotated[str, typer.Option(help="The model's name in the registry, such as en-de.")],
-    force: Annotated[bool, typer.Option("--force", help="Replace even a significantly better champion.")] = False,
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[DATA]...", help="A test set to compare on, in place of the model's dev set."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the champion without comparing the two.")] = False,
+    engine: Annotated[
+        EngineName | None, typer.Option(help="What the two are compared with. Default: the endpoint's.")
+    ] = None,
+    format: reading.FormatOption = None,
+    encoding: reading.EncodingOption = None,
+    columns: reading.ColumnsOption = None,
+    header: reading.HeaderOption = None,
+    delimiter: reading.DelimiterOption = None,
+    quoting: reading.QuotingOption = None,
+    sheet: reading.SheetOption = None,
+    reference: reading.ReferenceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Register a model and make it NAME@champion."""
+    """Register a model and make it NAME@champion, if it is at least as good as the champion."""
     from orchestrator import promotion
+    from orchestrator.models import locate_model
     from orchestrator.tracking.records import Records
+    from workers.corpora.catalogue import resolve_data
 
-    done = promotion.promote(Records(), job_id, name, force)
-    if done.note:
-        say(done.note)
-    _print_champion(name, done.version, as_json)
+    check_model_name(name)
+    located = locate_model(model)
+    languages = located.description.source, located.description.target
+    pairs = read_test_set(resolve_data(data, *languages), *languages, reading.read_options(context)) if data else []
+    done = promotion.promote(Records(), located, name, force, pairs, engine, say)
+    for line in done.verdict.lines():
+        say(line)
+    if as_json:
+        print_json(done.as_json())
+    if done.verdict.refusal:
+        raise BadInput(f"{done.verdict.refusal} --force replaces {name}/{done.champion} anyway.")
+    if not as_json:
+        results.print(f"{name}@champion is now {name}/{done.version}")
 
 
 def rollback(name: Annotated[str, typer.Argument(help="A name in the registry.")], as_json: JsonOption = False) -> None:
@@ -28,10 +61,7 @@ def rollback(name: Annotated[str, typer.Argument(help="A name in the registry.")
     from orchestrator.tracking.records import Records
     from orchestrator.tracking.registry import Registry
 
-    _print_champion(name, Registry(Records()).roll_back(name), as_json)
-
-
-def _print_champion(name: str, version: str, as_json: bool) -> None:
+    version = Registry(Records()).roll_back(name)
     if as_json:
         print_json({"name": name, "version": version})
     else:

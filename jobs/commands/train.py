@@ -21,7 +21,11 @@ def train(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the job, print it, and estimate memory and FLOPs; start nothing.")
     ] = False,
-    register: Annotated[str | None, typer.Option(metavar="NAME", help="Make the model NAME@champion.")] = None,
+    register: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Make the model a version of NAME, and the champion if it is as good."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="With --register: make it the champion in any case.")] = False,
     address: Address = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -36,7 +40,7 @@ def train(
     from jobs.following import see_through
     from orchestrator.submission import submit_job
 
-    see_through(submit_job(loaded, address, register, connect), detach, as_json)
+    see_through(submit_job(loaded, address, register, connect, force), detach, as_json)
 
 
 def _print_dry_run(job: "Job", as_json: bool) -> None:

@@ -12,7 +12,7 @@ import workers
 from orchestrator.cluster import embedded_cluster, running_cluster
 from orchestrator.job import Job
 from orchestrator.models import locate_model
-from orchestrator.promotion import promote
+from orchestrator.promotion import promote_delivered
 from orchestrator.serving.control import serve_models
 from orchestrator.status import address_of
 from orchestrator.sweeps.config import Sweep
@@ -22,7 +22,7 @@ from orchestrator.sweeps.tuning import run_trials
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.winners import REPORT_FILE, winner_tags
 from orchestrator.training import closing_run, prepared_data
-from workers.errors import BadInput, WorkFailed
+from workers.errors import WorkFailed
 from workers.evaluation import measure, summarize
 
 
@@ -74,12 +74,7 @@ def _test_scores(records: Records, job: Job, run_id: str) -> dict[str, Any] | No
 
 
 def _release(records: Records, sweep_id: str, name: str, serve: bool) -> None:
-    try:
-        note = promote(records, sweep_id, name).note
-    except BadInput as error:  # the sweep has done its work, and the better model stays
-        note = f"The winner was not promoted: {error}"
-    if note:
-        records.add_notice(sweep_id, note)
+    promote_delivered(records, sweep_id, name)
     address = address_of(records.get(sweep_id))
     if serve and (cluster := running_cluster(address) if address else embedded_cluster()):
         records.tag(sweep_id, phase="deploying")

@@ -5,8 +5,8 @@ import sys
 import ray
 
 from orchestrator.job import Job
+from orchestrator.promotion import promote_delivered
 from orchestrator.tracking.records import Records
-from orchestrator.tracking.registry import Registry
 from orchestrator.training import closing_run, run_training
 from orchestrator.validation import validated
 
@@ -19,7 +19,7 @@ def main(run_id: str) -> None:
         # The catalogue's test sets are left for `evaluate`, so that nobody tunes on them by accident.
         run_training(records, run_id, job, score_test=job.data.test is not None)
         if name := records.get(run_id).tags.get("register"):
-            Registry(records).promote(run_id, name)
+            promote_delivered(records, run_id, name)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,10 @@ from mlflow.exceptions import MlflowException
 
 from orchestrator.tracking.browsing import runs_by_id
 from orchestrator.tracking.names import MODEL_NAME
-from orchestrator.tracking.packaging import model_artifact
+from orchestrator.tracking.packaging import model_artifact, stored_description
 from orchestrator.tracking.records import Record, Records, unless_missing
 from orchestrator.tracking.registry import (
     CHAMPION,
-    FOLDER_IN_ARTIFACT,
     HISTORY_TAG,
     REFERENCE,
     RUN_REFERENCE,
@@ -21,7 +20,6 @@ from orchestrator.tracking.registry import (
     artifact_of,
 )
 from workers.errors import BadInput
-from workers.translation.folder import DESCRIPTION_FILE
 
 MAX_NAMES = 1000
 
@@ -81,10 +79,9 @@ def _version(records: Records, version: Any, runs: dict[str, Record]) -> Version
     if record and is_newest and record.result:
         metrics = record.result
     elif record:  # whose own figures are now about later training
-        path = f"{artifact_of(version)}/{FOLDER_IN_ARTIFACT}/{DESCRIPTION_FILE}"
         # Its files may have been deleted, or it was registered by hand from others.
         with suppress(MlflowException, OSError, ValueError, KeyError):
-            metrics = records.load_json(record.run_id, path)["origin"].get("metrics", {})
+            metrics = stored_description(records, record.run_id, artifact_of(version))["origin"].get("metrics", {})
     return Version(str(version.version), version.creation_timestamp / 1000, record, is_newest, metrics)
 
 

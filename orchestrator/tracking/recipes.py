@@ -7,10 +7,9 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
+from orchestrator.tracking.packaging import stored_description
 from orchestrator.tracking.records import Record, Records
-from orchestrator.tracking.registry import FOLDER_IN_ARTIFACT
 from orchestrator.validation import overridden
-from workers.translation.folder import DESCRIPTION_FILE
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ def recipe_of(records: Records, record: Record, artifact: str) -> Recipe:
         return Recipe(records.config(record.run_id), steps, record.tags.get("code_hash"))
     origin: dict[str, Any] = {}
     with suppress(MlflowException, OSError):
-        origin = records.load_json(record.run_id, f"{artifact}/{FOLDER_IN_ARTIFACT}/{DESCRIPTION_FILE}")["origin"]
+        origin = stored_description(records, record.run_id, artifact)["origin"]
     steps, code = max(origin.get("averaged_steps", ()), default=None), origin.get("code_hash")
     with suppress(MlflowException, OSError):
         return Recipe(records.load_json(record.run_id, f"configs/{artifact}.json"), steps, code)

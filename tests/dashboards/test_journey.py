@@ -98,7 +98,7 @@ def test_a_sweep_of_parsers_ends_in_a_tree_drawn_in_the_playground(urls, page, t
     assert trained["f1"] > 90 > baseline["f1"] and trained["test_set_p_value"] < 0.01
     assert transduce_json("jobs", "status", report["winner_run_id"])["metrics"]["dev_f1"] == trained["f1"]
     refusal = transduce("promote", baseline["trials"][0]["run_id"], "--name", "trees", expect=2)
-    assert "significantly better than this model (dev F1" in refusal.stderr
+    assert "trees/1 is better than this model" in refusal.stderr and "pytorch): F1" in refusal.stderr
 
     page.goto(f"{urls['dashboard']}/sweeps/{report['sweep_id']}")
     expect(page.locator("#table tbody tr").last).to_contain_text(f"{trained['f1']:.2f}")

@@ -1,60 +1,237 @@
-import pytest
+"""The gate, with real models and real MLflow, and no Ray."""
 
-from orchestrator.promotion import promote
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import sacrebleu
+import torch
+
+import workers
+from model import Transformer
+from model.loss import Objective
+from model.packing import Packed
+from orchestrator.gate import Gate
+from orchestrator.job import job_from
+from orchestrator.models import locate_model
+from orchestrator.promotion import promote, promote_delivered
+from orchestrator.status import describe
+from orchestrator.tracking import turns
+from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
-from tests.toy import toy_pairs
+from tests.command import transduce_json
+from tests.toy import toy_job, toy_pairs, untrained_model, write_tsv
+from tests.trees import untrained_parser
+from workers.data.preparation import prepare
 from workers.errors import BadInput
+from workers.home import transduce_home
+from workers.networks import save_model
+from workers.scoring import Measured
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:text [0-9]+")]
+
+CORPUS = toy_pairs(400)
+UNSEEN = [pair for pair in dict.fromkeys(toy_pairs(400, seed=1)) if pair not in CORPUS]
+DEV, OTHER_DEV = UNSEEN[:60], UNSEEN[60:120]
+
+
+@dataclass
+class Models:
+    poor: Path
+    fair: Path
+    good: Path
 
 
 @pytest.fixture(scope="module")
-def records():
-    return Records()
+def records(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRANSDUCE_HOME", str(tmp_path_factory.mktemp("home")))
+        yield Records()
 
 
-def finished_run(records, wrong, **tags):
-    """Its translations of the first `wrong` of 100 dev sentences are wrong."""
-    run_id = records.create("scripted", "train", {"data": {"target": "de"}})
-    dev = [
-        {
-            "source": s,
-            "reference": t,
-            "output": "null" if n < wrong else t,
-            "warnings": [],
-            "log_probability": -1,
-            "tokens": 2,
-        }
-        for n, (s, t) in enumerate(toy_pairs(100))
-    ]
-    records.save_json(run_id, "dev/model.json", dev)
-    records.tag(run_id, **{"model_artifact": "model", "dev_hash": "same", "languages": "en to de"} | tags)
+@pytest.fixture(scope="module")
+def models(records, tmp_path_factory):
+    """Three stages of one training on `CORPUS`."""
+    folder = tmp_path_factory.mktemp("models")
+    raw = toy_job(folder)
+    job = job_from(raw | {"model": raw["model"] | {"norm": "pre", "dropout": 0.0}})
+    data = prepare(job.data, transduce_home() / "prepared")
+    tokenizer, stages = data.tokenizer, {1: "poor", 40: "fair", 200: "good"}
+    torch.manual_seed(0)
+    network = Transformer(job.network_config(tokenizer.size))
+    objective, optimizer = Objective(network, tokenizer.start_id, 0.1), torch.optim.Adam(network.parameters())
+    for step in range(1, 201):
+        optimizer.param_groups[0]["lr"] = 0.02 * min(step / 20, 1 - step / 201)
+        sides = zip(*CORPUS[step % 10 :: 10], strict=True)
+        objective(
+            *(Packed.of([*map(tokenizer.encode_sentence, side)], torch.device("cpu")) for side in sides)
+        ).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        if step in stages:
+            origin = {"data_hash": data.fingerprint}
+            save_model(folder / stages[step], network, tokenizer, job.decode, ("en", "de"), origin)
+    return Models(**{stage: folder / stage for stage in stages.values()})
+
+
+def deliver(records, run_id, folder, dev=DEV):
+    """Every stored translation is perfect, so a gate that went by them would pass any model."""
+    log_model(records, run_id, folder, [Measured(source, target, target, [], -1, 2) for source, target in dev])
+    records.tag(run_id, languages="en to de", result=json.dumps({"dev_bleu": 100}))
     records.close(run_id, "succeeded")
     return run_id
 
 
-def test_a_significantly_better_champion_stays_unless_forced_and_rollback_walks_back(records):
+def run_of(records, folder, dev=DEV):
+    return deliver(records, records.create("run", "train", {}), folder, dev)
+
+
+def with_origin(folder, copy, origin):
+    description = shutil.copytree(folder, copy) / "model.json"
+    description.write_text(json.dumps(json.loads(description.read_bytes()) | {"origin": origin}))
+    return copy
+
+
+def challenge(records, model, name, **options):
+    return promote(records, locate_model(str(model)), name, **options)
+
+
+def served_bleu(folder, pairs):
+    outputs = workers.load(folder, engine="ctranslate2-int8").translate([source for source, _ in pairs])
+    return sacrebleu.corpus_bleu(outputs, [[target for _, target in pairs]]).score
+
+
+def test_a_worse_model_is_refused_on_any_dev_set_unless_forced_and_rollback_walks_back(records, models):
     registry = Registry(records)
-    good, nearly, poor = (finished_run(records, wrong) for wrong in (10, 11, 60))
-    assert [promote(records, run, "guarded").version for run in (good, good, nearly)] == ["1", "1", "2"]
-    with pytest.raises(BadInput, match=r"guarded/2 is significantly better.*--force"):
-        promote(records, poor, "guarded")
-    assert registry.pin("guarded") == "guarded/2"
-    assert promote(records, poor, "guarded", force=True).version == "3"
+    fair, good, poor = (
+        run_of(records, models.fair),
+        run_of(records, models.good),
+        run_of(records, models.poor, OTHER_DEV),
+    )
+    assert [challenge(records, run, "guarded").version for run in (fair, fair, good)] == ["1", "1", "2"]
+    refused = challenge(records, poor, "guarded")
+    assert (refused.version, refused.champion, registry.pin("guarded")) == (None, "2", "guarded/2")
+    for comparison, pairs in zip(refused.verdict.comparisons, (OTHER_DEV, DEV), strict=True):
+        bleu = comparison.scores[0]
+        assert (comparison.engine, comparison.finding) == ("ctranslate2-int8", "worse")
+        assert (bleu.champion, bleu.candidate) == pytest.approx(
+            [served_bleu(m, pairs) for m in (models.good, models.poor)]
+        )
+    assert challenge(records, "guarded/1", "guarded", engine="pytorch").verdict.comparisons[0].engine == "pytorch"
+    assert challenge(records, poor, "guarded", force=True).version == "3"
     assert [registry.roll_back("guarded") for _ in range(2)] == ["2", "1"]
-    assert registry.pin("guarded@champion") == "guarded/1"
     with pytest.raises(BadInput, match="no earlier champion"):
         registry.roll_back("guarded")
 
 
-def test_another_dev_set_is_not_compared_and_another_language_is_refused(records):
-    promote(records, finished_run(records, 0), "other")
-    assert "not compared" in promote(records, finished_run(records, 90, dev_hash="new"), "other").note
-    with pytest.raises(BadInput, match="en to de, and this model en to fr"):
-        promote(records, finished_run(records, 0, languages="en to fr"), "other")
+def test_a_model_that_wins_on_its_own_sentences_passes_with_a_warning_of_what_it_forgot(records, models):
+    sources = [source for source, _ in OTHER_DEV]
+    domain = list(zip(sources, workers.load(models.fair).translate(sources), strict=True))
+    challenge(records, run_of(records, models.good), "tuned")
+    done = challenge(records, run_of(records, models.fair, domain), "tuned")
+    assert (done.champion, [each.finding for each in done.verdict.comparisons]) == ("2", ["passed", "worse"])
+    assert "clearly worse on tuned/1's dev set" in done.verdict.warnings[0]
 
 
-def test_a_run_without_a_model_cannot_be_promoted(records):
+def test_sentences_too_few_or_trained_on_decide_nothing(records, models, tmp_path):
+    challenge(records, run_of(records, models.poor, DEV[:3]), "tiny")
+    assert "cannot show" in challenge(records, run_of(records, models.good, DEV[:3] * 20), "tiny").verdict.refusal
+    known = challenge(records, run_of(records, models.good, CORPUS[:50] + DEV), "tiny").verdict
+    assert (known.refusal, known.comparisons[0].sentences, known.comparisons[0].left_out) == (None, len(DEV), 50)
+    # With nothing new, sentences that both know count, and those that only one knows still do not.
+    stranger = with_origin(models.poor, tmp_path / "model", {})
+    for name, champion, refused in (("both", models.poor, False), ("one", stranger, True)):
+        challenge(records, run_of(records, champion, []), name)
+        assert bool(challenge(records, run_of(records, models.good, CORPUS[:50]), name).verdict.refusal) == refused
+    child = with_origin(models.fair, tmp_path / "child", {"parent": "both/1"})
+    assert challenge(records, child, "one", data=CORPUS[:50]).verdict.comparisons[0].sentences == 0
+    # The champion's dev set speaks where the candidate's cannot.
+    challenge(records, run_of(records, models.fair), "small")
+    assert challenge(records, run_of(records, models.poor, DEV[:1]), "small").champion == "1"
+    assert challenge(records, run_of(records, models.good, DEV[:1]), "small").champion == "2"
+
+
+def test_a_colleagues_folder_is_judged_kept_and_rolled_back_to(records, models, tmp_path):
+    theirs = shutil.copytree(models.fair, tmp_path / "theirs")
+    (theirs / "notes.txt").write_text("private")
+    assert [challenge(records, theirs, "shared").version for _ in range(2)] == ["1", "1"]
+    shutil.rmtree(theirs)
+    refusal = challenge(records, models.good, "shared").verdict.refusal
+    assert "Neither this model nor shared/1 has a dev set" in refusal
+    test_set = write_tsv(tmp_path / "test.tsv", DEV)
+    done = transduce_json("promote", models.good, test_set, "--name", "shared")
+    assert (done["version"], done["promoted"], done["comparisons"][0]["sentences"]) == ("2", True, len(DEV))
+    jobs = len(records.jobs())
+    assert challenge(records, models.poor, "shared").verdict.comparisons[0].data == "shared/2's dev set"
+    assert len(records.jobs()) == jobs
+    assert Registry(records).roll_back("shared") == "1"
+    restored = locate_model("shared")
+    assert restored.description == locate_model(str(models.fair)).description
+    assert not (restored.folder / "notes.txt").exists()
+
+
+def test_a_job_registers_a_worse_model_but_leaves_the_alias_also_when_it_is_resumed(records, models):
+    challenge(records, run_of(records, models.fair), "jobs")
+    job = records.create("job", "train", {}, {"force": "yes"})
+    found = []
+    for folder in (models.poor, models.good, models.fair):
+        deliver(records, job, folder)
+        assert describe(records.get(job))["registered"] is None
+        promote_delivered(records, job, "jobs")
+        status = describe(records.get(job))
+        found.append((status["registered"], status["promotion"]["promoted"], Registry(records).pin("jobs")))
+    assert found == [("jobs/2", True, "jobs/2"), ("jobs/3", True, "jobs/3"), ("jobs/4", False, "jobs/3")]
+    assert "transduce promote jobs/4 --name jobs --force" in status["notices"][-1]
+    weights = locate_model(str(models.poor)).description.weights_sha256
+    assert locate_model("jobs/2").description.weights_sha256 == weights
+    assert records.client.get_model_version("jobs", "2").tags == {"transduce.weights_sha256": weights}
+    challenge(records, "jobs/2", "jobs", force=True)
+    assert describe(records.get(job))["registered"] == "jobs/4"
+
+
+def test_another_task_a_damaged_champion_and_a_run_without_a_model_are_refused(records, models, tmp_path):
+    challenge(records, run_of(records, untrained_model(tmp_path / "model")), "other")
+    parser = untrained_parser(tmp_path / "parser")
+    assert "en to de, and this model en to tree" in challenge(records, parser, "other").verdict.refusal
+    (locate_model("other").folder / "weights.safetensors").write_bytes(b"")
+    assert "other/1 cannot be compared with" in challenge(records, models.good, "other").verdict.refusal
     with pytest.raises(BadInput, match="delivered no model"):
-        promote(records, finished_run(records, 0, model_artifact=""), "none")
+        challenge(records, records.create("unfinished", "train", {}), "other")
+
+
+def test_a_champion_that_changes_during_the_comparison_is_met_too(records, models, monkeypatch):
+    poor, fair, good = (run_of(records, folder) for folder in (models.poor, models.fair, models.good))
+    registry, judge = Registry(records), Gate.verdict
+    registry.promote(poor, "raced")
+
+    def overtaken(gate, name, version):
+        if version == "1":
+            registry.promote(good, name)
+        return judge(gate, name, version)
+
+    monkeypatch.setattr(Gate, "verdict", overtaken)
+    assert "raced/2 is better" in challenge(records, fair, "raced").verdict.refusal
+    assert registry.pin("raced") == "raced/2"
+
+
+def test_moves_made_at_once_lose_none_and_outlast_a_mover_that_died(records, monkeypatch):
+    registry = Registry(records)
+    runs = [records.create("run", "train", {}, {"model_artifact": "model"}) for _ in range(9)]
+    for run_id in runs[:4]:
+        registry.promote(run_id, "busy")
+    with ThreadPoolExecutor(8) as pool:
+        moves = [pool.submit(registry.promote, run_id, "busy") for run_id in runs[4:]]
+        moves += [pool.submit(registry.roll_back, "busy") for _ in range(3)]
+    assert sorted(move.result() for move in moves[:5]) == ["5", "6", "7", "8", "9"]
+    assert len({registry.champion_number("busy"), *(registry.roll_back("busy") for _ in range(4))}) == 5
+
+    monkeypatch.setattr(turns, "ABANDONED_SECONDS", 0.1)
+    records.client.set_registered_model_tag("busy", f"{turns.TURN_TAG}dead", "")
+    assert registry.register(runs[0], "busy") == "1"
+    monkeypatch.undo()
+    assert registry.roll_back("busy") == "1"
+    assert records.client.get_registered_model("busy").tags == {"transduce.past_champions": "[]"}

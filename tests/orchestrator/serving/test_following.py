@@ -59,7 +59,7 @@ def test_a_version_that_cannot_be_fetched_is_fetched_again(runs, monkeypatch):
     registry.promote(runs[0], "fetched")
     follower = Follower(["fetched"], registry.pin, deployed.append)
     registry.promote(runs[1], "fetched")
-    weights = registry.fetch("fetched")[3] / WEIGHTS_FILE
+    weights = registry.fetch("fetched")[-1] / WEIGHTS_FILE
     away = weights.rename(weights.with_suffix(".away"))
     follower.catch_up()
     assert "is missing" in follower.aliases["fetched/1"]["failed_swap"]["error"]
