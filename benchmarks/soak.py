@@ -22,7 +22,8 @@ from orchestrator.job import Job
 from orchestrator.models import locate_model
 from orchestrator.resumption import resume
 from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.submission import Submitted, stop_stack, submit_job
+from orchestrator.stopping import stop_stack
+from orchestrator.submission import Submitted, submit_job
 from orchestrator.tracking.records import Records
 from workers.training.checkpoints import CheckpointStore
 

@@ -23,7 +23,8 @@ from benchmarks.steps import PLAIN, Batch, first_batches, stepping
 from jobs.loading import load_job
 from model.products import product
 from orchestrator.job import Job
-from orchestrator.submission import stop_stack, submit_job
+from orchestrator.stopping import stop_stack
+from orchestrator.submission import submit_job
 from orchestrator.tracking.records import Records
 from workers.data.preparation import prepare
 from workers.data.tokenizer import TOKENIZER_FILE

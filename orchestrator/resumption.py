@@ -7,6 +7,7 @@ from orchestrator.cluster import started_cluster
 from orchestrator.inputs import hash_inputs, recorded_hashes, refuse_changed
 from orchestrator.job import Job
 from orchestrator.preflight import check_inputs
+from orchestrator.rehoming import rehomed
 from orchestrator.status import checked, trusted_address_of
 from orchestrator.submission import Connect, Submitted, is_external, launch, open_site
 from orchestrator.sweeps.config import Sweep
@@ -59,6 +60,7 @@ def resume(
         raise BadInput(f"{record.run_id} is a trial. Resume its sweep, {record.tags['sweep']}.")
     if record.tags["kind"] == IMPORT:
         raise BadInput(f"{record.run_id} is an imported model. To train on from it, give it as train.init_from.")
+    record = rehomed(records, record)
     config: Job | Sweep
     if record.tags["kind"] == "sweep":
         config = _changed_sweep(records, record, overrides, origins)

@@ -3,13 +3,15 @@
 import json
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from orchestrator.cluster import Cluster, embedded_cluster, is_users_cluster, running_cluster
 from orchestrator.stack.embedded import EMBEDDED, EmbeddedStack
-from orchestrator.tracking.location import anything_recorded
+from orchestrator.tracking.location import anything_recorded, users_tracking_uri
 from orchestrator.tracking.records import Record, Records
 from workers.errors import BadInput, WorkFailed
+from workers.home import transduce_home
 from workers.tasks import METRIC_NAMES
 
 # Between a run's creation and Ray's acceptance of its job.
@@ -33,11 +35,18 @@ def trusted_address_of(record: Record) -> str | None:
     return address
 
 
+def is_on_this_stack(record: Record) -> bool:
+    """A copy of a home has the same name for its stack, and through an MLflow server it sees the original's jobs."""
+    home = Path(record.tags.get("home") or transduce_home())
+    is_originals = record.status == "running" and users_tracking_uri() and home != transduce_home() and home.exists()
+    return record.tags.get("cluster") == EmbeddedStack().name and not is_originals
+
+
 def cluster_of(record: Record) -> Cluster | None:
     """None if it was this home's embedded stack, and that is down."""
     if address := trusted_address_of(record):
         return running_cluster(address)
-    if record.tags.get("cluster") not in (None, EmbeddedStack().name):
+    if record.tags.get("cluster") and not is_on_this_stack(record):
         raise WorkFailed(f"Job {record.run_id} belongs to the embedded stack of another machine or TRANSDUCE_HOME.")
     return embedded_cluster()
 
@@ -63,7 +72,9 @@ def checked(records: Records, record: Record) -> Record:
     latest = records.get(record.run_id)
     if latest.status != "running" or latest.tags.get("attempt") != submission_id:
         return latest
-    return replace(latest, status="interrupted", tags=latest.tags | {"error": reason, "phase": ""})
+    request = records.stop_request(latest)  # whoever made it is about to close the run
+    status = "stopped" if request else "interrupted"
+    return replace(latest, status=status, tags=latest.tags | {"error": request or reason, "phase": ""})
 
 
 def describe(record: Record) -> dict[str, Any]:

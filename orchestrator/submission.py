@@ -14,6 +14,7 @@ from orchestrator.probing import check_nodes
 from orchestrator.resources import NODES_FILE, worker_shape
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.status import checked, cluster_of, describe
+from orchestrator.stopping import starting, stop_job, stop_stack  # noqa: F401
 from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.planning import vocabulary_sizes
 from orchestrator.tracking.location import anything_recorded
@@ -21,7 +22,7 @@ from orchestrator.tracking.names import check_model_name
 from orchestrator.tracking.patience import patiently
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.registry import Registry
-from workers.errors import BadInput, WorkFailed
+from workers.errors import BadInput
 from workers.locations import Location
 
 POLL_SECONDS = 1.5
@@ -55,16 +56,7 @@ class Submitted:
 
     def stop(self, force: bool = False) -> None:
         """Ends the job, keeping its checkpoints. `force` records it as stopped even if its cluster cannot be asked."""
-        record = self._records.get(self.job_id)
-        if record.tags["kind"] == "trial":
-            raise BadInput(f"{self.job_id} is a trial. Stop its sweep, {record.tags['sweep']}.")
-        try:
-            if record.status == "running" and record.tags.get("attempt") and (cluster := cluster_of(record)):
-                cluster.stop(record.tags["attempt"])
-        except (BadInput, WorkFailed) as error:
-            if not force:
-                raise WorkFailed(f"{error}\nIf that cluster is gone for good, add --force.") from error
-        _close_if_running(self._records, self.job_id, "Stopped by request.")
+        stop_job(self._records, self.job_id, force)
 
     def logs(self) -> str:
         """Of all attempts, oldest first."""
@@ -131,7 +123,7 @@ def launch(
     record, storage = records.get(run_id), jobs[0].storage_location
     number = int(record.tags.get("attempts", 0)) + 1
     submission_id = f"{run_id}-{number}"
-    try:
+    with starting(records, cluster, run_id):
         if not cluster.embedded:
             remember_cluster(cluster.url)
             check_nodes(cluster, storage, run_id)
@@ -143,36 +135,13 @@ def launch(
         uploaded = "" if cluster.embedded else "yes"
         records.tag(run_id, attempts=number, cluster=cluster.name, submitted=time.time(), uploaded=uploaded)
         records.tag(run_id, storage=storage, **code_versions())
-        records.reopen(run_id)
+        if config is None:  # a new run, which the user may have stopped already
+            records.tag(run_id, phase="queued")
+        else:
+            records.reopen(run_id)
         environment = storage_environment(storage, *map(Location, input_paths(jobs)))
         if not jobs[0].storage:  # the nodes' own home would be another folder than the one that was checked
             environment["TRANSDUCE_HOME"] = str(storage)
         cluster.submit(submission_id, record.tags["kind"], [run_id], {"transduce_job": run_id}, environment)
-    except BaseException as error:
-        if records.get(run_id).status == "running":  # a refused resume leaves the record as it was
-            records.close(run_id, "failed", str(error) or "The submission was interrupted.")
-        raise
-    records.tag(run_id, attempt=submission_id)
+        records.tag(run_id, attempt=submission_id)
     return Submitted(records, run_id)
-
-
-def stop_stack() -> tuple[bool, list[str]]:
-    """Returns whether it was running, and the jobs that it was running."""
-    stack = EmbeddedStack()
-    if not stack.down():
-        return False, []
-    if not anything_recorded():
-        return True, []
-    records = Records()
-    running = [
-        job.run_id for job in records.jobs() if job.status == "running" and job.tags.get("cluster") == stack.name
-    ]
-    for run_id in running:
-        _close_if_running(records, run_id, "The embedded stack was taken down.")
-    return True, running
-
-
-def _close_if_running(records: Records, run_id: str, reason: str) -> None:
-    for record in [*records.children(run_id), records.get(run_id)]:
-        if record.status == "running":
-            records.close(record.run_id, "stopped", reason)

@@ -46,7 +46,7 @@ def status(address: Address = None, as_json: JsonOption = False) -> None:
 
 def down(as_json: JsonOption = False) -> None:
     """Stop the embedded stack. Runs, checkpoints and models stay."""
-    from orchestrator.submission import stop_stack
+    from orchestrator.stopping import stop_stack
 
     was_running, stopped = stop_stack()
     for job_id in stopped:

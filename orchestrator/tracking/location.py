@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from orchestrator.tracking.relocation import relocate
 from workers.home import transduce_home
 
 EXPERIMENT = "transduce"
@@ -38,6 +39,7 @@ def embedded_database() -> str:
         with FileLock(database.with_suffix(".lock")):
             if not database.exists():
                 _create(database)
+    relocate(database, embedded_artifacts())
     return f"sqlite:///{database}"
 
 

@@ -16,11 +16,13 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from orchestrator.tracking.clock import opening_tags, seconds_at_work
+from orchestrator.tracking.homes import with_model_here
 from orchestrator.tracking.location import EXPERIMENT, tracking_uri, without_credentials
 from orchestrator.tracking.patience import PatientClient
 from orchestrator.tracking.upgrades import upgraded
 from orchestrator.validation import flattened
 from workers.errors import BadInput, WorkFailed
+from workers.home import transduce_home
 
 FORMAT_VERSION = 1
 TAG_PREFIX = "transduce."
@@ -47,7 +49,7 @@ class Record:
     def of(run: Any, records: "Records") -> "Record":
         tags = {key.removeprefix(TAG_PREFIX): v for key, v in run.data.tags.items() if key.startswith(TAG_PREFIX)}
         info = run.info
-        tags = upgraded(run, tags, partial(records.load_json, info.run_id))
+        tags = with_model_here(upgraded(run, tags, partial(records.load_json, info.run_id)))
         # MLflow's latest is the highest step, which may be from an attempt that a resume went back on.
         metrics = run.data.metrics | json.loads(tags.get("latest", "{}"))
         if tags.get("kind") == "sweep":  # whose scores are its result, and a resume withdraws that
@@ -108,6 +110,7 @@ class Records:
     def create(self, name: str, kind: str, config: Mapping[str, Any], own_tags: Mapping[str, str] | None = None) -> str:
         self._experiment_id = self._experiment_id or self.client.create_experiment(EXPERIMENT)
         own_tags = {"format_version": str(FORMAT_VERSION), "kind": kind, **opening_tags(0), **(own_tags or {})}
+        own_tags.setdefault("home", str(transduce_home()))
         tags = {TAG_PREFIX + key: value for key, value in own_tags.items()}
         if "sweep" in own_tags:
             tags["mlflow.parentRunId"] = own_tags["sweep"]
@@ -166,8 +169,8 @@ class Records:
         return sorted({point.step: point.value for point in points if point.timestamp >= since}.items())
 
     def reopen(self, run_id: str) -> None:
-        cleared = dict.fromkeys(("error", "cause", "halt", "result", "attempt", "stopped_early"), "")
-        self.tag(run_id, phase="queued", **cleared, **opening_tags(self.get(run_id).seconds))
+        cleared = dict.fromkeys(("error", "cause", "halt", "stop", "result", "attempt", "stopped_early"), "")
+        self.tag(run_id, phase="queued", home=transduce_home(), **cleared, **opening_tags(self.get(run_id).seconds))
         self.client.update_run(run_id, status="RUNNING")
 
     def request_halt(self, run_id: str, reason: str, cause: str = "") -> None:
@@ -175,8 +178,14 @@ class Records:
         if not self.get(run_id).tags.get("halt"):
             self.tag(run_id, halt=reason, halt_cause=cause)
 
+    def stop_request(self, record: Record) -> str:
+        """Why the user is having it ended, if they are. Whatever then goes wrong in it is no failure."""
+        return (self.get(record.tags["sweep"]) if "sweep" in record.tags else record).tags.get("stop", "")
+
     def close(self, run_id: str, status: str, reason: str = "", cause: str = "") -> None:
         """`reason` is for people. `cause` is for code, and `orchestrator.causes` has words for each."""
+        if status == "failed" and (request := self.stop_request(self.get(run_id))):
+            status, reason, cause = "stopped", request, ""
         self.tag(run_id, error=without_credentials(reason), cause=cause, phase="")
         self.client.set_terminated(run_id, RUN_STATUS[status])
 
