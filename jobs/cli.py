@@ -6,6 +6,7 @@ import typer
 
 from jobs.commands import (
     attention,
+    clean,
     compare,
     data,
     export,
@@ -49,6 +50,7 @@ for command in (
     scoring.evaluate,
     scoring.score,
     export.export,
+    clean.clean,
 ):
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")

@@ -120,7 +120,7 @@ class Gate:
             refusal = (
                 f"These sentences cannot show that this model is as good as {label}. That takes at least "
                 f"{FEWEST_SENTENCES} that are fair to both, and enough to rule out a loss of "
-                f"{TOLERATED_LOSS:g} points. Give `promote` a larger test set as DATA."
+                f"{TOLERATED_LOSS:g} point. Give `promote` a larger test set as DATA."
             )
             return Verdict(refusal, comparisons, warnings)
         if deciding.finding == "worse":

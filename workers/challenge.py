@@ -8,8 +8,8 @@ from workers import significance
 from workers.scoring import tokenizer_for
 from workers.tasks import METRIC_NAMES, TREE
 
-# The loss, in points, that the sentences must rule out. A thousand leave about 1 point of doubt, and fifty about 4.
-TOLERATED_LOSS = 2.0
+# The loss, in points, that must be ruled out. A thousand sentences leave about as much doubt; fewer need a lead.
+TOLERATED_LOSS = 1.0
 # With fewer, the bootstrap has too little to draw from, and would be sure of a chance result.
 FEWEST_SENTENCES = 10
 

@@ -39,6 +39,8 @@ class EmbeddedStack:
 
     def _load(self) -> None:
         state = read_versioned_json(self._state_file, FORMAT_VERSION) if self._state_file.exists() else {}
+        if any(Started(**service).works_elsewhere(self.folder) for service in state.get("services", {}).values()):
+            state = {}  # this home is a copy, and must neither use nor end the original's stack
         self._services = {name: Started(**service) for name, service in state.get("services", {}).items()}
         self._ray_temporary = Path(state["ray_temporary"]) if state.get("ray_temporary") else None
 

@@ -35,6 +35,12 @@ class Started:
                 return process
         return None
 
+    def works_elsewhere(self, folder: Path) -> bool:
+        """If so, the record of it in `folder` is a copy, made while it was running."""
+        with suppress(psutil.Error, OSError):
+            return (process := self.process()) is not None and not folder.samefile(process.cwd())
+        return False
+
 
 def _uptime_at_start(process: psutil.Process) -> float:
     return process.create_time() - psutil.boot_time()

@@ -31,7 +31,7 @@ def log_model(records: Records, run_id: str, folder: Path, dev: Sequence[Measure
     names = [FIRST_ARTIFACT, *(f"model-{number}" for number in range(2, len(taken) + 2))]
     path = next(name for name in names if name not in taken)
     # MLflow warns that it cannot make a schema of the model's annotations, and none is wanted.
-    with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings(action="ignore", category=UserWarning):
+    with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings(record=True):
         staging = Path(temporary) / "staging"
         if folder.name != "model":  # MLflow keeps the folder's name, and the registry looks for this one
             folder = shutil.copytree(folder, Path(temporary) / "model")

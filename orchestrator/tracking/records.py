@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from orchestrator.tracking.clock import opening_tags, seconds_at_work
@@ -208,10 +208,13 @@ class Records:
         """What people submitted, newest first."""
         return self.search(f"tags.`{TAG_PREFIX}kind` != 'trial'", limit)
 
-    def search(self, condition: str = f"tags.`{TAG_PREFIX}kind` != ''", limit: int = 50_000) -> list[Record]:
+    def search(
+        self, condition: str = f"tags.`{TAG_PREFIX}kind` != ''", limit: int = 50_000, deleted: bool = False
+    ) -> list[Record]:
         if self._experiment_id is None:
             return []
-        runs = self.client.search_runs([self._experiment_id], condition, max_results=limit)
+        view = ViewType.DELETED_ONLY if deleted else ViewType.ACTIVE_ONLY
+        runs = self.client.search_runs([self._experiment_id], condition, view, limit)
         return [Record.of(run, self) for run in runs]
 
     def children(self, run_id: str) -> list[Record]:

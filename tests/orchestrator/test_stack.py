@@ -1,6 +1,7 @@
 """A stack of its own, beside the shared one if that is up."""
 
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,6 +54,10 @@ def test_the_stack_is_private_and_down_leaves_nothing_even_after_a_crash(own_hom
     assert (Path(ray.environ()["HOME"]) / "ray_bootstrap_config.yaml").is_file()
     assert ray.environ()["RAY_USAGE_STATS_REPORT_URL"] == "disabled"
     assert stack._services["mlflow"].process().environ()["MLFLOW_DISABLE_TELEMETRY"] == "true"
+
+    shutil.copytree(stack.folder, tmp_path / "backup" / "stack")
+    assert "not running" in transduce("down", env={"TRANSDUCE_HOME": str(tmp_path / "backup")}).stderr
+    assert stack.url("ray") and stack._ray_temporary.exists()
 
     job = write_yaml(tmp_path / "job.yaml", toy_job(tmp_path, steps=10**6))
     job_id = transduce_json("train", job, "--detach")["job_id"]
