@@ -1,4 +1,4 @@
-"""A job's own files: which they are, what they held at submission, and how another machine gets them."""
+"""A job's own files: which they are, what they held when it read them, and how another machine gets them."""
 
 import hashlib
 import shutil
@@ -51,8 +51,18 @@ def _content_hash(path: Path) -> str:
 
 def hash_inputs(jobs: Iterable[Job]) -> dict[str, str]:
     """Of those on this machine."""
-    paths = [path for path in input_paths(jobs) if not is_uri(path) and Path(path).exists()]
-    return {path: _content_hash(Path(path)) for path in paths}
+    return _hash_local(input_paths(jobs))
+
+
+def _hash_local(paths: Iterable[str]) -> dict[str, str]:
+    return {path: _content_hash(Path(path)) for path in paths if not is_uri(path) and Path(path).exists()}
+
+
+def hash_rewritten_objects(paths: Iterable[str], since: float) -> dict[str, str]:
+    """Of the objects in S3 that were written after this time. The others need not be downloaded."""
+    places = (Location(path) for path in paths if is_uri(path))
+    written = {place: place.filesystem.get_file_info(place.path).mtime for place in places}
+    return {str(place): _content_hash(place.cached()) for place, at in written.items() if at and at.timestamp() > since}
 
 
 def recorded_hashes(records: Records, run_id: str) -> dict[str, str]:
@@ -86,27 +96,45 @@ def upload_inputs(storage: Location, hashes: Hashes) -> None:
             with upload.writing_folder(CHECKSUM_FILE) as draft:
                 for name, file in _files_of(source).items():
                     shutil.copyfile(file, draft / name)
+                if _content_hash(draft / source.name if source.is_file() else draft) != content_hash:
+                    raise BadInput(f"{path} changed while it was being uploaded. Try again once it is complete.")
                 (draft / CHECKSUM_FILE).write_text(content_hash)
 
 
 class Inputs:
-    """Finds a run's files from inside its Ray job."""
+    """Finds a run's files from inside its Ray job. A trial has its sweep's."""
 
     def __init__(self, records: Records, run_id: str) -> None:
-        tags = records.get(run_id).tags
-        run_id = tags.get("sweep", run_id)
-        self._hashes = recorded_hashes(records, run_id) if records.get(run_id).tags.get("uploaded") else {}
+        self._records, self._run_id = records, records.get(run_id).tags.get("sweep", run_id)
+        self._are_uploaded = bool(records.get(self._run_id).tags.get("uploaded"))
+        self.recorded = recorded_hashes(records, self._run_id)
 
     def localised(self, job: Job) -> Job:
         """The same job, with its files as they are on this node."""
+        return validated(
+            Job, mapped_paths(job.as_json(), lambda key, path: path if key == "storage" else self._fetched(job, path))
+        )
 
-        def fetch(key: str, path: str) -> str:
-            if key == "storage":
-                return path
-            if path not in self._hashes:
-                return str(Location(path).cached())
-            folder = _upload_of(job.storage_location, path, self._hashes[path]).cached()
-            file = folder / Path(path).name
-            return str(file if file.is_file() else folder)
+    def parent(self, job: Job) -> str | None:
+        """As a MODEL on this node."""
+        reference = job.train.init_from
+        return self._fetched(job, reference) if reference and reference in input_paths([job]) else reference
 
-        return validated(Job, mapped_paths(job.as_json(), fetch))
+    def hashes_now(self, job: Job) -> dict[str, str]:
+        """Of what will be read. An upload cannot change, but the user's own files and those in S3 can."""
+        in_s3 = {path: _content_hash(Location(path).cached()) for path in input_paths([job]) if is_uri(path)}
+        return self.recorded | in_s3 | ({} if self._are_uploaded else _hash_local(self.recorded))
+
+    def record_as_read(self, hashes: Hashes) -> None:
+        if hashes != self.recorded:
+            record_hashes(self._records, self._run_id, hashes)
+        for path, before in self.recorded.items():
+            if hashes[path] != before:
+                self._records.add_notice(self._run_id, f"{path} changed after submission. The job has the new content.")
+
+    def _fetched(self, job: Job, path: str) -> str:
+        if is_uri(path) or not (self._are_uploaded and path in self.recorded):
+            return str(Location(path).cached())
+        folder = _upload_of(job.storage_location, path, self.recorded[path]).cached()
+        file = folder / Path(path).name
+        return str(file if file.is_file() else folder)

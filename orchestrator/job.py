@@ -20,6 +20,10 @@ from workers.training.config import TrainConfig
 REGULARISATION_KEYS = ("dropout", "attention_dropout")
 PRESET_ORIGIN = "preset "
 PARSING_DEFAULTS = {"data.source": "en", "data.target": TREE, "train.best_metric": "dev_f1"}
+# A sweep stores only the keys that were set, so its run says which release's defaults fill in the rest.
+DEFAULTS_VERSION = "2"
+# Where today's defaults differ from those of the first release.
+FIRST_DEFAULTS = {"data.augment": False, "data.clean.drop_overlap": False}
 
 
 class Job(Section):
@@ -76,7 +80,15 @@ def job_from(raw: Mapping[str, Any], origins: Origins | None = None) -> Job:
 
 
 def with_task_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:
-    defaults = PARSING_DEFAULTS if raw.get("task") == PARSING.name else {}
+    return _with_defaults(raw, PARSING_DEFAULTS if raw.get("task") == PARSING.name else {})
+
+
+def with_first_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """For a job that the first release stored."""
+    return _with_defaults(raw, FIRST_DEFAULTS)
+
+
+def _with_defaults(raw: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     given = flattened(raw)
     return overridden(raw, {key: value for key, value in defaults.items() if key not in given})
 

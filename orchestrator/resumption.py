@@ -1,21 +1,35 @@
 """Continues a job that ended, from its last checkpoint and in the same MLflow run."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
+
+from filelock import FileLock
 
 from orchestrator.cluster import started_cluster
-from orchestrator.inputs import hash_inputs, recorded_hashes, refuse_changed
-from orchestrator.job import Job
+from orchestrator.datasets import Binding, binding_for, refuse_other_readers, restore_data, sweep_bindings
+from orchestrator.inputs import (
+    INPUTS_FILE,
+    hash_inputs,
+    hash_rewritten_objects,
+    input_paths,
+    recorded_hashes,
+    refuse_changed,
+)
+from orchestrator.job import Job, with_first_defaults
+from orchestrator.models import locate_model
 from orchestrator.preflight import check_inputs
 from orchestrator.rehoming import rehomed
+from orchestrator.resources import NODES_FILE
 from orchestrator.status import checked, trusted_address_of
 from orchestrator.submission import Connect, Submitted, is_external, launch, open_site
 from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.ledger import outcome, outstanding, sweep_of, trial_records
 from orchestrator.tracking.imports import IMPORT
 from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.undoing import undone_if_refused
 from orchestrator.validation import Origins, flattened, overridden, validated
 from workers.errors import BadInput
+from workers.home import transduce_home
 from workers.training.checkpoints import CheckpointStore
 
 # These decide the weights' meaning, or which batch a step number stands for.
@@ -47,45 +61,83 @@ LAYOUT_KEYS = (
 )
 
 
+class _Continuation(NamedTuple):
+    config: Job | Sweep
+    jobs: list[Job]
+    bindings: list[Binding]  # to the data that it has had
+    has_begun: bool  # so that it can take no other
+
+
 def resume(
     job_id: str, overrides: Mapping[str, Any], origins: Origins, address: str | None, connect: Connect = started_cluster
 ) -> Submitted:
+    """Whatever can refuse it is tried here and not in the job, so that a refusal leaves the record as it was."""
     records = Records()
-    record = checked(records, records.get(job_id))
-    if record.status == "running":
-        raise BadInput(
-            f"Job {record.run_id} is still running. Follow it: transduce jobs status {record.run_id} --follow"
-        )
-    if record.tags["kind"] == "trial":
-        raise BadInput(f"{record.run_id} is a trial. Resume its sweep, {record.tags['sweep']}.")
-    if record.tags["kind"] == IMPORT:
-        raise BadInput(f"{record.run_id} is an imported model. To train on from it, give it as train.init_from.")
-    record = rehomed(records, record)
-    config: Job | Sweep
-    if record.tags["kind"] == "sweep":
-        config = _changed_sweep(records, record, overrides, origins)
-        trials = trial_records(records, record.run_id)
-        left = outstanding(config, trials)
-        if record.status == "succeeded" and not left and not config.points_to_draw:
-            raise BadInput(f"Sweep {record.run_id} has no trial left to run. To add seeds, give seeds=[...].")
-        invalid = {name for (name, _), trial in trials.items() if outcome(trial) == "invalid"}
-        jobs, has_begun = [config.trial_job(name) for name in config.variants if name not in invalid], bool(trials)
-    else:
-        config, has_begun = _changed_job(records, record, overrides, origins)
-        jobs = [config]
+    run_id = records.get(job_id).run_id
+    # Of two resumes at once, the second must find the job running.
+    with FileLock(transduce_home() / "cache" / f".resume-{run_id}.lock"):
+        record = _ended(records, run_id)
+        with undone_if_refused(records, run_id, ("config.json", INPUTS_FILE, NODES_FILE)):
+            return _continued(records, rehomed(records, record), overrides, origins, address, connect)
+
+
+def _continued(
+    records: Records,
+    record: Record,
+    overrides: Mapping[str, Any],
+    origins: Origins,
+    address: str | None,
+    connect: Connect,
+) -> Submitted:
+    run_id = record.run_id
+    changed = _changed_sweep if record.tags["kind"] == "sweep" else _changed_job
+    config, jobs, bindings, has_begun = changed(records, record, overrides, origins)
     if not jobs[0].storage:
         _refuse_another_home(record, jobs[0])
     address = address or trusted_address_of(record)
-    before, hashes = recorded_hashes(records, record.run_id), hash_inputs(jobs)
+    paths = input_paths(jobs)
+    before = {path: value for path, value in recorded_hashes(records, run_id).items() if path in paths}
+    hashes = before | hash_inputs(jobs) | hash_rewritten_objects(before, record.started)
     if has_begun:
         refuse_changed(jobs, before, hashes)
-    # Files that were uploaded need not be on the machine that resumes.
-    if not (has_begun and record.tags.get("uploaded") and is_external(address)):
-        check_inputs(jobs[0], download=not is_external(address))
+    elif hashes != before:
+        bindings = []
+    _check_sources(records, record, jobs, bindings, is_external(address))
     _, cluster = open_site(jobs, address, connect)
+    if record.tags.get("data_hash") and not bindings:
+        records.tag(run_id, data_hash="")
     if any(key not in SWEEP_KEYS + LAYOUT_KEYS + LENGTH_KEYS + ENDING_KEYS for key in flattened(overrides)):
-        records.tag(record.run_id, recipe_changed="yes")
-    return launch(records, cluster, record.run_id, jobs, before | hashes, config)
+        records.tag(run_id, recipe_changed="yes")
+    return launch(records, cluster, run_id, jobs, hashes, config)
+
+
+def _ended(records: Records, run_id: str) -> Record:
+    record = checked(records, records.get(run_id))
+    if record.status == "running":
+        raise BadInput(f"Job {run_id} is still running. Follow it: transduce jobs status {run_id} --follow")
+    if record.tags["kind"] == "trial":
+        raise BadInput(f"{run_id} is a trial. Resume its sweep, {record.tags['sweep']}.")
+    if record.tags["kind"] == IMPORT:
+        raise BadInput(f"{run_id} is an imported model. To train on from it, give it as train.init_from.")
+    return record
+
+
+def _check_sources(records: Records, record: Record, jobs: list[Job], bindings: list[Binding], external: bool) -> None:
+    """Of the data and the first weights."""
+    for binding in bindings:
+        restore_data(records, binding)
+    # Files that were uploaded need not be on the machine that resumes.
+    are_uploaded = bool(bindings and record.tags.get("uploaded") and external)
+    for job in {job.data: job for job in jobs if not binding_for(job, bindings)}.values():
+        if not are_uploaded:
+            check_inputs(job, download=not external)
+        refuse_other_readers(records, job, bindings)
+    for parent in {job.train.init_from for job in jobs} - (input_paths(jobs).keys() if are_uploaded else set()):
+        if parent:
+            try:
+                locate_model(parent)
+            except BadInput as error:
+                raise BadInput(f"train.init_from: {error}") from error
 
 
 def _refuse_another_home(record: Record, job: Job) -> None:
@@ -94,7 +146,7 @@ def _refuse_another_home(record: Record, job: Job) -> None:
         raise BadInput(f"Job {record.run_id} keeps its checkpoints in {before}. Set TRANSDUCE_HOME to that folder.")
 
 
-def _changed_sweep(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> Sweep:
+def _changed_sweep(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> _Continuation:
     changes = flattened(overrides)
     for key in changes:
         if key not in SWEEP_KEYS + LAYOUT_KEYS:
@@ -116,12 +168,18 @@ def _changed_sweep(records: Records, record: Record, overrides: Mapping[str, Any
         name: variant.model_copy(update={"seeds": variant.seeds and tuple(dict.fromkeys([*variant.seeds, *added]))})
         for name, variant in sweep.variants.items()
     }
-    return sweep.model_copy(update={"variants": variants})
+    sweep = sweep.model_copy(update={"variants": variants})
+    trials = trial_records(records, record.run_id)
+    if record.status == "succeeded" and not outstanding(sweep, trials) and not sweep.points_to_draw:
+        raise BadInput(f"Sweep {record.run_id} has no trial left to run. To add seeds, give seeds=[...].")
+    invalid = {name for (name, _), trial in trials.items() if outcome(trial) == "invalid"}
+    bindings = sweep_bindings(records, record.run_id)
+    jobs = [sweep.trial_job(name) for name in sweep.variants if name not in invalid]
+    return _Continuation(sweep, jobs, bindings, has_begun=bool(bindings))
 
 
-def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> tuple[Job, bool]:
-    """Also returns whether it has a checkpoint."""
-    before = validated(Job, records.config(record.run_id))
+def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins) -> _Continuation:
+    before = validated(Job, with_first_defaults(records.config(record.run_id)))
     job = validated(Job, overridden(before.as_json(), overrides), origins)
     old, new = flattened(before.as_json()), flattened(job.as_json())
     step = int(record.metrics.get("step", 0))
@@ -141,4 +199,6 @@ def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any],
             raise BadInput(
                 f"Job {record.run_id} finished at step {step}. To train on, raise train.steps or train.minutes."
             )
-    return job, has_checkpoint
+    binding = Binding(record, job)
+    is_bound = has_checkpoint or (record.tags.get("data_hash") and job.data == before.data and binding.is_stored)
+    return _Continuation(job, [job], [binding] if is_bound else [], has_checkpoint)

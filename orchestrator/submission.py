@@ -8,13 +8,13 @@ from typing import Any
 from orchestrator.cluster import Cluster, remember_cluster, started_cluster, storage_environment
 from orchestrator.code import code_versions
 from orchestrator.inputs import Hashes, hash_inputs, input_paths, record_hashes, upload_inputs
-from orchestrator.job import Job
+from orchestrator.job import DEFAULTS_VERSION, Job
 from orchestrator.preflight import check_inputs, check_writable
 from orchestrator.probing import check_nodes
 from orchestrator.resources import NODES_FILE, worker_shape
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.status import checked, cluster_of, describe
-from orchestrator.stopping import starting, stop_job, stop_stack  # noqa: F401
+from orchestrator.stopping import starting, stop_job
 from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.planning import vocabulary_sizes
 from orchestrator.tracking.location import anything_recorded
@@ -90,7 +90,8 @@ def submit_sweep(sweep: Sweep, jobs: dict[str, Job], address: str | None, connec
     vocabulary_sizes(jobs, download=not is_external(address))
     records, cluster = open_site(list(jobs.values()), address, connect)
     hashes = hash_inputs(jobs.values())
-    return launch(records, cluster, records.create(sweep.name, "sweep", sweep.as_json()), list(jobs.values()), hashes)
+    run_id = records.create(sweep.name, "sweep", sweep.as_json(), {"defaults": DEFAULTS_VERSION})
+    return launch(records, cluster, run_id, list(jobs.values()), hashes)
 
 
 def is_external(address: str | None) -> bool:

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from orchestrator.datasets import CORPUS_REPORT_FILE, binding_tags, prepared_data
 from orchestrator.failures import cause_for, reason_for
 from orchestrator.fitting import fit
-from orchestrator.inputs import Inputs, input_paths
+from orchestrator.inputs import Inputs
 from orchestrator.job import Job
 from orchestrator.models import LocatedModel, local_model, locate_model
 from orchestrator.parallel import ray_mapper
@@ -22,11 +22,10 @@ from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.reporting import Reporter
 from workers.data.config import TOKENIZER_KINDS
-from workers.data.preparation import fingerprint, prepare
-from workers.data.prepared import MANIFEST_FILE, PreparedData
-from workers.errors import BadInput, Halted, Superseded
+from workers.data.prepared import PreparedData
+from workers.errors import Halted, Superseded
 from workers.home import transduce_home
-from workers.locations import Location, is_uri
+from workers.locations import Location
 from workers.parsing.vocabulary import TreeVocabulary
 from workers.tasks import METRIC_NAMES
 from workers.training.checkpoints import CheckpointStore
@@ -60,38 +59,6 @@ def nodes_at_submission(records: Records, run_id: str) -> list[Node]:
     return list(records.load_json(records.get(run_id).tags.get("sweep", run_id), NODES_FILE))
 
 
-def prepared_data(records: Records, run_id: str, job: Job) -> PreparedData:
-    """A copy on this node of what `storage` then holds."""
-    config, stored = Inputs(records, run_id).localised(job).data, job.storage_location / "prepared"
-    place = stored / fingerprint(config)
-    if (place / MANIFEST_FILE).exists():
-        return PreparedData.at(place)
-
-    def show(phase: str) -> None:
-        records.tag(run_id, phase=phase)
-
-    cache = Path(stored.path) if stored.is_local else transduce_home() / "prepared"
-    data = prepare(config, cache, mapper=ray_mapper(), progress=show)
-    # Trials side by side may have waited for the same data, and must not upload over each other.
-    with FileLock(cache / f".{place.name}.upload.lock"):
-        if not (place / MANIFEST_FILE).exists():
-            place.upload(data.folder, MANIFEST_FILE)
-    return data
-
-
-def _data_to_go_on_with(records: Records, run_id: str, job: Job) -> PreparedData:
-    """For a run that has a checkpoint. The user's files were compared at the resume, but those in S3 were not."""
-    before, paths = records.get(run_id).tags["data_hash"], input_paths([job])
-    place = job.storage_location / "prepared" / before
-    if not paths and (place / MANIFEST_FILE).exists():  # so that a new head need not fetch WMT again
-        return PreparedData.at(place)
-    data = prepared_data(records, run_id, job)
-    if data.fingerprint != before:
-        suspects = " or ".join(f"{path} ({key})" for path, key in paths.items() if is_uri(path)) or "The data"
-        raise BadInput(f"{suspects} has changed since this job began. Put it back as it was, or start a new job.")
-    return data
-
-
 def run_training(
     records: Records,
     run_id: str,
@@ -102,15 +69,13 @@ def run_training(
 ) -> None:
     """`side_by_side` is how many such runs are to share the cluster."""
     records.tag(run_id, phase="preparing data")
-    if CheckpointStore(job.run_folder(run_id)).newest_step():
-        data = _data_to_go_on_with(records, run_id, job)
-    else:
-        if records.get(run_id).metrics.get("step"):
-            records.add_notice(run_id, f"{job.run_folder(run_id)} has no checkpoint, so training starts over.")
-        data = prepared_data(records, run_id, job)
-    parent = job.train.init_from and locate_model(str(Inputs(records, run_id).localised(job).train.init_from))
-    plan = _plan(records, run_id, job, data, parent or None, score_test)
-    _record_inputs(records, run_id, job, data, plan, parent or None)
+    if records.get(run_id).metrics.get("step") and not CheckpointStore(job.run_folder(run_id)).newest_step():
+        records.add_notice(run_id, f"{job.run_folder(run_id)} has no checkpoint, so training starts over.")
+    data = prepared_data(records, run_id, job, ray_mapper())
+    reference = Inputs(records, run_id).parent(job)
+    parent = locate_model(reference) if reference else None
+    plan = _plan(records, run_id, job, data, parent, score_test)
+    _record_inputs(records, run_id, job, data, plan, parent)
 
     records.tag(run_id, phase="waiting for workers")
     shape = worker_shape(job.train, nodes_at_submission(records, run_id), side_by_side)
@@ -176,13 +141,11 @@ def _record_inputs(
 ) -> None:
     corpora = zip(job.data.training_corpora, data.manifest["reports"], strict=True)
     reports = [{"files": corpus.files, **report} for corpus, report in corpora]
-    records.save_json(run_id, "corpus_report.json", reports)
+    records.save_json(run_id, CORPUS_REPORT_FILE, reports)
     records.tag(
         run_id,
-        data_hash=data.fingerprint,
+        **binding_tags(data),
         languages=job.languages,
-        dev_hash=data.dev_hash,
-        tokenizer_sha256=data.tokenizer.sha256,
         vocab_size=data.tokenizer.size,
         parameters=plan.model.parameter_count,
         libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
@@ -202,6 +165,8 @@ def _data_notices(
         ]
         yield f"{corpus}: {report['kept']:,} pairs" + (f" (left out: {', '.join(left_out)})." if left_out else ".")
         yield from (f"{corpus}: {warning}" for warning in report["warnings"])
+    if added := sum(data.corpus_sizes) - sum(report["kept"] for report in reports):
+        yield f"data.augment added {added:,} variants: in capitals, in title case, or without the full stop."
     if data.manifest["dev_split_off"]:
         yield f"No data.dev was given, so {data.manifest['dev_pairs']:,} pairs were split off for it."
     if job.data.tokenizer in TOKENIZER_KINDS and data.tokenizer.size < job.data.vocab_size:

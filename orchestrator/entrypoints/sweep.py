@@ -10,8 +10,10 @@ import torch
 
 import workers
 from orchestrator.cluster import embedded_cluster, running_cluster
+from orchestrator.datasets import prepared_data
 from orchestrator.job import Job
 from orchestrator.models import locate_model
+from orchestrator.parallel import ray_mapper
 from orchestrator.promotion import promote_delivered
 from orchestrator.serving.control import serve_models
 from orchestrator.status import address_of
@@ -21,7 +23,7 @@ from orchestrator.sweeps.results import build_report
 from orchestrator.sweeps.tuning import run_trials
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.winners import REPORT_FILE, winner_tags
-from orchestrator.training import closing_run, prepared_data
+from orchestrator.training import closing_run
 from workers.errors import WorkFailed
 from workers.evaluation import measure, summarize
 
@@ -32,7 +34,7 @@ def main(sweep_id: str) -> None:
         sweep = sweep_of(records, records.get(sweep_id))
         ray.init()
         records.tag(sweep_id, phase="preparing data", winner_run_id="")
-        prepared_data(records, sweep_id, sweep.trial_job(sweep.baseline))
+        prepared_data(records, sweep_id, sweep.trial_job(sweep.baseline), ray_mapper())
         sweep = run_trials(records, sweep_id, sweep)
         if left := len(outstanding(sweep, trial_records(records, sweep_id))) + sweep.points_to_draw * len(sweep.seeds):
             records.add_notice(sweep_id, f"{left} trial(s) did not finish. Run them: transduce jobs resume {sweep_id}")

@@ -1,5 +1,6 @@
 """A sweep's trials as MLflow holds them. Resuming needs nothing else."""
 
+from orchestrator.job import with_first_defaults
 from orchestrator.sweeps.config import Sweep
 from orchestrator.tracking.records import Record, Records
 from orchestrator.validation import validated
@@ -14,7 +15,10 @@ SETTLED = ("succeeded", "diverged", "pruned", "invalid")
 def sweep_of(records: Records, record: Record) -> Sweep:
     if record.tags["kind"] != "sweep":
         raise BadInput(f"{record.run_id} is not a sweep. `transduce jobs status {record.run_id}` shows it.")
-    return validated(Sweep, records.config(record.run_id))
+    stored = records.config(record.run_id)
+    if "defaults" not in record.tags:
+        stored["job"] = with_first_defaults(stored["job"])
+    return validated(Sweep, stored)
 
 
 def trial_records(records: Records, sweep_id: str) -> dict[Trial, Record]:

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from benchmarks.soak import KINDS, Fault, doubled_points, run_with_faults
 from orchestrator.job import job_from
 from orchestrator.models import locate_model
-from orchestrator.submission import stop_stack
+from orchestrator.stopping import stop_stack
 from orchestrator.tracking.records import Records
 from tests.command import transduce
 from tests.toy import toy_job, toy_pairs, write_tsv
@@ -41,3 +41,4 @@ def test_a_killed_worker_driver_and_stack_and_a_stop_leave_the_unbroken_runs_wei
     write_tsv(tmp_path / "train.tsv", toy_pairs(400, seed=5))
     refusal = transduce("jobs", "resume", run_id, "train.steps=700", expect=2).stderr
     assert f"data.train: {tmp_path / 'train.tsv'} has changed" in refusal
+    assert records.get(run_id) == record

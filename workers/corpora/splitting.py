@@ -15,6 +15,8 @@ MAX_DEV_SHARE = 0.05
 # With the sentences of an earlier dev set.
 MAX_GROWN_DEV_PAIRS = 3000
 MAX_INHERITED_SHARE = 0.2
+# Until a corpus has grown about this many times over, its dev set gains nothing, so that scores compare.
+GROWTH_WITH_SAME_DEV = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ def split_off_dev(pairs: Iterable[Pair], earlier: Sequence[DevSplit] = ()) -> De
     """Takes the sources of lowest hash, each with its first translation, so the corpus's order does not matter.
 
     New pairs displace those as a corpus grows, and no rule could prevent that by looking at the corpus alone.
-    So the dev set of the corpus that this one grew from, if it is among the `earlier` ones, is taken over as well.
+    So the dev set of the corpus that this one grew from, if it is among the `earlier` ones, is taken over. It is added to
+    only once it no longer stands for the corpus.
     """
     first, repeats, total = _lowest_ranks(pairs, 2 * DEV_PAIRS, {rank for split in earlier for rank in split.ranks})
     if len(first) < 2:
@@ -55,6 +58,8 @@ def split_off_dev(pairs: Iterable[Pair], earlier: Sequence[DevSplit] = ()) -> De
         if cost <= allowance and rank not in trained_on and len(chosen) < DEV_PAIRS:
             chosen.append(rank)
             allowance -= cost
+    if len(chosen) <= GROWTH_WITH_SAME_DEV * len(inherited.intersection(chosen)):
+        chosen = []
     chosen = sorted({*chosen, *inherited})[:MAX_GROWN_DEV_PAIRS] or [min(lowest, key=repeats.__getitem__)]
     dev = sorted((first[rank] for rank in chosen), key=lambda pair: pair.line)
     return DevSplit(dev, sorted(set(lowest).difference(chosen)), len(inherited.intersection(chosen)))

@@ -83,6 +83,12 @@ def content_hash(folder: Path) -> str:
     return hashlib.sha256("\n".join(files).encode()).hexdigest()[:20]
 
 
+def hashes_at(place: Location) -> tuple[str | None, str]:
+    """The content's, which version 1 lacks, and the tokenizer's. The ids are not fetched."""
+    with (place / MANIFEST_FILE).fetched() as manifest, (place / TOKENIZER_FILE).fetched() as tokenizer:
+        return read_versioned_json(manifest, FORMAT_VERSION).get("content_hash"), sha256_of(tokenizer)
+
+
 class PreparedData:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -95,8 +101,7 @@ class PreparedData:
     @staticmethod
     def at(place: Location) -> "PreparedData":
         """Data that is deleted and prepared again keeps its name, but another SentencePiece may learn it otherwise."""
-        version = "" if place.is_local else hashlib.sha256((place / TOKENIZER_FILE).read_bytes()).hexdigest()
-        return PreparedData(place.cached(version))
+        return PreparedData(place.cached("" if place.is_local else str(hashes_at(place))))
 
     @property
     def dev_hash(self) -> str:

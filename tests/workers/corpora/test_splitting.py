@@ -68,6 +68,13 @@ def test_as_a_corpus_grows_no_model_trains_on_any_others_dev_set(sizes, seed):
             splits.insert(0, split)
 
 
+@pytest.mark.parametrize(("before", "after"), [(400, 440), (400, 800), (6000, 6600), (6000, 12_000)])
+def test_a_corpus_that_doubles_has_the_very_same_dev_set(monkeypatch, before, after):
+    monkeypatch.setattr(splitting, "DEV_PAIRS", 100)
+    first = split_off_dev(corpus(before))
+    assert split_off_dev(corpus(after), [first]).pairs == first.pairs != split_off_dev(corpus(after)).pairs
+
+
 def test_a_grown_dev_set_has_its_share_of_the_new_text_up_to_a_limit(monkeypatch):
     monkeypatch.setattr(splitting, "DEV_PAIRS", 100)
     old, new = corpus(2000), corpus(18_000, name="New")
