@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jobs.console import JsonOption, print_json, results, say
+from workers.corpora.mends import described, skipped_and_mended
 from workers.errors import BadInput
 
 if TYPE_CHECKING:
@@ -140,13 +141,13 @@ def export(
     from workers.corpora.reading import read_pairs
 
     options = read_options(context)
-    skipped: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     encode = json.JSONEncoder(ensure_ascii=False).encode
     languages = LanguageCheck(source, target)
     written = 0
-    for pair in read_pairs(resolve_data(data, source, target), source, target, options, skipped):
+    for pair in read_pairs(resolve_data(data, source, target), source, target, options, counts):
         if has_empty_side(pair):
-            skipped["empty"] += 1
+            counts["empty"] += 1
             continue
         record = encode({"source": pair.source, "target": pair.target})
         record = _BARE_CONTROLS.sub(lambda control: json.dumps(control[0])[1:-1], record)
@@ -154,7 +155,9 @@ def export(
         languages.add([pair])
         written += 1
     sys.stdout.buffer.flush()
-    say(f"Pairs written: {written:,}." + (f" Left out: {_counts(skipped)}." if skipped else ""))
+    skipped, mended = skipped_and_mended(counts)
+    notes = (f" {label}: {described(found)}." for label, found in (("Left out", skipped), ("Mended", mended)) if found)
+    say(f"Pairs written: {written:,}.{''.join(notes)}")
     # Nothing else shows that unnamed columns or files are the wrong way round.
     for warning in languages.conclude()[1]:
         say(f"Warning: {warning}")
@@ -171,14 +174,16 @@ def _validated(section: Any, flags: dict[str, Any]) -> Any:
         raise BadInput(f"--{flag}: {first['msg'].removeprefix('Value error, ')}.") from error
 
 
-def _counts(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts.items())
+def reading_notes(skipped: dict[str, int], mended: dict[str, int]) -> Iterator[str]:
+    if skipped:
+        yield f"Skipped while reading: {described(skipped)}"
+    if mended:
+        yield f"Pairs mended while reading: {described(mended)}"
 
 
 def _report_lines(report: dict[str, Any], checked_overlap: bool) -> Iterator[str]:
     yield f"{report['source']} -> {report['target']}: {report['read']:,} pairs read, {report['kept']:,} kept"
-    if report["skipped"]:
-        yield f"Skipped while reading: {_counts(report['skipped'])}"
+    yield from reading_notes(report["skipped"], report["mended"])
     yield f"\n{'Rule':<14}{'Would drop':>10}  {'State':<7}Job key"
     notes = {
         "length_ratio": f" (over {report['rules'].get('length_ratio', {}).get('limit', 0):g} to 1)",

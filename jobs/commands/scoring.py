@@ -13,6 +13,7 @@ from jobs.commands import data as reading
 from jobs.console import JsonOption, print_json, results, say
 from jobs.models import open_model
 from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
+from workers.corpora.mends import skipped_and_mended
 from workers.errors import BadInput
 from workers.tasks import TREE
 from workers.translation.defaults import BATCH_SIZE
@@ -89,14 +90,14 @@ def evaluate(
 
 
 def read_test_set(files: Sequence[Path], source: str, target: str, options: "ReadOptions") -> list[tuple[str, str]]:
-    """Unfiltered. Says what was skipped, and if the sides seem to be the wrong way round."""
+    """Unfiltered. Says what was skipped or mended, and if the sides seem to be the wrong way round."""
     from workers.corpora.checks.language import LanguageCheck
     from workers.corpora.reading import read_pairs
 
-    skipped: Counter[str] = Counter()
-    pairs = list(read_pairs(files, source, target, options, skipped))
-    for reason, count in skipped.items():
-        say(f"Entries skipped as {reason.replace('_', ' ')}: {count}.")
+    counts: Counter[str] = Counter()
+    pairs = list(read_pairs(files, source, target, options, counts))
+    for note in reading.reading_notes(*skipped_and_mended(counts)):
+        say(f"{note}.")
     languages = LanguageCheck(source, target)
     languages.add(pairs)
     for warning in languages.conclude()[1]:

@@ -3,6 +3,7 @@
 import json
 import random
 from dataclasses import asdict
+from pathlib import Path
 from types import SimpleNamespace
 
 from mlflow.entities import Metric
@@ -21,6 +22,7 @@ from workers.scoring import Measured, score_corpus
 MARKUP = "<u>'\"%{x}</u></script><img src=x onerror=alert(1)>"
 JOB = {"data": {"name": "synthetic", "source": "en", "target": "de"}}
 PAIRS = list(dict.fromkeys(toy_pairs(80)))
+FIRST_MANIFEST = Path(__file__).parents[1] / "fixtures/version-1/prepared/manifest.json"
 RESTART = {"time": 1_700_000_000, "step": 20, "workers": 2}
 
 
@@ -46,7 +48,7 @@ def corpus_report():
     screening = Screening(CleaningRules(drop_copies=True), "en", "de")
     pairs = [Pair(source, target, line) for line, (source, target) in enumerate([*PAIRS, (MARKUP, MARKUP)], 1)]
     assert len(list(screening.keep(pairs))) == len(PAIRS)
-    return screening.report() | {"files": [MARKUP], "warnings": [MARKUP]}
+    return screening.report() | {"files": [MARKUP], "warnings": [MARKUP], "mended": {"formatting_removed": 1200}}
 
 
 def finished_run(records, name, sentences, changes=None, **tags):
@@ -67,7 +69,9 @@ def fill(absent_cluster):
     records = Records()
     weak = finished_run(records, "weak", dev_set(0.4))
     strong = finished_run(records, MARKUP, dev_set(0.1), notices=MARKUP, restarts=json.dumps([RESTART]))
-    records.save_json(strong, "corpus_report.json", [corpus_report()])
+    records.save_json(
+        strong, "corpus_report.json", [corpus_report(), *json.loads(FIRST_MANIFEST.read_text())["reports"]]
+    )
     for step, errors in ((10, 1.0), (40, 0.0)):
         records.save_json(strong, f"samples/step-{step:09d}.json", list(map(asdict, dev_set(errors)[:4])))
     for run_id in (weak, strong):

@@ -78,3 +78,11 @@ def test_loading_the_commands_loads_no_reader():
 def test_export_warns_of_columns_the_wrong_way_round(run):
     content = b"Der alte Mann gibt dem Kind im Garten ein Buch.\tThe old man gives the child a book in the garden.\n"
     assert "swapped" in run("export", content=content).stderr
+
+
+def test_what_was_skipped_and_what_was_mended_are_told_apart(run):
+    content = b"source\ttarget\tfuzzy\n'-1 hat\t'-1 Hut\tFalse\ncat\tHund\tTrue\n"
+    report = json.loads(run("inspect", "--json", content=content).stdout)
+    assert (report["skipped"], report["mended"]) == ({"fuzzy": 1}, {"guarding_apostrophe_removed": 1})
+    assert "mended while reading: 1 guarding apostrophe removed" in run("inspect", content=content).stdout
+    assert "Left out: 1 fuzzy. Mended: 1 guarding" in run("export", content=content).stderr

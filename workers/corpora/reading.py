@@ -12,8 +12,10 @@ from workers.corpora.config import ReadOptions, option
 from workers.corpora.decoding import opening_text
 from workers.corpora.formats.aligned import align
 from workers.corpora.formats.request import Request
+from workers.corpora.keys import without_keys
 from workers.corpora.limits import MAX_LINE_CHARACTERS
 from workers.corpora.lines import lines_of
+from workers.corpora.mends import described, skipped_and_mended
 from workers.corpora.pair import Pair
 from workers.corpora.streams import Input, open_input
 from workers.errors import BadInput
@@ -48,35 +50,36 @@ def read_pairs(
     target: str,
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     skipped: Counter[str] | None = None,
+    allow_keys: bool = False,
 ) -> Iterator[Pair]:
     """Streams the pairs of one file that holds both sides, of two aligned files, or of a treebank.
 
-    Sides are stripped and hold no \\n. Pairs with an empty side are yielded too. Entries that are not pairs,
-    such as untranslated and fuzzy ones, are counted in `skipped`.
+    Sides are stripped and hold no \\n. Pairs with an empty side are yielded too. `skipped` counts the entries that are
+    not pairs, such as untranslated and fuzzy ones, and the pairs that were mended. `allow_keys` is for files of terms,
+    where `user_id` is as good a text as any.
     """
+    counts = Counter() if skipped is None else skipped
     if target == TREE:
-        yield from read_tree_pairs(files, options.encoding, Counter() if skipped is None else skipped)
+        yield from read_tree_pairs(files, options.encoding, counts)
         return
     if len(files) not in (1, 2):
         raise BadInput(f"A corpus is one file that holds both sides, or two aligned files; {len(files)} were given.")
-    request = Request(source, target, options, Counter() if skipped is None else skipped)
+    request = Request(source, target, options, counts)
     names = " and ".join(map(str, files))
-    line = None
     with ExitStack() as stack:
         inputs = [stack.enter_context(open_input(path)) for path in files]
-        if len(inputs) == 1 and not inputs[0].head:
-            raise BadInput(f"{names} is empty. Check that it was saved or copied completely.")
-        pairs = _read_one(inputs[0], request) if len(inputs) == 1 else _read_two(inputs[0], inputs[1], request)
-        for source_text, target_text, line in pairs:
-            if len(source_text) > MAX_LINE_CHARACTERS or len(target_text) > MAX_LINE_CHARACTERS:
-                raise BadInput(
-                    f"{names}, line {line}: a text is over the limit of {MAX_LINE_CHARACTERS:,} characters. "
-                    "Split it into sentences."
-                )
-            yield Pair(_on_one_line(source_text), _on_one_line(target_text), line)
-    if line is None:
-        reasons = ", ".join(f"{count} {reason.replace('_', ' ')}" for reason, count in request.skipped.items())
-        raise BadInput(f"No sentence pairs in {names}{f' (skipped: {reasons})' if reasons else ''}.")
+        if len(inputs) == 2:
+            pairs = _as_lines(_read_two(inputs[0], inputs[1], request), names)
+        else:
+            reader = _reader_of_both_sides(inputs[0], options)
+            pairs = _as_lines(import_module(f"workers.corpora.formats.{reader}").read(inputs[0], request), names)
+            if not allow_keys and not options.columns:
+                pairs = without_keys(pairs, names, reader in ("po", "xml_corpus"), counts)
+        if (first := next(pairs, None)) is None:
+            reasons = described(skipped_and_mended(counts)[0])
+            raise BadInput(f"No sentence pairs in {names}{f' (skipped: {reasons})' if reasons else ''}.")
+        yield first
+        yield from pairs
 
 
 def holds_both_sides(path: Path, options: ReadOptions) -> bool:
@@ -88,11 +91,13 @@ def holds_both_sides(path: Path, options: ReadOptions) -> bool:
     return 2 * sum(tabbed) > len(tabbed)
 
 
-def _read_one(file: Input, request: Request) -> Iterator[Pair]:
-    reader = _reader_for(file, request.options) or "delimited"
+def _reader_of_both_sides(file: Input, options: ReadOptions) -> str:
+    if not file.head:
+        raise BadInput(f"{file.name} is empty. Check that it was saved or copied completely.")
+    reader = _reader_for(file, options) or "delimited"
     if reader in ("text", "wmt_sgml"):
         raise BadInput(f"{file.name} holds one side of a corpus. Give two files: the source, then the target.")
-    return import_module(f"workers.corpora.formats.{reader}").read(file, request)
+    return reader
 
 
 def _read_two(first: Input, second: Input, request: Request) -> Iterator[Pair]:
@@ -131,9 +136,20 @@ def _reader_for(file: Input, options: ReadOptions) -> str | None:
     return by_content if by_content == "wmt_sgml" else by_suffix or by_content
 
 
+def _as_lines(pairs: Iterator[Pair], names: str) -> Iterator[Pair]:
+    for source, target, line in pairs:
+        if len(source) > MAX_LINE_CHARACTERS or len(target) > MAX_LINE_CHARACTERS:
+            raise BadInput(
+                f"{names}, line {line}: a text is over the limit of {MAX_LINE_CHARACTERS:,} characters. "
+                "Split it into sentences."
+            )
+        yield Pair(_on_one_line(source), _on_one_line(target), line)
+
+
 def _on_one_line(text: str) -> str:
-    if "\n" in text:
-        text = " ".join(filter(None, map(str.strip, text.split("\n"))))
+    # A vertical tab is the line break of Word and PowerPoint, and comes along when their text is pasted.
+    if "\n" in text or "\v" in text:
+        text = " ".join(filter(None, map(str.strip, text.replace("\v", "\n").split("\n"))))
     text = text.strip()
     # Files joined with `paste` keep their byte-order marks, each at the start of a field.
     return _OUTER_MARKS.sub("", text) if text.startswith("\ufeff") else text

@@ -12,9 +12,11 @@ from workers.corpora.checks.examination import Examiner
 from workers.corpora.checks.language import LanguageCheck
 from workers.corpora.checks.lengths import describe_lengths
 from workers.corpora.checks.repeats import SeenPairs
+from workers.corpora.checks.tokenization import tokenized_sides
 from workers.corpora.chunks import Chunk, Mapper, Mask, chunked, with_results
 from workers.corpora.config import CleaningRules
 from workers.corpora.held_out import HeldOut
+from workers.corpora.mends import skipped_and_mended
 from workers.corpora.pair import Pair, excerpt
 from workers.language import CHINESE_SCRIPTS, Language
 from workers.tasks import TREE
@@ -56,7 +58,7 @@ class Screening:
     """Applies `rules` to one training corpus. `held_out` is the dev and test pairs, which are never changed."""
 
     def __init__(self, rules: CleaningRules, source: str, target: str, held_out: Iterable[Pair] = ()) -> None:
-        self.skipped: Counter[str] = Counter()
+        self.skipped: Counter[str] = Counter()  # for the reader, which also counts what it mends here
         self._languages = {"source": source, "target": target}
         # What compares two languages' sentences says nothing of a sentence and its tree.
         self._is_parallel = target != TREE
@@ -115,18 +117,22 @@ class Screening:
         rules = {rule: self._describe(rule) for rule in self._rules}
         if self._is_parallel:
             rules["length_ratio"]["limit"] = self._examiner.max_ratio
+        skipped, mended = skipped_and_mended(self.skipped)
+        tokenized = tokenized_sides(self._language.sample)
         return {
             "format_version": FORMAT_VERSION,
             **self._languages,
             "read": self._read,
             "kept": self._read - sum(self._dropped.values()),
             "dropped": dict(self._dropped),
-            "skipped": dict(self.skipped),
+            "skipped": skipped,
+            "mended": mended,
             "rules": rules,
             "lengths": {side: describe_lengths(counts) for side, counts in self._word_counts.items()},
             "identified_languages": identified,
             "misaligned": self._alignment.findings(),
-            "warnings": language_warnings + self._alignment.warnings() + self._rule_warnings(),
+            "tokenized": list(tokenized),
+            "warnings": [*language_warnings, *tokenized.values(), *self._alignment.warnings(), *self._rule_warnings()],
         }
 
     def _record(self, chunk: Chunk, broken: dict[str, Mask]) -> Mask:

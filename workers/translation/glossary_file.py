@@ -35,7 +35,8 @@ def _entries(path: Path, source: str, target: str) -> Iterator[tuple[str, str, s
         if (mapping := _json_object(path, source, target)) is not None:
             yield from ((f"entry {number}", *entry) for number, entry in enumerate(mapping, 1))
         else:
-            yield from ((f"line {pair.line}", pair.source, pair.target) for pair in read_pairs([path], source, target))
+            pairs = read_pairs([path], source, target, allow_keys=True)
+            yield from ((f"line {pair.line}", pair.source, pair.target) for pair in pairs)
     except BadInput as error:
         remedy = f". Save the glossary in UTF-8, as two columns headed {source} and {target}."
         raise BadInput(_ADVICE.sub(lambda _: remedy, str(error))) from error

@@ -114,11 +114,14 @@ def test_published_samples(shared_data, name, languages, count, last):
     assert all(pair.source and pair.target for pair in pairs)
 
 
-def test_the_published_latin1_catalogue_needs_its_encoding(shared_data):
+def test_the_published_latin1_catalogue_needs_its_encoding_and_has_keys(shared_data):
     files = [shared_data / "formats/tmx-kit/ExportTest1D_fr.po"]
     with pytest.raises(BadInput, match=r"line 11: .*--encoding"):
         list(read_pairs(files, "en", "fr"))
-    assert list(read_pairs(files, "en", "fr", ReadOptions(encoding="latin-1")))[-1].target.startswith("é=eacute")
+    with pytest.raises(BadInput, match=r"keys .* 'id100'"):
+        list(read_pairs(files, "en", "fr", ReadOptions(encoding="latin-1")))
+    *_, last = read_pairs(files, "en", "fr", ReadOptions(encoding="latin-1", columns=("en", "fr")))
+    assert last.target.startswith("é=eacute")
 
 
 @pytest.mark.parametrize("target", ["de", "fr"])

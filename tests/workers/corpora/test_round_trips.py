@@ -111,7 +111,7 @@ WRITERS = {
         xml(
             "a.tmx",
             "<tmx><body>{}</body></tmx>",
-            '<tu><tuv xml:lang="de-DE"><seg>{t}</seg></tuv><tuv xml:lang="EN"><seg><ph>b</ph>{s}</seg></tuv></tu>',
+            '<tu><tuv xml:lang="de-DE"><seg>{t}</seg></tuv><tuv xml:lang="EN"><seg><it>b</it>{s}</seg></tuv></tu>',
         ),
         "\t",
     ),

@@ -31,7 +31,7 @@ _MOJIBAKE = re.compile("Ã[\x80-\x9f\xa1-\xbfŸœ–]|â€|â\x80")
 class LanguageCheck:
     def __init__(self, source: str, target: str) -> None:
         self._languages = (source, target)
-        self._sample: list[Pair] = []
+        self.sample: list[Pair] = []
         self._stride = 1
         self._seen = 0
 
@@ -39,10 +39,10 @@ class LanguageCheck:
         """Keeps a sample spread evenly over a corpus whose size is not yet known."""
         if self._languages[1] == TREE:  # there are no two languages to mix up
             return
-        self._sample += pairs[-self._seen % self._stride :: self._stride]
+        self.sample += pairs[-self._seen % self._stride :: self._stride]
         self._seen += len(pairs)
-        while len(self._sample) > SAMPLE_PAIRS:
-            self._sample, self._stride = self._sample[::2], self._stride * 2
+        while len(self.sample) > SAMPLE_PAIRS:
+            self.sample, self._stride = self.sample[::2], self._stride * 2
 
     def conclude(self) -> tuple[dict[str, Any], list[str]]:
         """The share of each language found on each side, and warnings."""
@@ -57,7 +57,7 @@ class LanguageCheck:
         """The language and first line of each passage."""
         passages: list[tuple[str, int]] = []
         # Repeats would make a passage long without making it telling.
-        texts = {(pair.target if side else pair.source)[:400]: pair.line for pair in reversed(self._sample)}
+        texts = {(pair.target if side else pair.source)[:400]: pair.line for pair in reversed(self.sample)}
         for text, line in reversed(texts.items()):
             if passages and len(passages[-1][0]) < _PASSAGE_CHARACTERS:
                 passages[-1] = (f"{passages[-1][0]} {text}", passages[-1][1])
@@ -97,8 +97,8 @@ class LanguageCheck:
         return warnings
 
     def _encoding_warnings(self) -> list[str]:
-        garbled = [(pair.line, text) for pair in self._sample for text in pair[:2] if _MOJIBAKE.search(text)]
-        if len(garbled) * 50 <= len(self._sample):
+        garbled = [(pair.line, text) for pair in self.sample for text in pair[:2] if _MOJIBAKE.search(text)]
+        if len(garbled) * 50 <= len(self.sample):
             return []
         return [
             f"Some text looks like UTF-8 read in another encoding, as on line {garbled[0][0]}: "

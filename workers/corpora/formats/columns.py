@@ -75,7 +75,7 @@ def oriented(pair: Pair, languages: tuple[str, str], request: Request) -> Iterat
     source, target = (language_of_label(label, *wanted) or label.strip() for label in languages)
     reverse = is_reversed((source, target), *wanted)
     if reverse is None:
-        request.skipped["other_language"] += 1
+        request.counts["other_language"] += 1
     else:
         yield Pair(pair.target, pair.source, pair.line) if reverse else pair
 
@@ -96,6 +96,8 @@ def _with_name(names: Sequence[str], wanted: str) -> list[int]:
 
 
 def _for_side(names: Sequence[str], side: str, language: str, request: Request) -> list[int]:
+    if {"source", "target"} <= set(map(_role, names)):  # beside which `id` is a key, and not Indonesian
+        names = ["" if words_of(name) == ["id"] else name for name in names]
     tags = [language_of_label(name, request.source, request.target) for name in names]
     return (
         _with_name(names, language)
@@ -108,6 +110,6 @@ def _role(name: str) -> str | None:
     if name.rstrip().endswith("."):
         return None
     words = words_of(name)
-    if len(words) == 2 and words[1] in ("text", "sentence", "segment", "string"):
+    if len(words) == 2 and words[1] in ("text", "sentence", "segment", "string", "phrase"):
         words.pop()
     return next((side for side, known in _ROLE_NAMES.items() if "".join(words) in known), None)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from workers.corpora.formats.request import Request
+from workers.corpora.keys import keyed_file
 from workers.corpora.languages import fits, is_reversed, missing_languages
 from workers.corpora.limits import MAX_LINE_CHARACTERS
 from workers.corpora.lines import lines_of
@@ -45,6 +46,8 @@ def read(file: Input, request: Request) -> Iterator[Pair]:
                 key.strip().lower(): value.strip()
                 for key, _, value in (line.partition(":") for line in strings.get("msgstr", "").split("\n"))
             }
+            if header.get("x-crowdin-sourcekey") == "msgstr" and not request.options.columns:
+                raise keyed_file(file.name, "its header says X-Crowdin-SourceKey: msgstr")
             reverse, forms = _direction(header, file.name, request), _plural_forms(header)
             continue
         messages = [(strings["msgid"], strings.get("msgstr", strings.get(f"msgstr[{forms[0]}]", "")))]
@@ -52,7 +55,7 @@ def read(file: Input, request: Request) -> Iterator[Pair]:
             messages.append((strings["msgid_plural"], strings.get(f"msgstr[{forms[1]}]", "")))
         for message in messages:
             if not message[1].strip() or entry.is_fuzzy:
-                request.skipped["fuzzy" if message[1].strip() else "untranslated"] += 1
+                request.counts["fuzzy" if message[1].strip() else "untranslated"] += 1
             else:
                 yield Pair(message[reverse], message[not reverse], entry.line)
 
@@ -89,7 +92,7 @@ def _entries(lines: Iterable[str], name: str, request: Request) -> Iterator[_Ent
         if line.startswith("#,") and "fuzzy" in map(str.strip, line[2:].split(",")):
             entry.is_fuzzy = True
         elif re.match(r"#~\s*msgid\s", line):
-            request.skipped["obsolete"] += 1
+            request.counts["obsolete"] += 1
             entry = _Entry()
         if not line or line.startswith("#"):
             continue

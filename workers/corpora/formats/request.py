@@ -11,8 +11,8 @@ class Request:
     source: str
     target: str
     options: ReadOptions
-    # Entries that are not pairs, by reason.
-    skipped: Counter[str]
+    # Entries that are not pairs, by reason, and pairs that were changed, by `Mend`.
+    counts: Counter[str]
 
     @property
     def tags(self) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from workers.corpora.formats.columns import (
     required_columns,
 )
 from workers.corpora.formats.request import Request
+from workers.corpora.formats.weblate import WeblateTable
 from workers.corpora.pair import Pair, listed
 from workers.errors import BadInput
 
@@ -38,7 +39,7 @@ def table_pairs(rows: Iterable[Row], name: str, request: Request) -> Iterator[Pa
         return
     start, has_header = _find_start(sample, name, request)
     if start:
-        request.skipped["title_row"] += start
+        request.counts["title_row"] += start
     body = sample[start + has_header :]
     names = sample[start].cells if has_header else _numbered_names(body, request)
     where = f"{name}, line {sample[start].line}" if has_header else f"{name}, read without a header,"
@@ -47,11 +48,12 @@ def table_pairs(rows: Iterable[Row], name: str, request: Request) -> Iterator[Pa
     else:
         source, target = named_columns(names, request, where) or _prose_columns(body, len(names), name)
     languages = language_columns(names, (source, target))
+    weblate = WeblateTable(names, (source, target), request.counts)
     may_be_ragged = request.options.columns is not None and not has_header
     for line, cells in chain(body, rows):
         if has_header and cells == names:
             # Files joined with `cat` keep their headers.
-            request.skipped["repeated_header"] += 1
+            request.counts["repeated_header"] += 1
             continue
         if len(cells) != len(names):
             if not may_be_ragged and "".join(cells[len(names) :]).strip():
@@ -64,6 +66,8 @@ def table_pairs(rows: Iterable[Row], name: str, request: Request) -> Iterator[Pa
         pair = Pair(cells[source], cells[target], line)
         if languages:
             yield from oriented(pair, (cells[languages[0]], cells[languages[1]]), request)
+        elif weblate.is_recognised:
+            yield from weblate.finished(pair, cells)
         else:
             yield pair
 
@@ -106,7 +110,7 @@ def _filled(rows: Iterable[Row], request: Request) -> Iterator[Row]:
         if any(map(str.strip, row.cells)):
             yield row
         else:
-            request.skipped["empty_row"] += 1
+            request.counts["empty_row"] += 1
 
 
 def _starts_with_header(sample: list[Row], name: str, request: Request) -> bool:

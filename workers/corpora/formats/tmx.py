@@ -3,37 +3,42 @@
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
+from workers.corpora.formats.inline import OMEGAT_CODES, Notation
+from workers.corpora.formats.placeholders import plain_pair
 from workers.corpora.formats.request import Request
-from workers.corpora.formats.xml_stream import Unit, inline_text, line_of
+from workers.corpora.formats.xml_stream import Unit, line_of
 from workers.corpora.languages import VarietyGuard, missing_languages
 from workers.corpora.pair import Pair
 from workers.language import Language
-
-_TEXT_TAGS = {"hi", "g", "mrk"}
 
 
 def read(units: Iterable[Unit], name: str, request: Request) -> Iterator[Pair]:
     seen_tags: set[str] = set()
     has_pairs = False
     varieties = VarietyGuard(*request.tags)
+    notation = Notation()
     for unit, _ in units:
+        if unit.tag == "header":
+            is_omegat = any(unit.get(key, "").startswith("OmegaT") for key in ("creationtool", "o-tmf"))
+            notation = Notation(in_text=OMEGAT_CODES if is_omegat else None)
+            continue
         variants = [(tuv.get("xml:lang") or tuv.get("lang", ""), tuv.find("seg")) for tuv in unit.findall("tuv")]
         segments = [(tag, segment) for tag, segment in variants if segment is not None]
         if not has_pairs and len(seen_tags) < 100:
             seen_tags.update(tag for tag, _ in segments)
         sources, targets = (_in_language(segments, language) for language in request.tags)
         if not sources or not targets or sources == targets:
-            request.skipped["untranslated"] += 1
+            request.counts["untranslated"] += 1
             continue
         has_pairs = True
         for side, fitting in (("source", sources), ("target", targets)):
             for tag, _ in fitting:
                 varieties.check(side, tag, f"{name}, line {line_of(unit)}")
         if alternatives := len(sources) + len(targets) - 2:
-            request.skipped["alternative"] += alternatives
-        source, target = inline_text(sources[0][1], _TEXT_TAGS), inline_text(targets[0][1], _TEXT_TAGS)
-        yield Pair(source, target, line_of(unit))
-    if not has_pairs:
+            request.counts["alternative"] += alternatives
+        source, target = notation.pieces(sources[0][1]), notation.pieces(targets[0][1])
+        yield from plain_pair(source, target, line_of(unit), request.counts)
+    if seen_tags and not has_pairs:
         raise missing_languages(name, request.tags, sorted(seen_tags))
 
 

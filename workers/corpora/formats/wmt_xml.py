@@ -62,7 +62,7 @@ def read(units: Iterable[Unit], name: str, request: Request) -> Iterator[Pair]:
     by_name = {translator.name: translations[translator] for translator in sorted(candidates, reverse=True)}
     chosen = by_name[choose_reference(sorted(by_name), name, request)] if by_name else []
     if segments > len(chosen):
-        request.skipped["untranslated"] += segments - len(chosen)
+        request.counts["untranslated"] += segments - len(chosen)
     yield from chosen
 
 

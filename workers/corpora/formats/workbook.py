@@ -91,7 +91,7 @@ def _choose_sheet(sheets: list[Any], name: str, request: Request) -> Any:
             f"Choose one with {option('sheet')}."
         )
     if len(tables) > 1:
-        request.skipped["other_sheet"] += len(tables) - 1
+        request.counts["other_sheet"] += len(tables) - 1
     if not sheets:
         raise BadInput(f"{name} has no worksheet. Check that it is the right file.")
     return (candidates or sheets)[0]

@@ -2,58 +2,69 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from xml.etree.ElementTree import Element
 
+from workers.corpora.formats.inline import has_words, text_of
+from workers.corpora.formats.placeholders import plain_pair
 from workers.corpora.formats.request import Request
-from workers.corpora.formats.xml_stream import Unit, inline_text, line_of
+from workers.corpora.formats.xliff_segments import Segment, segments
+from workers.corpora.formats.xml_stream import Unit
 from workers.corpora.languages import VarietyGuard, is_reversed, missing_languages
 from workers.corpora.pair import Pair
 
-_TEXT_TAGS = {"g", "mrk", "pc"}
 _UNTRANSLATED_STATES = {"new", "needs-translation", "initial"}
 _FINISHED_STATES = {"translated", "signed-off", "final"}
+_DOUBTFUL_QUALIFIERS = ("fuzzy-match", "mt-suggestion", "tm-suggestion", "rejected-")
+# Trados, memoQ and Phrase each keep the state in an attribute of their own. These are nobody's finished work.
+_UNCONFIRMED = {
+    "conf": {"Draft", "RejectedTranslation", "RejectedSignOff"},
+    "mq:status": {"NotStarted", "PreTranslated", "MachineTranslated", "AssembledFromFragments"}
+    | {"Edited", "PartiallyEdited", "Rejected"},
+    "m:confirmed": {"0"},
+}
 
 
 def read(units: Iterable[Unit], name: str, request: Request) -> Iterator[Pair]:
     """A document may hold files in several language pairs. Those in other pairs are skipped."""
     seen: Counter[tuple[str | None, str | None]] = Counter()
     varieties = VarietyGuard(*request.tags)
-    for unit, inherited in units:
-        for segment in [unit] if unit.tag == "trans-unit" else unit.findall("segment"):
-            source, target = segment.find("source"), segment.find("target")
-            texts = ["" if side is None else inline_text(side, _TEXT_TAGS) for side in (source, target)]
-            if reason := _reason_to_skip(inherited | unit.attrib | segment.attrib, target, texts[1]):
-                request.skipped[reason] += 1
-                continue
-            languages = (
-                _language(source, inherited.get("source-language") or inherited.get("srcLang")),
-                _language(target, inherited.get("target-language") or inherited.get("trgLang")),
-            )
-            reverse = is_reversed(languages, *request.tags)
-            seen[languages] += reverse is not None
-            if reverse is None:
-                request.skipped["other_language"] += 1
-                continue
-            varieties.check("source", languages[reverse], f"{name}, line {line_of(segment)}")
-            varieties.check("target", languages[not reverse], f"{name}, line {line_of(segment)}")
-            yield Pair(texts[reverse], texts[not reverse], line_of(segment))
+    for segment in segments(units, request.counts):
+        if reason := _reason_to_skip(segment):
+            request.counts[reason] += 1
+            continue
+        languages = segment.languages
+        reverse = is_reversed(languages, *request.tags)
+        seen[languages] += reverse is not None
+        if reverse is None:
+            request.counts["other_language"] += 1
+            continue
+        varieties.check("source", languages[reverse], f"{name}, line {segment.line}")
+        varieties.check("target", languages[not reverse], f"{name}, line {segment.line}")
+        for source, target, line in plain_pair(segment.source, segment.target, segment.line, request.counts):
+            yield Pair(target, source, line) if reverse else Pair(source, target, line)
     if seen and not seen.total():
         raise missing_languages(name, request.tags, sorted({tag for tags in seen for tag in tags if tag}))
 
 
-def _language(side: Element | None, declared: str | None) -> str | None:
-    return declared or (None if side is None else side.get("xml:lang"))
-
-
-def _reason_to_skip(attributes: dict[str, str], target: Element | None, translation: str) -> str | None:
+def _reason_to_skip(segment: Segment) -> str | None:
+    attributes = segment.attributes
     if attributes.get("translate") == "no" or attributes.get("restype") == "x-gettext-domain-header":
         return "not_translatable"
-    if target is None or not translation.strip():
+    if not text_of(segment.target).strip():
         return "untranslated"
-    # Version 1 keeps the state on the target, and version 2 on the segment.
-    state = target.get("state") or attributes.get("state", "")
+    if attributes.get("equiv-trans") == "no":  # the translator has moved words between units
+        return "not_equivalent"
+    state = attributes.get("state", "")
     if attributes.get("approved") == "yes" or state in _FINISHED_STATES:
         return None
-    if state in _UNTRANSLATED_STATES:
+    if state in _UNTRANSLATED_STATES or _is_prefilled(segment):
         return "untranslated"
-    return "fuzzy" if state.startswith("needs-") or target.get("state-qualifier") == "fuzzy-match" else None
+    if state.startswith("needs-") or attributes.get("state-qualifier", "").startswith(_DOUBTFUL_QUALIFIERS):
+        return "fuzzy"
+    return "unconfirmed" if any(attributes.get(key) in values for key, values in _UNCONFIRMED.items()) else None
+
+
+def _is_prefilled(segment: Segment) -> bool:
+    """Trados may copy the source, or only its signs, into a segment that has no state yet."""
+    attributes = segment.attributes
+    has_no_state = "xmlns:sdl" in attributes and "conf" not in attributes
+    return has_no_state and (attributes.get("origin") == "source" or not has_words(text_of(segment.target)))

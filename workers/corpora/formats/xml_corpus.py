@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from workers.corpora.formats import tmx, wmt_xml, xliff
+from workers.corpora.formats import tmx, wmt_xml, xliff, xliff_segments
 from workers.corpora.formats.request import Request
+from workers.corpora.formats.xml_controls import mended
 from workers.corpora.formats.xml_stream import units
 from workers.corpora.pair import Pair
 from workers.corpora.streams import Input
 
-_UNIT_TAGS = {"tmx": {"tu"}, "xliff": {"trans-unit", "unit"}, "dataset": {"doc"}}
+_UNIT_TAGS = {"tmx": {"header", "tu"}, "xliff": xliff_segments.UNIT_TAGS, "dataset": {"doc"}}
 _READERS = {"tmx": tmx.read, "xliff": xliff.read, "dataset": wmt_xml.read}
 
 
 def read(file: Input, request: Request) -> Iterator[Pair]:
     found = units(file, request.options.encoding, _UNIT_TAGS)
     if first := next(found, None):
-        yield from _READERS[first[0]]((unit for _, unit in chain([first], found)), file.name, request)
+        pairs = _READERS[first[0]]((unit for _, unit in chain([first], found)), file.name, request)
+        yield from (mended(pair, request.counts) for pair in pairs)

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from workers.corpora.decoding import decode
+from workers.corpora.formats.xml_controls import made_legal
 from workers.corpora.limits import MAX_LINE_CHARACTERS, MAX_NESTING, MAX_RECORD_CHARACTERS
 from workers.corpora.pair import excerpt
 from workers.corpora.streams import Input
@@ -26,38 +27,13 @@ def units(file: Input, encoding: str | None, unit_tags: dict[str, set[str]]) -> 
     """Yields the root's name with each unit. `unit_tags` gives the units' names for each acceptable root."""
     declaration = _DECLARED_ENCODING.match(file.head)
     collector = _Collector(file.name, unit_tags)
-    for piece in chain(decode(file, encoding, declaration[1].decode() if declaration else None), [None]):
+    for piece in chain(made_legal(decode(file, encoding, declaration[1].decode() if declaration else None)), [None]):
         yield from ((collector.root, unit) for unit in collector.feed(piece))
 
 
 def line_of(element: Element) -> int:
     """The line on which an element of a unit starts."""
     return int(element.attrib[" line"])
-
-
-def inline_text(element: Element, text_tags: set[str]) -> str:
-    """The text without formatting codes. Only children in `text_tags` wrap text; the others hold native code."""
-    parts = [element.text or ""]
-    for child in element:
-        if child.tag in text_tags:
-            parts.append(inline_text(child, text_tags))
-        elif child.tag == "cp":
-            parts.append(_code_point(child.get("hex", "")))
-        elif _is_line_break(child):
-            parts.append("\n")
-        parts.append(child.tail or "")
-    return "".join(parts)
-
-
-def _is_line_break(code: Element) -> bool:
-    """Leaving out a line break would join two words."""
-    kinds = {code.get("type"), code.get("ctype"), code.get("subType")}
-    return bool(kinds & {"lb", "xlf:lb"} or re.fullmatch(r"<br\s*/?>", code.text or "", re.IGNORECASE))
-
-
-def _code_point(digits: str) -> str:
-    number = int(digits, 16) if re.fullmatch("[0-9A-Fa-f]{1,6}", digits) else -1
-    return chr(number) if 0 <= number <= 0x10FFFF and not 0xD800 <= number <= 0xDFFF else "\ufffd"
 
 
 class _Collector:

@@ -27,7 +27,7 @@ def test_tmx_codes_are_left_out_and_untranslated_units_counted(read):
     marked = 'A <bpt i="1">&lt;b><sub>note</sub></bpt><hi>big</hi><ept i="1">&lt;/b></ept><ph type="lb"/>cat'
     content = tmx({"en": marked, "de": "<![CDATA[<Katze>]]>"}, {"en": "alone", "fr": "seul"})
     assert read("a.tmx", content, skipped=skipped) == [("A big cat", "<Katze>")]
-    assert skipped == {"untranslated": 1}
+    assert skipped == {"untranslated": 1, "formatting_removed": 1, "embedded_text_removed": 1, "break_made_space": 1}
 
 
 def test_two_varieties_need_a_choice_within_a_unit_or_across_units(read):
@@ -87,17 +87,19 @@ def test_bad_xml_is_refused(read, content, message):
 
 def test_xliff_1_skips_what_is_not_a_finished_translation(read):
     units = [
-        unit('A <g id="1">cat</g><x id="2"/><ph id="3">%s</ph>', '<mrk mtype="seg">Katze</mrk>'),
+        unit('A <g id="1">cat</g><x id="2"/>', '<mrk mtype="seg">Katze</mrk>'),
         unit("b", "B", 'approved="yes"', 'state="needs-review-translation"'),
         unit("c", "C", "", 'state="needs-review-translation"'),
         unit("d", "d", "", 'state="new"'),
         "<trans-unit><source>e</source><alt-trans><target>E</target></alt-trans></trans-unit>",
+        unit("g", "G H", "", 'equiv-trans="no"'),
         f'<group translate="no">{unit("f", "f")}</group>',
     ]
     skipped = Counter()
     content = f"<xliff>{xliff(''.join(units))}{xliff(unit('cat', 'chat'), 'fr')}</xliff>"
     assert read("a.xlf", content, skipped=skipped) == [("A cat", "Katze"), ("b", "B")]
-    assert skipped == {"fuzzy": 1, "untranslated": 2, "not_translatable": 1, "other_language": 1}
+    reasons = {"fuzzy": 1, "untranslated": 2, "not_translatable": 1, "not_equivalent": 1, "other_language": 1}
+    assert skipped == reasons | {"formatting_removed": 1, "unknown_code_removed": 1}
 
 
 def test_xliff_2_with_a_prefix_read_backwards(read):
