@@ -55,11 +55,12 @@ def compare(
     from orchestrator.models import locate_model
     from workers.comparison import UNCLEAR, Outputs, compare_systems
     from workers.corpora.lines import read_lines
+    from workers.language import Language
     from workers.scoring import is_better
 
     models = {name: locate_model(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
     abouts = [model.description for model in models.values()]
-    if len({(about.source.lower(), about.target.lower()) for about in abouts}) > 1:
+    if len({(Language.of(about.source), Language.of(about.target)) for about in abouts}) > 1:
         raise BadInput(f"{a} and {b} are for different tasks or language pairs.")
     if metric == "perplexity" and len({about.tokenizer_sha256 for about in abouts}) > 1:
         raise BadInput(f"{a} and {b} have different vocabularies, so their perplexities cannot be compared.")
