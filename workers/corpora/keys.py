@@ -25,6 +25,8 @@ _KEY = re.compile(
     )""",
     re.VERBOSE,
 )
+# One such may be a word, as `e-mail`, `and/or` and `YouTube` are. A whole file of them is not.
+_JOINED = re.compile(r"[A-Za-z]+(?:(?:[-:/.]|(?<=[a-z])(?=[A-Z\d]))[A-Za-z\d]++)++")
 _NOT_A_WORD = re.compile(r"[a-z][A-Z]|\w[-_/,]\w|\d")
 
 
@@ -58,6 +60,9 @@ def keyed_file(name: str, sign: str) -> BadInput:
 def _refuse_keys(sample: list[Pair], name: str) -> None:
     """If nearly every source is one token, and many are plainly keys. Others, such as `title`, look like words."""
     keys = [pair for pair in sample if _is_key(*pair[:2]) or (len(sample) > 2 and _names_a_sentence(*pair[:2]))]
+    joined = [pair for pair in sample if _is_joined(pair.source) and not _is_joined(pair.target)]
+    if len(joined) > max(2, 0.8 * len(sample)):
+        keys = joined
     tokens = sum(bool(_TOKEN.fullmatch(pair.source)) for pair in sample)
     if 3 * len(keys) > len(sample) and tokens >= 0.9 * len(sample):
         raise keyed_file(name, f"line {keys[0].line} has '{excerpt(keys[0].source, 60)}'")
@@ -76,6 +81,10 @@ def _is_key(text: str, translation: str) -> bool:
         and text.casefold() not in translation.casefold()
         and not re.fullmatch(r"\S*(?:_|\w\.\w)\S*|.*\b_\w.*", translation[:MAX_KEY_CHARACTERS])
     )
+
+
+def _is_joined(text: str) -> bool:
+    return bool(_TOKEN.fullmatch(text) and _JOINED.fullmatch(text))
 
 
 def _names_a_sentence(text: str, translation: str) -> bool:

@@ -47,6 +47,13 @@ def test_a_file_of_keys_is_refused_in_either_direction(read, name, keys):
     assert len(read(name, content, columns=("source", "target") if name == "a.csv" else ("en", "de"))) == 3
 
 
+@pytest.mark.parametrize("key", ["menu-{}", "menu:{}", "menu/{}", "Menu{}", "{}1"])
+def test_keys_of_short_labels_show_by_being_joined_throughout(read, key):
+    labels = {"Save": "Speichern", "Open": "Datei öffnen", "Quit": "Beenden"}
+    with pytest.raises(BadInput, match="monolingual"):
+        read("a.po", catalogue((key.format(name), label) for name, label in labels.items()))
+
+
 def test_keys_are_named_before_later_damage(read):
     with pytest.raises(BadInput, match=r"keys .* 'menu\.save'"):
         read("a.po", catalogue([("menu.save", "Speichern")]) + 'msgid "menu.open"\n')

@@ -42,6 +42,7 @@ _CHARACTERS = {
 
 _TELLING = _names("id x type ctype subType equiv equiv-text disp")
 _ELEMENT = re.compile(r"</?([\w:.-]+)")
+_TAG = re.compile(r"<[^<>]*>?")
 _RTF_WORD = re.compile(r"\\([a-z]+)")
 _WHITE_SPACE = re.compile(r"(?:\s|\\[nrt~]|nbsp)+")
 _MEMOQ_VALUE = re.compile(r'<mq:(ch|rxt|rxt-req)\s[^>]*?\bval="([^"]*)"')
@@ -79,9 +80,12 @@ def _read_code(telling: tuple[tuple[str, str], ...], markup: str, is_half: bool)
     names = _markup_names(markup)
     types = {_simple(attributes[key]) for key in ("type", "ctype", "subType") if key in attributes}
     name = attributes.get("equiv") or identity
-    if not _NOTES & {*names[:1], *types} and (
-        _BREAKS & {*names, *types} or _WHITE_SPACE.fullmatch(markup) or _NAMED_BREAK.fullmatch(name)
-    ):
+    is_note = bool(_NOTES & {*names[:1], *types})
+    # Filters merge neighbouring codes, as in `<b>%s</b>`, and hide text that is not to be translated in one.
+    enclosed = _TAG.sub("", markup).strip() if markup.startswith("<") and names and not is_half and not is_note else ""
+    if _is_placeholder(enclosed):
+        return Code(Mend.PLACEHOLDER, identity, enclosed)
+    if not is_note and (_BREAKS & {*names, *types} or _WHITE_SPACE.fullmatch(markup) or _NAMED_BREAK.fullmatch(name)):
         return Code(Mend.BREAK, identity)
     if is_half or _NAMED_HALF.fullmatch(name):
         return Code(Mend.FORMATTING, identity)
@@ -96,7 +100,8 @@ def _read_code(telling: tuple[tuple[str, str], ...], markup: str, is_half: bool)
     is_spelled_out = markup[:1].isalpha() and markup in (attributes.get("equiv-text"), attributes.get("disp"))
     if _VALUES & types or _NAMED_VALUE.fullmatch(name) or is_spelled_out or (not is_rtf and _is_placeholder(markup)):
         return Code(Mend.PLACEHOLDER, identity, markup)
-    if _FORMATTING & {*names[:1], *types} or is_rtf or markup.startswith("</") or _MARKDOWN.fullmatch(markup):
+    is_formatting = _FORMATTING & {*names[:1], *types} or is_rtf or markup.startswith("</")
+    if (is_formatting and not any(map(str.isalnum, enclosed))) or _MARKDOWN.fullmatch(markup):
         return Code(Mend.FORMATTING, identity)
     return Code(Mend.UNKNOWN_CODE, identity, markup)
 

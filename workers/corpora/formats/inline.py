@@ -14,6 +14,7 @@ Piece = str | Code
 _WHOLE_CODES = {"ph", "x", "ut"}
 _HALF_CODES = {"bpt", "ept", "it", "bx", "ex", "sc", "ec"}
 _ANNOTATIONS = {"mrk", "sm", "em"}
+_DELETION = re.compile(r"(?:.*[-:])?del(?:eted?|etion)?", re.IGNORECASE)
 
 # Two tools spell their codes in the text itself.
 OMEGAT_CODES = re.compile(r"(?P<break><br\d+/>)|<(?P<id>[a-zA-Z]+\d+)/>|</?[a-zA-Z]+\d+>")
@@ -88,8 +89,9 @@ def has_words(text: str) -> bool:
 
 
 def _is_deletion(element: Element) -> bool:
-    """Trados writes `x-sdl-deleted` or `x-sdl-feedback-deleted`, and memoQ an attribute of its own."""
-    return (element.get("mtype") or element.get("type", "")).endswith("deleted") or element.get("mq:tctype") == "del"
+    """Trados writes `x-sdl-deleted` or `x-sdl-feedback-deleted`, memoQ an attribute of its own, others `<del>`."""
+    names = element.tag, element.get("mtype") or element.get("type", ""), element.get("mq:tctype", "")
+    return any(map(_DELETION.fullmatch, names))
 
 
 def _code_point(digits: str) -> str:

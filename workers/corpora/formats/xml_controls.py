@@ -27,7 +27,8 @@ def made_legal(pieces: Iterable[str]) -> Iterator[str]:
         end = piece.rfind(">") + 1 or len(piece)
         yield _legal(held + piece[:end])
         held = piece[end:]
-    yield _legal(held)
+    # After the last tag not even a stand-in is allowed. Padding and DOS's end-of-file mark stand there.
+    yield _RAW.sub("", held)
 
 
 def mended(pair: Pair, counts: Counter[str]) -> Pair:

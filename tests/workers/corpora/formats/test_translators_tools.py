@@ -73,6 +73,8 @@ def test_sides_that_are_divided_differently_are_paired_whole_or_not_at_all(count
         ('mtype="x-sdl-deleted"', 'mtype="x-sdl-added"'),
         ('mtype="x-sdl-feedback-deleted"', 'mtype="x-sdl-feedback-added"'),
         ('mtype="x-mq-tc" mq:tctype="del"', 'mtype="x-mq-tc" mq:tctype="ins"'),
+        ('mtype="x-deletion"', 'mtype="x-insertion"'),
+        ('type="tool:del"', 'type="tool:ins"'),
     ],
 )
 def test_tracked_changes_are_accepted_on_both_sides(counted, deleted, added):
@@ -170,6 +172,9 @@ def test_formatting_leaves_nothing(counted, code):
         ('<x id="PH" equiv-text="this.width"/>px', '<x id="PH"/> Pixel', "{1}px|{1} Pixel"),
         ('Sent <x id="ICU" equiv-text="{n, plural, other {...}}"/>', '<x id="ICU"/> weg', "Sent {1}|{1} weg"),
         ("<ph>{0}</ph> dogs", "{0} Hunde", "{0} dogs|{0} Hunde"),
+        # One code holds formatting and what it encloses.
+        (f"By {ph('<b>%s</b>')}.", f"Von {ph('<i>%s</i>')}.", "By %s.|Von %s."),
+        (f"Try {ph('<b>Acme</b>')} now", f"Teste {ph('<b>Acme</b>')}", "Try {1} now|Teste {1}"),
         # Of these only the place tells anything.
         ('<x id="1"/> and <x id="2"/>, {1}', '<x id="2"/> und <x id="1"/>, {1}', "{2} and {3}, {1}|{3} und {2}, {1}"),
         ('Has <x id="1"/> dogs', '有<x id="1"/>只狗', "Has {1} dogs|有{1}只狗"),
@@ -218,6 +223,10 @@ def test_random_segments_keep_their_words_and_agree_in_their_placeholders(counte
 def test_a_character_that_xml_forbids_is_mended(counted, written, meant):
     for content in (tmx(written, "Hut", tool="a&#x2;"), xliff(unit(written, "Hut"))):
         assert counted(content) == ([(meant, "Hut")], {"control_character_replaced": 1})
+
+
+def test_controls_after_the_last_tag_are_no_part_of_the_text(counted):
+    assert counted(tmx("hat", "Hut") + "\r\n\x1a") == ([("hat", "Hut")], {})
 
 
 def test_other_references_keep_their_meaning(counted):
