@@ -2,11 +2,12 @@
 
 from dashboards.formats import command
 from orchestrator.causes import Cause
+from orchestrator.tracking.lineage import Standing
 from orchestrator.tracking.names import MODEL_NAME
 from orchestrator.tracking.records import Record
 
 
-def job_actions(record: Record, cause: Cause | None) -> dict[str, str]:
+def job_actions(record: Record, cause: Cause | None, versions: list[Standing]) -> dict[str, str]:
     """By what they do."""
     tags, actions = record.tags, {}
     # A trial is stopped and resumed with its sweep.
@@ -17,14 +18,15 @@ def job_actions(record: Record, cause: Cause | None) -> dict[str, str]:
         # Without --address: anyone may have written the run's, and `resume` checks it before sending a token there.
         actions[f"Resume{what}"] = command("jobs", "resume", *cause.resume)
     if record.status == "succeeded":
-        if not tags.get("registered"):
+        # One that was held back has its command beside the reason.
+        if not any(each.is_shown_model and (each.is_champion or each.refusal) for each in versions):
             label = "Promote its model" if tags["kind"] == "sweep" else "Promote"
-            actions[label] = command("promote", record.run_id, "--name", _name_for(record))
+            actions[label] = command("promote", record.run_id, "--name", _name_for(record, versions))
         if tags["kind"] != "sweep":
             actions["Serve"] = command("serve", record.run_id)
     return actions
 
 
-def _name_for(record: Record) -> str:
-    names = (record.tags.get("register", ""), record.tags.get("languages", "").replace(" to ", "-"))
-    return next(filter(MODEL_NAME.fullmatch, names), "NAME")
+def _name_for(record: Record, versions: list[Standing]) -> str:
+    names = [*(version.name for version in versions), record.tags.get("register", "")]
+    return next(filter(MODEL_NAME.fullmatch, [*names, record.tags.get("languages", "").replace(" to ", "-")]), "NAME")

@@ -8,6 +8,7 @@ from mlflow.exceptions import MlflowException
 from model.schedule import paper_peak_rate
 from orchestrator.job import Job
 from orchestrator.sweeps.ledger import outstanding, sweep_of, trial_records
+from orchestrator.tracking.imports import IMPORT
 from orchestrator.tracking.records import Record, Records
 from orchestrator.validation import validated
 from workers.errors import BadInput
@@ -22,7 +23,7 @@ WORDS = {
     "memory": ("The job ran out of memory", "A smaller train.micro_batch_tokens needs less, for the same batches."),
     "disk_full": ("The disk is full", "Free some space in the job's storage."),
     "refused": ("The job was refused a file", "Check that every node may read the corpora and write to its storage."),
-    "worker": ("A worker failed", "The log shows its last words."),
+    "worker": ("A worker failed", "The log shows its last words. If memory ran out, lower train.micro_batch_tokens."),
     "interrupted": ("Nothing is running this job any more", ""),
     "stopped": ("The job was stopped", ""),
     "failed": ("The job met an error", "The log shows what led up to it."),
@@ -68,6 +69,8 @@ def _gentler_rate(job: Job) -> float:
 
 def cause_of(record: Record, remains: Remains) -> Cause:
     """For a job that has failed, was stopped or is interrupted."""
+    if record.tags["kind"] == IMPORT:
+        return Cause("The import did not finish", "Promote the folder again.")
     cause, sweep_id = record.tags.get("cause", ""), record.tags.get("sweep")
     headline, advice = WORDS.get(cause) or WORDS[record.status]
     if cause in ("invalid", "pruned"):

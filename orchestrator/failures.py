@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from workers.errors import BadInput, DiskFull, Diverged, WorkFailed
 from workers.reasons import opening
 
-DEATH = "A worker's process died, or its node was lost. A lack of memory is a common reason."
+DEATH = "A worker's process died, or its node was lost."
 
 
 class WorkerFailed(WorkFailed):

@@ -108,6 +108,9 @@ def _chart(key: Key, models: list[Delivered], recipes: list[Recipe]) -> dict[str
 def _contrast(visit: Visit, records: Records, first: Delivered, second: Delivered) -> Contrast | None:
     def compute() -> Contrast:
         sentences = [dev_sentences(records, model.record, model.artifact) for model in (first, second)]
+        for model, own in zip((first, second), sentences, strict=True):
+            if not own:
+                raise BadInput(f"{model.label} came from a folder, and has no stored translations to compare.")
         return contrast(sentences[0], sentences[1], records.config(first.record.run_id)["data"]["target"])
 
     return visit.worked_out((first.record.run_id, first.artifact, second.record.run_id, second.artifact), compute)

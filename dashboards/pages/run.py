@@ -1,6 +1,7 @@
 """One training run: its progress, corpus, configuration and log."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -14,8 +15,11 @@ from dashboards.visit import Visit, Visiting
 from orchestrator.causes import cause_of
 from orchestrator.tracking.browsing import corpus_reports, sampled_steps, samples_at
 from orchestrator.tracking.curves import rewind_of
+from orchestrator.tracking.imports import IMPORT
+from orchestrator.tracking.lineage import standings
 from orchestrator.tracking.records import Record, Records
 from orchestrator.validation import flattened
+from workers.errors import BadInput
 from workers.reasons import without_terminal_codes
 
 LOG_LINES = 400
@@ -28,6 +32,7 @@ PROVENANCE = {
     "data_hash": "Data hash",
     "tokenizer_sha256": "Tokenizer hash",
     "parent_model": "Started from",
+    "imported_from": "Imported from",
     "signature": "Score signature",
     "model_folder": "Model folder",
 }
@@ -39,8 +44,11 @@ def job_page(visit: Visit, template: str, records: Records, record: Record, **co
     """A page under the heading that runs and sweeps share."""
     has_ended_early = record.status not in ("running", "succeeded")
     cause = cause_of(record, visit.sources.remains(records, record)) if has_ended_early else None
-    context |= {"cause": cause, "actions": job_actions(record, cause), "ray_page": visit.sources.ray_page(record)}
-    return visit.page(template, job=record, **context)
+    versions = []
+    with visit.unless_away(), suppress(BadInput):  # a sweep's winner may have been deleted
+        versions = standings(records, record)
+    context |= {"cause": cause, "versions": versions, "actions": job_actions(record, cause, versions)}
+    return visit.page(template, job=record, ray_page=visit.sources.ray_page(record), **context)
 
 
 @router.get("/runs/{job_id}")
@@ -48,6 +56,8 @@ def progress(visit: Visiting, job_id: str, step: int | None = None) -> Response:
     records, record = visit.job(job_id)
     if record.tags["kind"] == "sweep":
         return RedirectResponse(f"/sweeps/{record.run_id}")
+    if record.tags["kind"] == IMPORT:
+        return job_page(visit, "import.html", records, record)
     restarts = json.loads(record.tags.get("restarts") or "[]")
     marks = [{"step": restart["step"], "label": "restart"} for restart in restarts]
     # A running job keeps a place for the curves that are still to come.

@@ -1,6 +1,7 @@
 """The registry as a person reads it: each name's versions, and the runs that they came from."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -29,8 +30,37 @@ class Version:
     number: str
     created: float
     record: Record | None  # None if Transduce did not train it, or its run was deleted
-    is_runs_newest: bool  # a resumed run has delivered another model since, if not
+    artifact: str
     metrics: dict[str, float]
+    refusal: str | None  # the gate's, if it was held back
+
+    @property
+    def delivery(self) -> str | None:
+        return f"{self.record.run_id}/{self.artifact}" if self.record else None
+
+    @property
+    def is_runs_newest(self) -> bool:
+        """A resumed run has delivered another model since, if not."""
+        return self.record is not None and self.record.tags.get("model_artifact") == self.artifact
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Of a version, as the job that it came from shows it."""
+
+    name: str
+    number: str
+    champion: str | None
+    is_shown_model: bool  # the one whose scores the job has now
+    refusal: str | None
+
+    @property
+    def pinned(self) -> str:
+        return f"{self.name}/{self.number}"
+
+    @property
+    def is_champion(self) -> bool:
+        return self.number == self.champion
 
 
 @dataclass(frozen=True)
@@ -69,20 +99,49 @@ def lineage(records: Records, model: Any, most: int) -> Registered:
         with unless_missing():
             versions[str(number)] = records.client.get_model_version(model.name, number)
     runs = runs_by_id(records, {version.run_id for version in versions.values() if version.run_id})
-    described = [_version(records, versions[number], runs) for number in sorted(versions, key=int, reverse=True)]
+    runs |= runs_by_id(records, {run.tags["sweep"] for run in runs.values() if "sweep" in run.tags})
+    described = [_version(records, model, versions[n], runs) for n in sorted(versions, key=int, reverse=True)]
     return Registered(model.name, champion, previous if previous in versions else None, described, len(newest) > most)
 
 
-def _version(records: Records, version: Any, runs: dict[str, Record]) -> Version:
-    record, metrics = runs.get(version.run_id), {}
-    is_newest = record is not None and record.tags.get("model_artifact") == artifact_of(version)
-    if record and is_newest and record.result:
+def standings(records: Records, job: Record) -> list[Standing]:
+    """The versions of a run's models, or of a sweep's model, newest first."""
+    run = records.get(job.tags["winner_run_id"]) if job.tags.get("winner_run_id") else job
+    if not run.tags.get("model_artifact"):
+        return []
+    versions = [each for each in Registry(records).versions_from(run.run_id) if MODEL_NAME.fullmatch(each.name)]
+    models = {name: records.client.get_registered_model(name) for name in {version.name for version in versions}}
+    shown = run.tags["model_artifact"] if run.status == "succeeded" else None
+    judged = [run, *runs_by_id(records, [run.tags.get("sweep", "")]).values()] if versions else []
+    return [
+        Standing(
+            version.name,
+            str(version.version),
+            champion_of(models[version.name]),
+            artifact_of(version) == shown,
+            _refusal(models[version.name], str(version.version), judged),
+        )
+        for version in sorted(versions, key=lambda version: version.creation_timestamp, reverse=True)
+    ]
+
+
+def _refusal(model: Any, number: str, jobs: Iterable[Record]) -> str | None:
+    """Why the gate held a version back at the end of one of these jobs, if the champion is still the same."""
+    promotions = (json.loads(job.tags["promotion"]) for job in jobs if job.tags.get("promotion"))
+    refusals = {(each["name"], each["version"], each["champion"]): each["refusal"] for each in promotions}
+    return refusals.get((model.name, number, champion_of(model)))
+
+
+def _version(records: Records, model: Any, version: Any, runs: dict[str, Record]) -> Version:
+    record, number, artifact, metrics = runs.get(version.run_id), str(version.version), artifact_of(version), {}
+    if record and record.tags.get("model_artifact") == artifact and record.result:
         metrics = record.result
     elif record:  # whose own figures are now about later training
         # Its files may have been deleted, or it was registered by hand from others.
         with suppress(MlflowException, OSError, ValueError, KeyError):
-            metrics = stored_description(records, record.run_id, artifact_of(version))["origin"].get("metrics", {})
-    return Version(str(version.version), version.creation_timestamp / 1000, record, is_newest, metrics)
+            metrics = stored_description(records, record.run_id, artifact)["origin"].get("metrics", {})
+    refusal = _refusal(model, number, runs.values())
+    return Version(number, version.creation_timestamp / 1000, record, artifact, metrics, refusal)
 
 
 def delivered(records: Records, reference: str) -> Delivered:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,12 +48,14 @@ class Record:
     def of(run: Any, records: "Records") -> "Record":
         tags = {key.removeprefix(TAG_PREFIX): v for key, v in run.data.tags.items() if key.startswith(TAG_PREFIX)}
         info = run.info
-        tags = with_model_here(upgraded(run, tags, partial(records.load_json, info.run_id)))
+        tags = with_model_here(upgraded(run, tags, records))
         # MLflow's latest is the highest step, which may be from an attempt that a resume went back on.
         metrics = run.data.metrics | json.loads(tags.get("latest", "{}"))
         if tags.get("kind") == "sweep":  # whose scores are its result, and a resume withdraws that
             metrics = {key: value for key, value in metrics.items() if not key.startswith(("dev_", "test_"))}
         status = STATUS_OF_RUN.get(info.status, "running")
+        if status != "succeeded" and not tags.get("result"):  # its scores are no longer those of the registered model
+            tags |= {"registered": "", "promotion": ""}
         ended = info.end_time / 1000 if info.end_time and status != "running" else None
         return Record(
             run_id=info.run_id,
@@ -170,7 +171,10 @@ class Records:
 
     def reopen(self, run_id: str) -> None:
         cleared = dict.fromkeys(("error", "cause", "halt", "stop", "result", "attempt", "stopped_early"), "")
-        self.tag(run_id, phase="queued", home=transduce_home(), **cleared, **opening_tags(self.get(run_id).seconds))
+        record = self.get(run_id)
+        if record.result and "latest" in record.tags:  # it is no longer done, and its workers will say how far it is
+            cleared["latest"] = json.dumps(json.loads(record.tags["latest"]) | {"progress": 0.0})
+        self.tag(run_id, phase="queued", home=transduce_home(), **cleared, **opening_tags(record.seconds))
         self.client.update_run(run_id, status="RUNNING")
 
     def request_halt(self, run_id: str, reason: str, cause: str = "") -> None:

@@ -2,22 +2,24 @@
 
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlflow.exceptions import MlflowException
 
 from orchestrator.tracking.winners import REPORT_FILE, winner_tags
 from workers.reasons import FRAME, last_words, without_terminal_codes
 
+if TYPE_CHECKING:
+    from orchestrator.tracking.records import Records
+
 # That release kept the last 800 characters of a worker's error, after these words.
 WORKER_ERROR = re.compile(r"A worker failed, also after (\d+) restart\(s\): (.*)", re.DOTALL)
 KEPT_CHARACTERS = 800
 
 
-def upgraded(run: Any, tags: dict[str, str], load_json: Callable[[str], Any]) -> dict[str, str]:
-    """`tags` are ours, and `load_json` reads one of the run's files."""
+def upgraded(run: Any, tags: dict[str, str], records: "Records") -> dict[str, str]:
+    """`tags` are ours, without their prefix."""
     changes = {}
     if "opened" not in tags:
         changes = _clock(run, tags)
@@ -26,7 +28,13 @@ def upgraded(run: Any, tags: dict[str, str], load_json: Callable[[str], Any]) ->
     if tags.get("kind") == "sweep" and tags.get("result") and "winner_seeds" not in tags:
         changes["result"] = ""  # it has the best seed's scores, and only the report has the means
         with suppress(MlflowException, OSError, json.JSONDecodeError):
-            changes |= winner_tags(load_json(REPORT_FILE))
+            changes |= winner_tags(records.load_json(run.info.run_id, REPORT_FILE))
+    if tags.get("registered") and tags.get("model_artifact", "model") != "model" and "promotion" not in tags:
+        changes["registered"] = ""  # it was kept when a resume delivered another model
+        with suppress(MlflowException):
+            version = records.client.get_model_version(*tags["registered"].split("/"))
+            if version.source.endswith(f"/{tags['model_artifact']}"):
+                del changes["registered"]
     return tags | changes
 
 
@@ -34,8 +42,8 @@ def upgraded_error(error: str) -> str:
     if not (parts := WORKER_ERROR.search(error)):
         return last_words(error) if FRAME.search(error) else without_terminal_codes(error)
     restarts, kept = parts.groups()
-    if len(kept) >= KEPT_CHARACTERS:  # so its first sentence or line is only the end of one
-        kept = re.split(r"\n|(?<=\.) (?=[A-Z])", kept, maxsplit=1)[-1]
+    if len(kept) >= KEPT_CHARACTERS:  # so it begins in mid-sentence, or among the indented details of a Ray actor
+        kept = re.split(r"\n(?!\t)|(?<=\.) (?=[A-Z])", kept, maxsplit=1)[-1]
     return f"{error[: parts.start()]}{last_words(kept)}\nThe workers had been restarted {restarts} time(s)."
 
 

@@ -5,8 +5,10 @@ from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
 
 from fastapi.testclient import TestClient
+from typer.testing import CliRunner
 
 from dashboards.app import create_app
+from jobs.cli import app
 from tests.command import eventually
 
 VOID = ("meta", "link", "img", "input", "br")
@@ -48,6 +50,13 @@ def visit(client, path, status=200):
         return "data-pending" not in reply.text and reply.text
 
     return parsed(eventually(settled))
+
+
+def printed(*arguments):
+    """What the command line says of the same thing."""
+    done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return " ".join(done.stdout.split())
 
 
 def part(page, identifier):

@@ -59,12 +59,14 @@ def test_a_job_is_followed_from_submission_to_the_playground(urls, page, tmp_pat
     page.get_by_role("link", name="Configuration").click()
     expect(page.locator("#configuration")).to_contain_text("d_model32")
 
+    run_command_in(page, "^transduce serve")
+    page.get_by_role("link", name="Models").click()
+    page.locator("#unnamed").get_by_role("link", name="<u>numbers</u>").click()
     transduce("promote", job_id, "--name", "journey")
     page.locator("#heading").get_by_role("link", name="journey/1").click()
-    expect(page.locator("tbody")).to_contain_text("<u>numbers</u>")
-    run_command_in(page, "^transduce serve")
+    expect(page.locator("tbody")).to_contain_text(re.compile("serving.*<u>numbers</u>", re.DOTALL))
     page.get_by_role("link", name="Overview").click()
-    page.locator("#endpoint li", has_text="journey/1").get_by_role("link", name="Try it").click()
+    page.locator("#endpoint li", has_text=job_id).get_by_role("link", name="Try it").click()
 
     page.locator("#text").fill("three one two")
     page.keyboard.press("Enter")
@@ -72,7 +74,7 @@ def test_a_job_is_followed_from_submission_to_the_playground(urls, page, tmp_pat
     served = httpx.post(f"{urls['endpoint']}/translate", json=question, timeout=60).json()
     assert served["translatedText"]
     expect(page.locator("#translation")).to_have_text(served["translatedText"])
-    expect(page.locator("#latency")).to_have_text(re.compile(r"journey/1 · [\d,]+ ms"))
+    expect(page.locator("#latency")).to_have_text(re.compile(rf"{job_id}/model · [\d,]+ ms"))
     expect(page.locator("#alternatives span")).to_have_text(served["alternatives"])
     expect(page.locator(".heatMap svg")).to_be_visible(timeout=240_000)
     assert (

@@ -209,7 +209,7 @@ def test_models_shows_versions_their_origin_and_commands(store, client):
     assert (by_hand[0], by_hand[2]) == ("3", "–")
     assert (champion[0], champion[2]) == ("2 champion", f"{bleu_of(dev_set(0.1)):.2f}")
     assert (earlier[0], earlier[1].split()[0]) == ("1", "weak")
-    assert {f"transduce promote {store.weak} --name en-de", "transduce rollback en-de"} <= set(commands(page))
+    assert {"transduce promote en-de/1 --name en-de", "transduce rollback en-de"} <= set(commands(page))
 
 
 @pytest.mark.parametrize(

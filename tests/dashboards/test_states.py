@@ -6,10 +6,8 @@ import time
 from statistics import mean
 
 import pytest
-from typer.testing import CliRunner
 
 from dashboards.pages import overview
-from jobs.cli import app
 from jobs.loading import parse_overrides
 from orchestrator.job import job_from
 from orchestrator.stack.embedded import EmbeddedStack
@@ -20,7 +18,7 @@ from orchestrator.tracking.records import RUN_STATUS, TAG_PREFIX
 from orchestrator.tracking.winners import REPORT_FILE, winner_tags
 from orchestrator.validation import overridden
 from tests.command import eventually
-from tests.dashboards.reading import commands, part, rows, text, visit
+from tests.dashboards.reading import commands, part, printed, rows, text, visit
 from tests.dashboards.store import JOB, bleu_of, dev_set, finished_run, log_points
 from workers.training.checkpoints import TENSOR_FILES, CheckpointStore, State
 from workers.training.position import Position
@@ -28,12 +26,6 @@ from workers.training.position import Position
 pytestmark = pytest.mark.slow
 
 HOUR = 3600
-
-
-def printed(*arguments):
-    done = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return " ".join(done.stdout.split())
 
 
 def begun_job(records, checkpoints=(), changes=None):
@@ -161,11 +153,18 @@ def test_a_first_release_run_gives_only_a_time_that_is_known(client, scratch, st
     assert text(part(visit(client, f"/runs/{run_id}"), "heading")).endswith(words)
 
 
-def test_a_first_release_reason_begins_with_its_cause(client, scratch):
-    trace = "\x1b[36mray::poll()\x1b[39m\n" + '  File "loop.py", line 7, in step\n    go()\n' * 30 + "KeyError: 'rank'"
-    run_id = first_release_run(scratch, "failed", 60, error=f"A worker failed, also after 2 restart(s): {trace[-800:]}")
-    assert text(part(visit(client, f"/runs/{run_id}"), "cause")).startswith("A worker failed KeyError: 'rank' The")
-    assert "error KeyError: 'rank'" in printed("jobs", "status", run_id)
+@pytest.mark.parametrize(
+    ("lead_in", "cause"),
+    [
+        ('\x1b[36m  File "loop.py", line 7, in step\x1b[39m\n    go()\n', "KeyError: 'rank'"),
+        ("\tnamespace: d488ed78\n", "The actor is dead."),
+    ],
+)
+def test_a_first_release_reason_begins_with_its_cause(client, scratch, lead_in, cause):
+    kept = (50 * lead_in + cause)[-800:]
+    run_id = first_release_run(scratch, "failed", 60, error=f"A worker failed, also after 2 restart(s): {kept}")
+    assert text(part(visit(client, f"/runs/{run_id}"), "cause")).startswith(f"A worker failed {cause} The workers")
+    assert f"error {cause}" in printed("jobs", "status", run_id)
 
 
 @pytest.mark.parametrize("is_first_release", [False, True])

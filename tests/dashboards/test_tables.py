@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import pytest
 
@@ -7,7 +8,10 @@ from dashboards.plots import plot_differences
 from dashboards.tables import render
 from dashboards.verdicts import verdict_on
 from tests.command import transduce
+from tests.dashboards.reading import printed
+from tests.toy import toy_pairs, untrained_model, write_tsv
 from workers.comparison import empty_row
+from workers.translation.folder import DESCRIPTION_FILE
 
 NAME = "=a|b_c & $\\x{ <i>\x1b[31m"
 MEASURED = {"bleu": 20.0, "bleu_sd": 0.5, "difference": -1.25, "interval": (-2.0, -0.5), "p_value": 0.01}
@@ -84,3 +88,12 @@ def test_the_plot_takes_any_name_and_refuses_an_unknown_ending(tmp_path):
     plot_differences(REPORT, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert ".svg" in transduce("report", "abcdef", "--plot", "plot.docx", expect=2).stderr
+
+
+@pytest.mark.slow
+def test_models_are_compared_however_their_languages_are_spelled(tmp_path):
+    ours, theirs = (untrained_model(tmp_path / name) for name in ("ours", "theirs"))
+    description = json.loads((theirs / DESCRIPTION_FILE).read_text())
+    (theirs / DESCRIPTION_FILE).write_text(json.dumps(description | {"source": "eng", "target": "deu_Latn"}))
+    said = printed("compare", str(ours), str(theirs), write_tsv(tmp_path / "test.tsv", toy_pairs(3)))
+    assert said.startswith("No clear difference between")
