@@ -9,6 +9,7 @@ import uvicorn
 from dashboards.app import create_app
 from dashboards.sources import Away
 from orchestrator.serving.access import OPT_OUT_FLAG, check_exposure, users_key_digest
+from orchestrator.stack.accounts import OwnerOnly
 from orchestrator.stack.processes import LOOPBACK
 from workers.errors import BadInput
 
@@ -34,7 +35,16 @@ def main() -> None:
     # Opening a store takes MLflow a second the first time, which no page should pay.
     with suppress(Away):
         app.state.sources.records()
-    uvicorn.run(app, host=arguments.host, port=arguments.port, log_level="warning", timeout_graceful_shutdown=2)
+    # Its pages show corpus text, so without a key they are for this account alone.
+    is_shared = users_key_digest() or arguments.allow_unauthenticated
+    uvicorn.run(
+        app,
+        host=arguments.host,
+        port=arguments.port,
+        http="auto" if is_shared else OwnerOnly,
+        log_level="warning",
+        timeout_graceful_shutdown=2,
+    )
 
 
 if __name__ == "__main__":

@@ -1,18 +1,15 @@
 """Who may see the dashboard, and what a browser may do with its pages."""
 
 import base64
-import ipaddress
-import socket
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dashboards.assets import hash_source
-from orchestrator.serving.access import KeyDigest, is_loopback
+from orchestrator.serving.access import KeyDigest, is_own_host, is_own_origin
 
 MAX_BODY_BYTES = 64_000
 # Plotly adds empty style elements, which it fills through the DOM, and gives exponents a style attribute.
@@ -49,7 +46,7 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
-        if not self._is_own_host(headers.get("host", "")):
+        if not is_own_host(headers.get("host", ""), self.host):
             return PlainTextResponse("The dashboard does not go by this host name.", 400)
         if self.key and scope["path"] != "/health" and not self.key.accepts(_offered_key(headers)):
             challenge = {"WWW-Authenticate": 'Basic realm="Transduce", charset="UTF-8"'}
@@ -62,16 +59,6 @@ class Guard:
         if "transfer-encoding" in headers or not (length.isdecimal() and int(length) <= MAX_BODY_BYTES):
             return PlainTextResponse(f"A body needs a Content-Length, of at most {MAX_BODY_BYTES:,} bytes.", 413)
         return None
-
-    def _is_own_host(self, header: str) -> bool:
-        """Another site could point a name of its own at this machine, and then read these pages as its own."""
-        with suppress(ValueError):
-            parts = urlsplit(f"//{header}")
-            name = parts.hostname if parts.netloc == header and "@" not in header else None
-            if name is None or is_loopback(name) or is_loopback(self.host):
-                return name is not None and is_loopback(name)
-            return name in (self.host.lower(), socket.gethostname().lower()) or bool(ipaddress.ip_address(name))
-        return False
 
 
 def _offered_key(headers: Headers) -> str:
@@ -87,4 +74,4 @@ def _is_from_own_page(headers: Headers) -> bool:
     """Browsers send one of these two headers with every post. Other clients are nobody's page."""
     if site := headers.get("sec-fetch-site"):
         return site == "same-origin"
-    return "origin" not in headers or headers["origin"].partition("://")[2] == headers["host"]
+    return is_own_origin(headers)

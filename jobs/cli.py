@@ -23,6 +23,7 @@ from jobs.commands import (
 )
 from jobs.console import say
 from orchestrator.tracking import is_mlflow_error
+from orchestrator.tracking.location import without_credentials
 from workers.errors import BadInput, WorkFailed
 
 app = typer.Typer(
@@ -68,5 +69,5 @@ def main() -> None:
     except Exception as error:
         if not (isinstance(error, OSError) or is_mlflow_error(error)):
             raise
-        say(f"Error: {error}" if isinstance(error, OSError) else f"Error from MLflow: {error}")
+        say(f"Error: {error}" if isinstance(error, OSError) else without_credentials(f"Error from MLflow: {error}"))
         sys.exit(1)

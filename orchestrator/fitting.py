@@ -8,6 +8,7 @@ from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedErr
 from ray.train.torch import TorchTrainer
 
 from orchestrator.failures import WorkerFailed
+from orchestrator.rendezvous import PrivateRendezvous
 from orchestrator.resources import WorkerShape
 from orchestrator.train_worker import Assignment, Outcome, train_worker
 from workers.errors import WorkFailed
@@ -58,6 +59,7 @@ def _trainer(plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Seq
     return _Trainer(
         train_worker,
         train_loop_config={"assignment": Assignment(plan, run_id, shape.cpus)},
+        torch_config=PrivateRendezvous(),
         scaling_config=ScalingConfig(
             num_workers=most if fewest == most else (fewest, most),
             elastic_resize_monitor_interval_s=60 * plan.train.grow_every_minutes,

@@ -56,7 +56,7 @@ class Job(Section):
 
     @property
     def storage_location(self) -> Location:
-        return Location(self.storage or str(transduce_home()))
+        return Location(self.storage or str(transduce_home(create=False)))
 
     @property
     def languages(self) -> str:

@@ -4,7 +4,11 @@ import hmac
 import ipaddress
 import os
 import secrets
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from workers.errors import BadInput
 
@@ -48,6 +52,29 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def host_name(header: str) -> str | None:
+    """The name or address in a Host header, if that is all it holds besides a port."""
+    with suppress(ValueError):
+        parts = urlsplit(f"//{header}")
+        return parts.hostname if parts.netloc == header and "@" not in header else None
+    return None
+
+
+def is_own_host(header: str, listening: str) -> bool:
+    """Another site could point a name of its own at this machine, and then read our replies as its own."""
+    name = host_name(header)
+    if name is None or is_loopback(name) or is_loopback(listening):
+        return name is not None and is_loopback(name)
+    with suppress(ValueError):
+        return name in (listening.lower(), socket.gethostname().lower()) or bool(ipaddress.ip_address(name))
+    return False
+
+
+def is_own_origin(headers: Mapping[str, str]) -> bool:
+    """A browser names the page with every post, and whenever another site's page wants to read the reply."""
+    return "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
 
 
 def check_exposure(host: str, key: KeyDigest | None, opted_out: bool, opt_out: str = OPT_OUT_FLAG) -> None:

@@ -14,24 +14,25 @@ from filelock import FileLock
 
 from orchestrator.serving.access import KEY_VARIABLE
 from orchestrator.stack import processes
+from orchestrator.stack.crashes import keep_logs
 from orchestrator.stack.processes import Started
 from orchestrator.stack.services import Service, dashboard_service, mlflow_service, ray_service
 from orchestrator.tracking.location import embedded_artifacts, embedded_database, users_tracking_uri
 from workers.errors import BadInput, WorkFailed
 from workers.files import read_versioned_json, write_json
-from workers.home import transduce_home
+from workers.home import make_private, transduce_home
 
 FORMAT_VERSION = 1
 EMBEDDED = "embedded:"
 START_SECONDS = 180
-# Ray puts sockets about 65 characters deep in its temporary folder, and a socket's path may have 107.
-MAX_TEMPORARY_PARENT = 16
+# Ray puts sockets about 73 characters deep in its temporary folder, and a socket's path may have 107.
+MAX_TEMPORARY_PARENT = 12
 DASHBOARD_SETTINGS = ("RAY_ADDRESS", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "MLFLOW_TRACKING_URI", KEY_VARIABLE)
 
 
 class EmbeddedStack:
     def __init__(self) -> None:
-        self.folder = transduce_home() / "stack"
+        self.folder = transduce_home(create=False) / "stack"
         self.token_file = self.folder / "ray-token"
         self._state_file = self.folder / "stack.json"
         self._logs = self.folder / "logs"
@@ -53,6 +54,7 @@ class EmbeddedStack:
 
     def _lock(self) -> FileLock:
         try:
+            transduce_home()
             self._logs.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(f"Cannot write to {self.folder}: {error.strerror}. Set TRANSDUCE_HOME.") from error
@@ -64,6 +66,11 @@ class EmbeddedStack:
         token = self.token_file.read_bytes() if self.token_file.exists() else b""
         return EMBEDDED + hashlib.sha256(token).hexdigest()[:12]
 
+    @property
+    def private_folder(self) -> Path | None:
+        """For what the running Ray's processes need and no other account may see. It goes when Ray ends."""
+        return self._ray_temporary
+
     def url(self, name: str) -> str | None:
         """Of "ray", "mlflow" or "dashboard", if it is running."""
         service = self._services.get(name)
@@ -74,11 +81,13 @@ class EmbeddedStack:
         wanted = {"ray": with_ray, "mlflow": not users_tracking_uri(), "dashboard": dashboard_command is not None}
         with self._lock():
             self._load()
+            if self._ray_temporary:  # an earlier release left it open
+                make_private(self._ray_temporary)
             missing = [name for name, needed in wanted.items() if needed and not self.url(name)]
             if not missing:
                 return
             say(f"Starting the embedded stack ({', '.join(missing)})...")
-            self._end(missing)  # what a crash left behind
+            self._end(missing, say)  # what a crash left behind
             try:
                 starting = {}
                 for name in missing:
@@ -100,10 +109,10 @@ class EmbeddedStack:
             self._load()
             if not (process := self._services["dashboard"].process() if "dashboard" in self._services else None):
                 return
-            wanted, found = dashboard_service(command).environment(), process.environ()
+            wanted, found = dashboard_service(command), process.environ()
             # The last argument is its port.
-            if process.cmdline()[1:-1] != list(command[1:]) or any(
-                wanted.get(name, "") != found.get(name, "") for name in DASHBOARD_SETTINGS
+            if process.cmdline()[1:-1] != list(wanted.command[1:-1]) or any(
+                wanted.environment().get(name, "") != found.get(name, "") for name in DASHBOARD_SETTINGS
             ):
                 self._end(["dashboard"])
 
@@ -144,14 +153,21 @@ class EmbeddedStack:
         tail = "\n".join(log.read_text(errors="replace").splitlines()[-10:])
         raise WorkFailed(f"The embedded {name} did not start. The end of {log}:\n{tail}")
 
-    def _end(self, names: list[str]) -> None:
+    def _end(self, names: list[str], say: Callable[[str], None] = lambda text: None) -> None:
+        crashed = [name for name in names if name in self._services and not self.url(name)]
         # Every process of Ray's is known by this folder, so it must be left out when Ray is to live on.
         temporary = self._ray_temporary if "ray" in names else None
         folders = [self.folder, *([temporary] if temporary else [])]
         processes.end([self._services[name] for name in names if name in self._services], folders)
+        ray_logs = list(temporary.glob("**/session_latest/logs/**/*")) if temporary else []
+        if crashed:
+            own_logs = [self._logs / f"{name}.log" for name in crashed]
+            kept = keep_logs(self._logs, own_logs, ray_logs if "ray" in crashed else [])
+            say(f"The embedded {' and '.join(crashed)} had ended without `transduce down`. The logs are in {kept}")
         if temporary:
-            for log in temporary.glob("session_latest/logs/job-driver-*.log"):
-                shutil.copyfile(log, self._logs / log.name)
+            for log in ray_logs:
+                if log.match("job-driver-*.log"):
+                    shutil.copyfile(log, self._logs / log.name)
             shutil.rmtree(temporary, ignore_errors=True)
             self._ray_temporary = None
         self._services = {name: service for name, service in self._services.items() if name not in names}

@@ -55,7 +55,8 @@ def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
         "node-ip-address": LOOPBACK,
         "dashboard-host": LOOPBACK,
         "dashboard-port": port,
-        "temp-dir": temporary,
+        # Ray opens this folder to every account, so it lies inside one that is closed.
+        "temp-dir": temporary / "ray",
         # Ray's defaults for these are fixed numbers, which another Ray on this machine may hold.
         "port": free_port(),
         "ray-client-server-port": free_port(),
@@ -77,6 +78,7 @@ def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
         # On Linux too: without it, Ray swaps the loopback address for a routable one.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "GLOO_SOCKET_IFNAME": LOOPBACK_INTERFACE,
+        "NCCL_SOCKET_IFNAME": LOOPBACK_INTERFACE,
         # Ray Train frees a stopped run's CPUs through this API, and could otherwise find a dead cluster's.
         "RAY_API_SERVER_ADDRESS": f"http://{LOOPBACK}:{port}",
         "RAY_TMPDIR": str(temporary),
@@ -93,21 +95,18 @@ def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
 
 def mlflow_service(database_uri: str, artifacts: Path) -> Service:
     port = free_port(5001)
-    options = {
-        "backend-store-uri": database_uri,
-        "default-artifact-root": artifacts.as_uri(),
-        "host": LOOPBACK,
-        "port": port,
-        # With job execution off too, this is 2 processes and 0.4 GB where the defaults are 16 and 2.6 GB.
-        "workers": 1,
-    }
-    command = [*PYTHON, "-m", "mlflow", "server", "--no-serve-artifacts"]
-    command += [f"--{name}={value}" for name, value in options.items()]
+    command = [*PYTHON, "-m", "orchestrator.tracking.server", str(port), database_uri, artifacts.as_uri()]
     return Service(command, port, "/health", {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
 
 
 def dashboard_service(command: Sequence[str]) -> Service:
-    host = next((part.removeprefix("--host=") for part in command if part.startswith("--host=")), LOOPBACK)
+    given = dict(part.split("=", 1) for part in command if part.startswith(("--host=", "--address=")))
+    host = given.get("--host", LOOPBACK)
     port = free_port(8300, host)
-    settings = {"MLFLOW_TRACKING_URI": users_tracking_uri() or ""}
-    return Service([*command, f"--port={port}"], port, "/health", settings, withheld=(), host=host)
+    # Every account can read a command line, and the address may hold a password.
+    settings = {
+        "MLFLOW_TRACKING_URI": users_tracking_uri() or "",
+        "RAY_ADDRESS": given.get("--address") or os.environ.get("RAY_ADDRESS", ""),
+    }
+    shown = [part for part in command if not part.startswith("--address=")]
+    return Service([*shown, f"--port={port}"], port, "/health", settings, withheld=(), host=host)

@@ -11,6 +11,9 @@ from workers.home import transduce_home
 
 EXPERIMENT = "transduce"
 SQLITE = "sqlite:///"
+# A database's password may hold a slash. Digits before one are a port.
+USER_AND_PASSWORD = re.compile(r"//(?:[^/\s]*|[^/\s:\[]+:(?!\d+/)[^\s@]*)@")
+SECRET_PARAMETER = re.compile(r"(?i)(passw(or)?d|pwd|secret|token|(api|access)[_-]?key|signature|odbc_connect)=")
 
 
 def users_tracking_uri() -> str | None:
@@ -24,7 +27,7 @@ def embedded_artifacts() -> Path:
 
 
 def _database_file() -> Path:
-    return transduce_home() / "mlflow" / "mlflow.db"
+    return transduce_home(create=False) / "mlflow" / "mlflow.db"
 
 
 def anything_recorded() -> bool:
@@ -35,6 +38,7 @@ def embedded_database() -> str:
     """Creates it on first use, once: processes that open a new file together race on the schema."""
     database = _database_file()
     if not database.exists():
+        transduce_home()
         database.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(database.with_suffix(".lock")):
             if not database.exists():
@@ -65,4 +69,10 @@ def mlflow_url(embedded_url: str | None) -> str | None:
 
 
 def without_credentials(text: str) -> str:
-    return re.sub(r"//[^/\s]*@", "//", text)
+    """Takes user names and passwords out of every URI in it."""
+
+    def harmless_part(query: re.Match[str]) -> str:
+        kept = [parameter for parameter in query[1].split("&") if not SECRET_PARAMETER.search(parameter)]
+        return f"?{'&'.join(kept)}" if kept else ""
+
+    return re.sub(r"\?(\S+)", harmless_part, USER_AND_PASSWORD.sub("//", text))
