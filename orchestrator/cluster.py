@@ -18,9 +18,10 @@ from typing import Any
 import httpx
 
 from orchestrator.code import code_archive, code_hash
+from orchestrator.credentials import runtime_env
 from orchestrator.resources import Node
 from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.tracking.location import tracking_uri
+from orchestrator.tracking.location import tracking_uri, without_credentials
 from workers.errors import BadInput, WorkFailed
 from workers.home import transduce_home
 from workers.locations import NO_METADATA_CALLS, Location
@@ -61,6 +62,7 @@ class Attempt:
     message: str
     metadata: dict[str, str]
     exit_code: int | None = None  # negative for a signal
+    entrypoint: str = ""
 
     @property
     def is_live(self) -> bool:
@@ -69,7 +71,9 @@ class Attempt:
     @staticmethod
     def of(job: Mapping[str, Any]) -> "Attempt":
         message, metadata = job["message"] or "", job["metadata"] or {}
-        return Attempt(job["submission_id"], job["status"], message, metadata, job.get("driver_exit_code"))
+        return Attempt(
+            job["submission_id"], job["status"], message, metadata, job.get("driver_exit_code"), job["entrypoint"]
+        )
 
     @property
     def ending(self) -> str:
@@ -84,8 +88,9 @@ class Attempt:
 
 class Cluster:
     def __init__(self, url: str, token: str | None, embedded: bool) -> None:
-        self.url, self.embedded = url, embedded
-        self.name = EmbeddedStack().name if embedded else url
+        # Only `address` has the password of a proxy in front of Ray. The others are shown and recorded.
+        self.address, self.url, self.embedded = url, without_credentials(url), embedded
+        self.name = EmbeddedStack().name if embedded else self.url
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         # Loading certificates takes longer than a request, and a follower makes a client for each.
         self._http = httpx.Client(
@@ -118,10 +123,11 @@ class Cluster:
             self._request("PUT", f"/api/packages/gcs/{package}", content=code_archive())
         python = sys.executable if self.embedded else "python"
         variables = self._job_environment() | dict(environment or {})
+        private_folder = EmbeddedStack().private_folder if self.embedded else None
         job = {
             "submission_id": submission_id,
             "entrypoint": shlex.join([python, "-m", f"orchestrator.entrypoints.{program}", *arguments]),
-            "runtime_env": {"working_dir": f"gcs://{package}", "env_vars": variables},
+            "runtime_env": {"working_dir": f"gcs://{package}"} | runtime_env(variables, private_folder),
             "metadata": dict(metadata or {}),
         }
         self._request("POST", "/api/jobs/", json=job)
@@ -176,7 +182,7 @@ class Cluster:
 
 
 def storage_environment(*locations: Location) -> dict[str, str]:
-    """Credentials go only with a job that needs them: whoever may read the Jobs API sees a job's environment."""
+    """What a job needs for these, if any is in S3. `Cluster.submit` keeps the secrets among it from Ray."""
     if all(location.is_local for location in locations):
         return {}
     return NO_METADATA_CALLS | {name: os.environ[name] for name in S3_SETTINGS if name in os.environ}
@@ -187,10 +193,10 @@ def running_cluster(address: str | None = None) -> Cluster | None:
     if address := address or os.environ.get("RAY_ADDRESS"):
         if not address.startswith(("http://", "https://")):
             raise BadInput(
-                f"The Ray address {address!r} (--address or RAY_ADDRESS) must be its dashboard's, "
-                "such as http://head:8265. Unset it to use the embedded stack."
+                f"The Ray address {without_credentials(address)!r} (--address or RAY_ADDRESS) must be its "
+                "dashboard's, such as http://head:8265. Unset it to use the embedded stack."
             )
-        return Cluster(address.rstrip("/"), _users_token(), embedded=False)
+        return Cluster(_with_password(address.rstrip("/")), _users_token(), embedded=False)
     return embedded_cluster()
 
 
@@ -201,7 +207,9 @@ def embedded_cluster() -> Cluster | None:
 
 
 def started_cluster(
-    address: str | None, dashboard_command: Sequence[str] | None = None, say: Callable[[str], None] = lambda text: None
+    address: str | None,
+    dashboard_command: Sequence[str] | None = None,
+    say: Callable[[str], None] = lambda text: None,
 ) -> Cluster:
     """Starts whatever the user does not bring."""
     cluster = running_cluster(address)
@@ -215,15 +223,24 @@ def started_cluster(
 
 
 def _cluster_mark(url: str) -> Path:
-    return transduce_home() / "clusters" / hashlib.sha256(url.encode()).hexdigest()[:20]
+    return transduce_home(create=False) / "clusters" / hashlib.sha256(url.encode()).hexdigest()[:20]
 
 
-def remember_cluster(url: str) -> None:
-    Location(str(_cluster_mark(url))).write_bytes(url.encode())
+def remember_cluster(address: str) -> None:
+    transduce_home()
+    Location(str(_cluster_mark(without_credentials(address)))).write_bytes(address.encode())
+
+
+def _with_password(url: str) -> str:
+    """A run records its cluster's address without one."""
+    named = os.environ.get("RAY_ADDRESS", "").rstrip("/")
+    if without_credentials(named) == url:
+        return named
+    return mark.read_text() if (mark := _cluster_mark(url)).exists() else url
 
 
 def is_users_cluster(url: str) -> bool:
-    return url == os.environ.get("RAY_ADDRESS", "").rstrip("/") or _cluster_mark(url).exists()
+    return url == without_credentials(os.environ.get("RAY_ADDRESS", "").rstrip("/")) or _cluster_mark(url).exists()
 
 
 def _users_token() -> str | None:

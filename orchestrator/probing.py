@@ -4,6 +4,7 @@ import json
 import uuid
 
 from orchestrator.cluster import Cluster, storage_environment
+from orchestrator.credentials import ADVICE
 from orchestrator.entrypoints import FINDINGS_MARK
 from orchestrator.tracking.location import tracking_uri, without_credentials
 from workers.errors import BadInput, WorkFailed
@@ -51,4 +52,6 @@ def _described(findings: dict[str, dict[str, str]], storage: Location) -> list[s
         if nodes := [node for node, problems in findings.items() if subject in problems]:
             named, detail = ", ".join(nodes[:MAX_NODES_NAMED]), findings[nodes[0]][subject]
             lines.append(f"{len(nodes)} of {len(findings)} node(s) {fault}: {detail}. Among them: {named}. {remedy}")
+    if any(problems.keys() & {"storage", "mlflow"} for problems in findings.values()):
+        lines.append(ADVICE)
     return lines

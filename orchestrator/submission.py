@@ -126,7 +126,7 @@ def launch(
     submission_id = f"{run_id}-{number}"
     with starting(records, cluster, run_id):
         if not cluster.embedded:
-            remember_cluster(cluster.url)
+            remember_cluster(cluster.address)
             check_nodes(cluster, storage, run_id)
             upload_inputs(storage, hashes)
         record_hashes(records, run_id, hashes)

@@ -113,7 +113,7 @@ class Site:
         own_disk = self.folder / "node-disk"
         own_disk.mkdir(exist_ok=True)
         mounts = " && ".join(f"mount -t tmpfs none {shlex.quote(str(path))}" for path in [*self.hidden, own_disk])
-        environment = self._head.environment() | QUICK_TO_NOTICE
+        environment = self._head.environment() | QUICK_TO_NOTICE | self.s3  # jobs bring no credentials
         environment["TRANSDUCE_HOME"] = str(own_disk)
         environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])  # noqa: PTH120
         self._start(name, ["unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "node", *command], environment)

@@ -77,6 +77,7 @@ def test_storage_and_mlflow_that_the_nodes_cannot_reach_are_named(site, laptop, 
         orchestrator.submit(toy_job(laptop), address=site.ray_url)
     assert f"2 of 2 node(s) cannot use {laptop / 'home'}" in str(refusal.value)
     assert "2 of 2 node(s) cannot use MLflow" in str(refusal.value)
+    assert "TRANSDUCE_SEND_CREDENTIALS" in str(refusal.value)
 
 
 def test_a_folder_in_s3_is_replaced_whole_and_keeps_odd_names(site, tmp_path):
@@ -155,7 +156,11 @@ def test_a_run_outlasts_s3_mlflow_and_a_node_and_ends_with_the_unbroken_runs_wei
     for reference in ("theirs", status["model"]):
         delivered = load_file(locate_model(reference).folder / "weights.safetensors")
         assert_close(delivered, weights(unbroken), rtol=0, atol=1e-3)
-    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in job.logs()
+    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in job.logs() + ray_jobs(site)
+
+
+def ray_jobs(site):
+    return httpx.get(f"{site.ray_url}/api/jobs/", headers={"Authorization": f"Bearer {site.token}"}).text
 
 
 def restarted_workers(job):
