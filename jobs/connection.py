@@ -12,7 +12,7 @@ from orchestrator.serving.access import (
     users_key,
     users_key_digest,
 )
-from orchestrator.serving.control import endpoint_url
+from orchestrator.serving.control import endpoint_url, wait_for_restoration
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.stack.processes import LOOPBACK, free_port
 from orchestrator.tracking.location import mlflow_url
@@ -21,9 +21,9 @@ from workers.errors import BadInput
 DASHBOARD_COMMAND = (sys.executable, "-P", "-m", "dashboards")
 
 
-def connect(address: str | None) -> Cluster:
+def connect(address: str | None, restore: bool = True) -> Cluster:
     """A dashboard that is already running is left as it is."""
-    return started_cluster(address, _dashboard_command(address), say)
+    return started_cluster(address, _dashboard_command(address), say, restore)
 
 
 def bring_up(address: str | None, host: str, unauthenticated: bool) -> None:
@@ -37,7 +37,7 @@ def bring_up(address: str | None, host: str, unauthenticated: bool) -> None:
         cluster.nodes()  # a wrong address should not cost the dashboard that is running
     command = _dashboard_command(address, host, unauthenticated)
     EmbeddedStack().end_dashboard_unless(command)
-    started_cluster(address, command, say)
+    wait_for_restoration(started_cluster(address, command, say), say)
     if not is_loopback(host):
         guard = f"It asks for {KEY_VARIABLE} as the password" if users_key() else "It asks for no key"
         say(f"The dashboard listens on {host}. {guard}, and speaks plain HTTP.")

@@ -210,8 +210,11 @@ def started_cluster(
     address: str | None,
     dashboard_command: Sequence[str] | None = None,
     say: Callable[[str], None] = lambda text: None,
+    restore: bool = True,
 ) -> Cluster:
-    """Starts whatever the user does not bring."""
+    """Starts whatever the user does not bring. What was served comes back meanwhile, and is not waited for."""
+    from orchestrator.serving.control import restore_endpoint  # which builds on this module
+
     cluster = running_cluster(address)
     if cluster and not cluster.embedded:
         cluster.nodes()  # a wrong address should fail before anything is started
@@ -219,6 +222,8 @@ def started_cluster(
     cluster = running_cluster(address)
     if cluster is None:
         raise WorkFailed("The embedded Ray stopped right after it had started.")
+    if restore:
+        restore_endpoint(cluster, say)
     return cluster
 
 

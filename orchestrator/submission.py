@@ -12,6 +12,7 @@ from orchestrator.job import DEFAULTS_VERSION, Job
 from orchestrator.preflight import check_inputs, check_writable
 from orchestrator.probing import check_nodes
 from orchestrator.resources import NODES_FILE, worker_shape
+from orchestrator.serving.control import adding_environment
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.status import checked, cluster_of, describe
 from orchestrator.stopping import starting, stop_job
@@ -141,6 +142,8 @@ def launch(
         else:
             records.reopen(run_id)
         environment = storage_environment(storage, *map(Location, input_paths(jobs)))
+        if record.tags["kind"] == "sweep" and records.config(run_id)["serve"]:
+            environment |= adding_environment(cluster)
         if not jobs[0].storage:  # the nodes' own home would be another folder than the one that was checked
             environment["TRANSDUCE_HOME"] = str(storage)
         cluster.submit(submission_id, record.tags["kind"], [run_id], {"transduce_job": run_id}, environment)

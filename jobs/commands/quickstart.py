@@ -1,6 +1,7 @@
 """`transduce quickstart`"""
 
 import json
+import re
 import shlex
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,6 +38,9 @@ def quickstart(
     from jobs.loading import load_job
 
     job = load_job("quickstart" if data == "synthetic" else "cpu-quick", [f"data.name={json.dumps(data)}", *SHARDED])
+    if exit_after and _serves_other_models(f"{data}-en-de"):
+        say("Other models are being served, so the stack will stay up.")
+        exit_after = False
     try:
         _run(job, data, address, as_json, staying_up=not exit_after)
     except typer.Exit:  # Ctrl-C, after which the job goes on
@@ -47,6 +51,14 @@ def quickstart(
             _stop_unless_busy()
     if data == "synthetic":
         say("\nThat corpus is a toy. For real English-German text, run: transduce quickstart --data multi30k")
+
+
+def _serves_other_models(name: str) -> bool:
+    from orchestrator.cluster import embedded_cluster
+    from orchestrator.serving.record import served_references
+
+    others = [each for each in served_references() if re.split("[@/]", each)[0] != name]
+    return bool(others and embedded_cluster())
 
 
 def _stop_unless_busy() -> None:
@@ -63,7 +75,7 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
     from jobs.connection import connect, print_urls, urls
     from jobs.following import follow, print_status, raise_unless_succeeded
     from orchestrator.serving.access import KEY_VARIABLE, users_key
-    from orchestrator.serving.control import serve_models
+    from orchestrator.serving.control import add_model
     from orchestrator.status import describe
     from orchestrator.submission import submit_job
     from workers.corpora.catalogue import CATALOGUE, catalogue_files
@@ -80,12 +92,12 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
     promotion = describe(record)["promotion"]
     kept = "" if promotion["promoted"] else f", from the earlier {name}/{promotion['champion']}"
     say(f"Deploying {name}@champion{kept}...")
-    cluster = connect(address)
-    endpoint = serve_models(cluster, [f"{name}@champion"])
+    cluster = connect(address, restore=False)  # adding a model brings the others back too
+    endpoint, version = add_model(cluster, f"{name}@champion"), f"{name}/{promotion['champion']}"
     sentences = list(SYNTHETIC_SENTENCES if data == "synthetic" else REAL_SENTENCES)
-    translations = dict(zip(sentences, _ask(endpoint, sentences), strict=True))
+    translations = dict(zip(sentences, _ask(endpoint, version, sentences), strict=True))
     test = list(read_pairs(catalogue_files(data, "test", "en", "de"), "en", "de"))
-    scores = score_corpus(_ask(endpoint, [pair.source for pair in test]), [[pair.target for pair in test]])
+    scores = score_corpus(_ask(endpoint, version, [pair.source for pair in test]), [[pair.target for pair in test]])
 
     if as_json:
         extra = {"urls": urls(cluster), "translations": translations, "test_bleu": scores.bleu}
@@ -98,26 +110,28 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
         results.print(f"  {sentence}\n  -> {translation}")
     results.print()
     print_urls(cluster)
-    body = json.dumps({"q": sentences[0], "source": "en", "target": "de"})
+    body = json.dumps({"q": sentences[0], "source": "en", "target": "de", "model": name})
     key = f' -H "Authorization: Bearer ${KEY_VARIABLE}"' if users_key() else ""
     results.print(f"\ncurl {endpoint}/translate -H 'Content-Type: application/json'{key} -d {shlex.quote(body)}")
     if staying_up:
         say("\nThe stack stays up until you run: transduce down")
 
 
-def _ask(endpoint: str, sentences: list[str]) -> list[str]:
+def _ask(endpoint: str, model: str, sentences: list[str]) -> list[str]:
     import httpx
 
     from orchestrator.serving.access import users_key
 
     # The references are line by line, as `evaluate` takes them.
-    fields = {"source": "en", "target": "de", "split_sentences": False, "api_key": users_key()}
+    fields = {"source": "en", "target": "de", "model": model, "split_sentences": False, "api_key": users_key()}
     translations = []
     for start in range(0, len(sentences), TEST_SENTENCES_PER_REQUEST):
         body = {"q": sentences[start : start + TEST_SENTENCES_PER_REQUEST]} | fields
         try:
-            reply = httpx.post(f"{endpoint}/translate", json=body, timeout=300, trust_env=False).raise_for_status()
+            reply = httpx.post(f"{endpoint}/translate", json=body, timeout=300, trust_env=False)
         except httpx.HTTPError as error:
             raise WorkFailed(f"The endpoint at {endpoint} did not translate: {error}") from error
+        if reply.is_error:
+            raise WorkFailed(f"The endpoint at {endpoint} did not translate: {reply.text}")
         translations += reply.json()["translatedText"]
     return translations

@@ -15,13 +15,16 @@ def serve(
     models: Annotated[
         list[str] | None, typer.Argument(metavar="MODEL...", help="Folders, run ids or registry names.")
     ] = None,
-    stop: Annotated[bool, typer.Option("--stop", help="Take the endpoint down.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Take the endpoint down, and forget what it served.")] = False,
     engine: Engine = "auto",
     host: Annotated[str | None, typer.Option(help="Default: loopback. A wider one needs TRANSDUCE_API_KEY.")] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 5000, or a free one.")] = None,
     allow_unauthenticated: Annotated[
         bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback without a key, or take the key off.")
     ] = False,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="A site whose pages may call it. Repeat it for more.")
+    ] = None,
     min_replicas: Annotated[int | None, typer.Option(min=1, help="Default: 1.")] = None,
     max_replicas: Annotated[int | None, typer.Option(min=1, help="Under load. Default: 2.")] = None,
     cpus_per_replica: Annotated[int | None, typer.Option(min=1, help="Default: half the cores, at most 4.")] = None,
@@ -41,7 +44,7 @@ def serve(
 
     running = running_cluster(address)
     if not models:
-        say("The endpoint is down." if running and stop_serving(running) else "Nothing was being served.")
+        say("The endpoint is down." if stop_serving(running) else "Nothing was being served.")
         status(address, as_json)
         return
     given = {
@@ -49,6 +52,7 @@ def serve(
         "host": host,
         "port": port,
         "allow_unauthenticated": allow_unauthenticated,
+        "allow_origins": allow_origin,
         "min_replicas": min_replicas,
         "max_replicas": max_replicas,
         "cpus_per_replica": cpus_per_replica,
@@ -60,7 +64,7 @@ def serve(
         check_exposure(host, settings.key, allow_unauthenticated)
     outside = running is not None and not running.embedded
     references = servable(models, outside)
-    cluster = connect(address)
+    cluster = connect(address, restore=False)
     say("Deploying...")
     url = urlsplit(serve_models(cluster, references, settings))
     if outside and is_loopback(url.hostname or ""):

@@ -6,6 +6,7 @@ import typer
 
 from jobs.console import JsonOption, print_json, results, say
 from jobs.options import Address
+from workers.errors import BadInput
 
 
 def up(
@@ -34,6 +35,8 @@ def status(address: Address = None, as_json: JsonOption = False) -> None:
     cluster = running_cluster(address)
     found = urls(cluster)
     models = (served_models(found["endpoint"]) if found["endpoint"] else None) or []
+    if cluster is None or cluster.embedded:
+        _say_what_is_missing(cluster is not None, bool(models))
     if as_json:
         print_json({"running": cluster is not None, "urls": found, "models": models})
         return
@@ -44,8 +47,23 @@ def status(address: Address = None, as_json: JsonOption = False) -> None:
             results.print(f"{'':<10} It stays, as {failed['pinned']} could not be served: {failed['error']}")
 
 
+def _say_what_is_missing(is_up: bool, is_answering: bool) -> None:
+    from orchestrator.serving.record import remembered
+
+    try:
+        members = served.members if (served := remembered()) else ()
+    except BadInput as error:
+        say(str(error))
+        return
+    for member in members:
+        if member.problem and is_up:
+            say(f"{member.reference} is not being served: {member.problem}")
+        elif not is_answering:
+            say(f"{member.reference} is not being served now. `transduce up` restores it, and waits until it answers.")
+
+
 def down(as_json: JsonOption = False) -> None:
-    """Stop the embedded stack. Runs, checkpoints and models stay."""
+    """Stop the embedded stack. Runs, checkpoints and models stay, and `up` serves again what was served."""
     from orchestrator.stopping import stop_stack
 
     was_running, stopped = stop_stack()

@@ -28,6 +28,8 @@ spec:
             - name: ray
               image: transduce:0.1.0
               envFrom: [{secretRef: {name: transduce-settings}}]
+              env:
+                - {name: RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH, value: orchestrator.serving.front.middlewares}
               ports:
                 - {name: gcs-server, containerPort: 6379}
                 - {name: dashboard, containerPort: 8265}
@@ -46,5 +48,7 @@ spec:
               - name: ray
                 image: transduce:0.1.0
                 envFrom: [{secretRef: {name: transduce-settings}}]
+                env:
+                  - {name: RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH, value: orchestrator.serving.front.middlewares}
                 resources:
                   limits: {cpu: "4", memory: 8Gi}

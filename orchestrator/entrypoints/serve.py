@@ -4,13 +4,12 @@ Deploys the models, then stays as their watcher, to follow their registry aliase
 code in Ray's store, from which a replica that dies is restarted.
 """
 
-import logging
 import os
-import re
 import sys
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache
@@ -22,6 +21,7 @@ from ray import serve
 from orchestrator.models import LocatedModel
 from orchestrator.serving.application import bind, board, remove_board
 from orchestrator.serving.following import Follower
+from orchestrator.serving.record import ServedSet, remember
 from orchestrator.serving.reporting import BOARD_TIMEOUT_SECONDS, POST_SECONDS
 from orchestrator.serving.settings import (
     APPLICATION,
@@ -29,27 +29,46 @@ from orchestrator.serving.settings import (
     FAILURE_PREFIX,
     READY_LINE,
     REFUSAL_PREFIX,
-    SETTINGS_VARIABLE,
+    SERVED_SET_VARIABLE,
     EndpointSettings,
 )
 from orchestrator.tracking.location import without_credentials
-from workers.errors import WorkFailed
+from workers.errors import BadInput, WorkFailed
+from workers.reasons import last_words
 
 if TYPE_CHECKING:
     from orchestrator.tracking.registry import Registry
 
 WATCH_SECONDS = 3
-COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+MAX_TRIES = 3
+RETRY_SECONDS = 3
 
-logger = logging.getLogger(__name__)
+
+def deploy(models: list[LocatedModel], settings: EndpointSettings, shared: Any, is_wanted: Callable[[], bool]) -> None:
+    """On a busy machine, Ray gives up on processes that are slow to start. Only a model's own fault is not retried."""
+    deadline = time.monotonic() + DEPLOY_SECONDS
+    for tries_left in reversed(range(MAX_TRIES)):
+        if not is_wanted():
+            raise WorkFailed("A later `transduce serve` has taken over.")
+        ray.get(shared.note_unusable.remote(None))
+        if not (error := _try_once(models, settings, deadline)):
+            return
+        if unusable := ray.get(shared.note_unusable.remote(None)):
+            raise unusable
+        if not tries_left:
+            raise WorkFailed(_cause_of(error))
+        print(f"The deployment failed, and is tried again: {_cause_of(error)}", flush=True)
+        time.sleep(RETRY_SECONDS)
 
 
-def deploy(models: list[LocatedModel], settings: EndpointSettings) -> None:
+def _try_once(models: list[LocatedModel], settings: EndpointSettings, deadline: float) -> Exception | None:
     """`serve.run` would wait for ever for resources that the cluster lacks, so it gets a thread to do that in."""
     failure: Future[Exception | None] = Future()
 
     def run() -> None:
         try:
+            address = {"host": settings.host, "port": settings.port}
+            serve.start(http_options=address, logging_config={"enable_access_log": False})
             serve.run(bind(models, settings), name=APPLICATION)
             failure.set_result(None)
         except Exception as error:
@@ -57,19 +76,17 @@ def deploy(models: list[LocatedModel], settings: EndpointSettings) -> None:
 
     threading.Thread(target=run, daemon=True).start()
     try:
-        error = failure.result(DEPLOY_SECONDS)
+        return failure.result(deadline - time.monotonic())
     except TimeoutError:
         raise WorkFailed(f"No new replica was ready in {DEPLOY_SECONDS} s. Has the cluster room for one?") from None
-    if error:
-        raise WorkFailed(_cause_of(error)) from error
 
 
 def _cause_of(error: Exception) -> str:
     """Ray's error only names the deployment, whose own message ends with the replica's traceback."""
-    application = serve.status().applications.get(APPLICATION)
-    messages = [each.message for each in application.deployments.values()] if application else []
-    cause = COLOURS.sub("", next(filter(None, messages), str(error))).strip().rpartition("\n")[2]
-    return cause.partition(": ")[2] if cause.startswith("workers.errors.") else cause
+    messages = []
+    with suppress(Exception):  # Ray Serve itself may be what did not start
+        messages = [each.message for each in serve.status().applications[APPLICATION].deployments.values()]
+    return without_credentials(last_words(next(filter(None, messages), str(error) or type(error).__name__)))
 
 
 @cache
@@ -84,38 +101,43 @@ def registry() -> "Registry":
 class Watcher:
     """It stands back while a later `transduce serve` deploys. If that one fails, it restores its own models."""
 
-    def __init__(self, references: list[str], settings: EndpointSettings) -> None:
-        self._follower = Follower(references, lambda alias: registry().pin(alias), self._deploy)
-        self._settings, self._name = settings, uuid.uuid4().hex
+    def __init__(self, served: ServedSet) -> None:
+        self._follower = Follower(served.members, lambda alias: registry().pin(alias), self._deploy)
+        self._served, self._name, self._board = served, uuid.uuid4().hex, board()
         self._leading, self._displaced = True, False
+        self._remembered: ServedSet | None = None
 
     def start(self) -> None:
-        threading.Thread(target=self._keep_calling, args=[board()], daemon=True).start()
-        address = {"host": self._settings.host, "port": self._settings.port}
-        serve.start(http_options=address, logging_config={"enable_access_log": False})
-        self._follower.deploy()
+        threading.Thread(target=self._keep_calling, daemon=True).start()
+        self._follower.start()
+        self._remember()
 
     def follow(self) -> None:
         while True:
             time.sleep(WATCH_SECONDS)
             try:
                 if self._leading and self._displaced:
-                    self._displaced = False
+                    self._displaced, self._remembered = False, None
                     self._follower.deploy()
                 if self._leading:
                     self._follower.catch_up()
-            except WorkFailed:
-                logger.exception("The served models could not be deployed again")
+                    self._remember()
+            except Exception as error:
+                print(without_credentials(f"The models could not be deployed again: {last_words(str(error))}"))
 
     def _deploy(self, models: list[LocatedModel]) -> None:
-        if not self._leading:
-            raise WorkFailed("A later `transduce serve` has taken over.")
-        deploy(models, self._settings)
+        deploy(models, self._served.settings, self._board, lambda: self._leading)
 
-    def _keep_calling(self, shared: Any) -> None:
+    def _remember(self) -> None:
+        served = self._served.model_copy(update={"members": self._follower.members})
+        if self._leading and served.settings.is_remembered and served != self._remembered:
+            remember(served)
+            self._remembered = served
+
+    def _keep_calling(self) -> None:
         while True:
             with suppress(ray.exceptions.RayError):
-                answer = shared.leads.remote(self._name, self._follower.aliases)
+                answer = self._board.leads.remote(self._name, self._follower.aliases)
                 self._leading = ray.get(answer, timeout=BOARD_TIMEOUT_SECONDS)
                 self._displaced |= not self._leading
             time.sleep(POST_SECONDS)
@@ -129,19 +151,16 @@ def stop() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    ray.init()
+    ray.init(log_to_driver=False)  # Ray Serve keeps logs of its own, and its tracebacks would bury ours
     if arguments == ["--stop"]:
         stop()
         return
-    settings = EndpointSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])
     try:
-        watcher = Watcher(arguments, settings)
-    except Exception as error:  # a folder, a database file or a server that this machine cannot see
-        sys.exit(f"{REFUSAL_PREFIX}{without_credentials(str(error))}")
-    try:
+        watcher = Watcher(ServedSet.model_validate_json(os.environ[SERVED_SET_VARIABLE]))
         watcher.start()
-    except WorkFailed as error:
-        sys.exit(f"{FAILURE_PREFIX}{error}")
+    except (BadInput, WorkFailed) as error:
+        prefix = REFUSAL_PREFIX if isinstance(error, BadInput) else FAILURE_PREFIX
+        sys.exit(prefix + " ".join(without_credentials(str(error)).split()))
     print(READY_LINE, flush=True)
     watcher.follow()
 

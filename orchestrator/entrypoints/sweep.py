@@ -15,7 +15,7 @@ from orchestrator.job import Job
 from orchestrator.models import locate_model
 from orchestrator.parallel import ray_mapper
 from orchestrator.promotion import promote_delivered
-from orchestrator.serving.control import serve_models
+from orchestrator.serving.control import add_model
 from orchestrator.status import address_of
 from orchestrator.sweeps.config import Sweep
 from orchestrator.sweeps.ledger import outstanding, sweep_of, trial_records
@@ -80,7 +80,7 @@ def _release(records: Records, sweep_id: str, name: str, serve: bool) -> None:
     address = address_of(records.get(sweep_id))
     if serve and (cluster := running_cluster(address) if address else embedded_cluster()):
         records.tag(sweep_id, phase="deploying")
-        records.add_notice(sweep_id, f"{name}@champion answers at {serve_models(cluster, [f'{name}@champion'])}")
+        records.add_notice(sweep_id, f"{name}@champion answers at {add_model(cluster, f'{name}@champion')}")
 
 
 if __name__ == "__main__":

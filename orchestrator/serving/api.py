@@ -1,6 +1,6 @@
 """The endpoint's routes, as a FastAPI application that runs with or without Ray."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -9,12 +9,9 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
-from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
 
-from orchestrator.serving.access import KeyDigest
-from orchestrator.serving.batching import Overloaded
+from orchestrator.serving.batching import MAX_WAITING_REQUESTS, Overloaded
 from orchestrator.serving.bodies import FORM, JSON, MULTIPART, Asked, read_request
 from orchestrator.serving.messages import (
     ErrorReply,
@@ -25,54 +22,56 @@ from orchestrator.serving.messages import (
     TranslateReply,
     TranslateRequest,
 )
+from orchestrator.serving.origins import OriginGuard
 from orchestrator.serving.replica import Replica, log_failure
 from orchestrator.serving.reporting import ABANDONED, CountRequests
+from orchestrator.serving.routes import ROUTES, error_reply, unavailable
 from orchestrator.serving.served import languages
+from orchestrator.serving.settings import EndpointSettings
+from orchestrator.serving.uploads import Uploads
 from workers.errors import BadInput, WorkFailed
 
-LIBRETRANSLATE_ROUTES = ("/translate", "/languages", "/health")
-ROUTES = (*LIBRETRANSLATE_ROUTES, "/parse", "/score", "/models", "/metrics")
+# Behind Ray's proxy, bodies arrive whole. Where that lacks our front, stalled ones must still leave room for work.
+MAX_UPLOADS = 2 * MAX_WAITING_REQUESTS
 ERRORS = {
     400: "A field is wrong or past a limit, or the key is missing",
-    403: "The key is wrong",
+    403: "The key is wrong, or the calling page's origin is not allowed",
+    408: "The body did not arrive in time",
     503: "It cannot answer now. Retry-After says when to try again",
 }
 
 
-class _OpenToBrowsers(CORSMiddleware):
-    """Any page may call LibreTranslate's routes, as its clients expect. None may read the operator's."""
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_open = scope.get("path", "").endswith(LIBRETRANSLATE_ROUTES)
-        await (super().__call__ if is_open else self.app)(scope, receive, send)
-
-
-def build_api(replica: Replica, key: KeyDigest | None) -> FastAPI:
+def build_api(replica: Replica, settings: EndpointSettings) -> FastAPI:
+    uploads = Uploads(MAX_UPLOADS)
     api = FastAPIOffline(title="Transduce", redoc_url=None, lifespan=lambda _: replica.running())
-    api.add_middleware(_OpenToBrowsers, allow_origins=["*"], allow_methods=["GET", "POST"], allow_headers=["*"])
+    api.add_middleware(OriginGuard, settings=settings)
     api.add_middleware(CountRequests, reporter=replica.reporter, routes=ROUTES)
 
     @api.exception_handler(HTTPException)
     async def refusal(request: Request, error: HTTPException) -> Response:
-        return _error(error.status_code, error.detail, error.headers)
+        return error_reply(error.status_code, error.detail, error.headers)
+
+    @api.exception_handler(Exception)
+    async def failure(request: Request, error: Exception) -> Response:
+        return error_reply(500, "The request failed. Ray Serve's log says where.")
 
     async def answer(request: Request, kind: type[Asked], work: Callable[[Asked], Awaitable[Any]]) -> Response:
         """No exception leaves here for Ray to log, since its message may quote the user."""
         try:
-            return JSONResponse(await work(await read_request(request, kind, key)))
+            return JSONResponse(await work(read_request(request, await uploads.body_of(request), kind, settings.keys)))
         except HTTPException as error:
             return await refusal(request, error)
         except BadInput as error:
-            return _error(400, str(error))
+            return error_reply(400, str(error))
         except Overloaded as error:
-            return _unavailable("The queue is full.", error.retry_seconds)
+            return unavailable("The queue is full.", error.retry_seconds)
         except ClientDisconnect:
-            return _error(ABANDONED, "The client has gone.")
+            return error_reply(ABANDONED, "The client has gone.")
         except WorkFailed as error:
-            return _error(500, str(error))
+            return error_reply(500, str(error))
         except Exception as error:
             log_failure("A request failed", error)
-            return _error(500, "The request failed. Ray Serve's log says where.")
+            return await failure(request, error)
 
     @api.post("/translate", **_documented(TranslateRequest, TranslateReply))
     async def translate(request: Request) -> Response:
@@ -98,23 +97,15 @@ def build_api(replica: Replica, key: KeyDigest | None) -> FastAPI:
 
     @api.get("/health", responses=_errors(503))
     async def health() -> Response:
-        return _unavailable(problem) if (problem := replica.problem) else JSONResponse({"status": "ok"})
+        return unavailable(problem) if (problem := replica.problem) else JSONResponse({"status": "ok"})
 
     @api.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     async def metrics() -> Response:
         if (exposition := await replica.reporter.read("exposition")) is None:
-            return _unavailable("The process that adds up the replicas' metrics does not answer.")
+            return unavailable("The process that adds up the replicas' metrics does not answer.")
         return Response(exposition, media_type=CONTENT_TYPE_LATEST)
 
     return api
-
-
-def _error(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    return JSONResponse({"error": message}, status, headers)
-
-
-def _unavailable(message: str, retry_seconds: int = 10) -> Response:
-    return _error(503, message, {"Retry-After": str(retry_seconds)})
 
 
 def _errors(*statuses: int) -> dict[int | str, dict[str, Any]]:

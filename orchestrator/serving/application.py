@@ -3,25 +3,29 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ray
 from fastapi import FastAPI
 from ray import serve
 
+import workers
 from orchestrator.models import LocatedModel, locate_model
 from orchestrator.serving.access import check_exposure, users_key_digest
 from orchestrator.serving.api import build_api
 from orchestrator.serving.batching import MAX_WAITING_REQUESTS
-from orchestrator.serving.board import Board
+from orchestrator.serving.board import Board, UnusableModel
 from orchestrator.serving.replica import CPU_BATCH_COST, GPU_BATCH_COST, Replica
 from orchestrator.serving.served import ServedModel
-from orchestrator.serving.settings import APPLICATION, ConfigArguments, EndpointSettings
+from orchestrator.serving.settings import BOARD_ADDRESS, ConfigArguments, EndpointSettings
 from orchestrator.validation import validated
 from workers.errors import BadInput, WorkFailed
+from workers.translation.engines import EngineName
 from workers.translation.folder import read_description
 
-BOARD_ADDRESS = {"name": "board-1", "namespace": APPLICATION}
+if TYPE_CHECKING:
+    from workers.opening import Model
+
 # Well above a replica's own limit, so that it is the replica that refuses, and /health still gets through.
 MAX_ONGOING_REQUESTS = 4 * MAX_WAITING_REQUESTS
 AUTOSCALING = {"target_ongoing_requests": 16, "upscale_delay_s": 10, "downscale_delay_s": 300, "look_back_period_s": 15}
@@ -48,13 +52,20 @@ def _folder_here(model: ServedModel, folder: Path) -> Path:
     return folder
 
 
+def _load(model: ServedModel, folder: Path, device: str, engine: EngineName) -> "Model":
+    try:
+        return workers.load(_folder_here(model, folder), device, engine)
+    except Exception as error:
+        raise UnusableModel(f"{model.pinned} cannot be loaded: {error}", model.pinned) from error
+
+
 @serve.deployment(
     # A new version starts beside the old one, which serves until it is ready.
     max_surge_percent=100,
-    max_constructor_retry_count=1,
+    max_constructor_retry_count=1,  # the watcher tries again, unless a model is at fault
     max_ongoing_requests=MAX_ONGOING_REQUESTS,
-    # Requests wait in Ray's proxy only while no replica is up.
-    max_queued_requests=MAX_WAITING_REQUESTS,
+    # Requests wait in Ray's proxy while no replica is up, and for a moment in a burst.
+    max_queued_requests=MAX_ONGOING_REQUESTS,
     backpressure_config={"retry_after_s": 5},
     health_check_period_s=2,
     graceful_shutdown_wait_loop_s=0.5,
@@ -68,20 +79,19 @@ class Endpoint:
 
         import torch
 
-        import workers
-
         # Before loading, which is when CTranslate2 takes its count.
         torch.set_num_threads(settings.threads)
         device, batch_cost = ("cuda", GPU_BATCH_COST) if settings.gpus_per_replica else ("cpu", CPU_BATCH_COST)
-        opened = {
-            model: workers.load(_folder_here(model, folder), device, settings.engine)
-            for model, folder in folders.items()
-        }
-        self._replica = Replica(opened, lambda name, *given: getattr(shared, name).remote(*given), batch_cost)
-        self._key = settings.key
+        try:
+            opened = {model: _load(model, folder, device, settings.engine) for model, folder in folders.items()}
+            self._replica = Replica(opened, lambda name, *given: getattr(shared, name).remote(*given), batch_cost)
+        except UnusableModel as error:
+            ray.get(shared.note_unusable.remote(error))
+            raise
+        self._settings = settings
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        return build_api(self._replica, self._key)
+        return build_api(self._replica, self._settings)
 
     async def check_health(self) -> None:
         """Ray Serve replaces a replica that raises here."""

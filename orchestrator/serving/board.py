@@ -8,9 +8,18 @@ from typing import Any
 from prometheus_client import generate_latest
 
 from orchestrator.serving.metrics import Metrics
+from workers.errors import WorkFailed
 
 # Replicas and the watcher call every second. One that is silent for this long is gone.
 SILENCE_SECONDS = 8
+
+
+class UnusableModel(WorkFailed):
+    """A replica could not start because of this one model. `is_for_good` if another try would end the same way."""
+
+    def __init__(self, message: str, pinned: str = "", is_for_good: bool = False) -> None:
+        super().__init__(message)
+        self.pinned, self.is_for_good = pinned, is_for_good
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,7 @@ class Board:
         self._replicas: dict[str, tuple[float, News]] = {}
         self._watchers: dict[str, float] = {}  # in order of arrival
         self._aliases: dict[str, dict[str, Any]] = {}
+        self._unusable: UnusableModel | None = None
 
     async def post(self, news: News) -> None:
         metrics = self._metrics
@@ -67,6 +77,11 @@ class Board:
         if leading:
             self._aliases = aliases
         return leading
+
+    async def note_unusable(self, error: UnusableModel | None) -> UnusableModel | None:
+        """Returns the one before. Ray itself tells the watcher only a failed replica's traceback."""
+        before, self._unusable = self._unusable, error
+        return before
 
     async def describe(self, models: list[str]) -> list[dict[str, Any]]:
         return [

@@ -2,7 +2,7 @@
 
 import codecs
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -13,9 +13,9 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 
 from orchestrator.serving.access import KeyDigest
 from orchestrator.serving.messages import ModelRequest, first_problem
+from orchestrator.serving.uploads import MAX_BODY_BYTES, is_too_large
 from workers.errors import BadInput
 
-MAX_BODY_BYTES = 1_000_000
 MAX_FORM_FIELDS = 32
 TEXT_FIELDS = ("q", "translation")
 JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
@@ -26,8 +26,9 @@ Asked = TypeVar("Asked", bound=ModelRequest)
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
 
 
-async def read_request(request: Request, kind: type[Asked], key: KeyDigest | None) -> Asked:
-    body = await _limited_body(request)
+def read_request(request: Request, body: bytes, kind: type[Asked], keys: Sequence[KeyDigest]) -> Asked:
+    if is_too_large(request, body):
+        raise BadInput(f"The body is larger than {MAX_BODY_BYTES} bytes.")
     media_type, options = parse_options_header(request.headers.get("content-type", ""))
     media_type = media_type.lower()
     from_json_body: dict[str, Any] = {}
@@ -42,8 +43,8 @@ async def read_request(request: Request, kind: type[Asked], key: KeyDigest | Non
     fields = _once_each([*((name, value.replace("\r\n", "\n")) for name, value in pairs), *from_json_body.items()])
     # LibreTranslate's clients send a null or an empty field for an option that they do not use.
     fields = {name: value for name, value in fields.items() if name in TEXT_FIELDS or value not in (None, "")}
-    if key:
-        _check_key(key, fields.get("api_key"), request.headers.get("authorization", ""))
+    if keys:
+        _check_key(keys, fields.get("api_key"), request.headers.get("authorization", ""))
     if "glossary" in fields and "glossary" not in from_json_body:
         fields["glossary"] = _json_object(fields["glossary"].encode(), "glossary")
     try:
@@ -53,28 +54,15 @@ async def read_request(request: Request, kind: type[Asked], key: KeyDigest | Non
         raise BadInput(first_problem(kind, error.errors())) from None
 
 
-def _check_key(key: KeyDigest, field: object, authorization: str) -> None:
+def _check_key(keys: Sequence[KeyDigest], field: object, authorization: str) -> None:
     scheme, _, token = authorization.partition(" ")
     # Headers are decoded as Latin-1, whatever the client meant.
     token = token.encode("latin-1").decode(errors="replace").strip() if scheme.lower() == "bearer" else ""
     offered = [value for value in (field, token) if value]
     if not offered:
         raise BadInput("This endpoint needs its key, in the field api_key or as a bearer token.")
-    if not any(isinstance(value, str) and key.accepts(value) for value in offered):
+    if not any(isinstance(value, str) and key.accepts(value) for value in offered for key in keys):
         raise HTTPException(403, "The API key is wrong.")
-
-
-async def _limited_body(request: Request) -> bytes:
-    too_large = BadInput(f"The body is larger than {MAX_BODY_BYTES} bytes.")
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and float(declared) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
-    return bytes(body)
 
 
 def _json_object(content: bytes, name: str) -> dict[str, Any]:

@@ -1,54 +1,55 @@
-"""Starts, finds and stops the endpoint."""
+"""Starts, finds, restores and stops the endpoint."""
 
+import json
+import os
 import socket
-import time
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
+from filelock import FileLock, Timeout
 
-from orchestrator.cluster import Attempt, Cluster, storage_environment
+from orchestrator.cluster import Cluster, storage_environment
 from orchestrator.models import locate_model
-from orchestrator.serving.access import KEY_VARIABLE, OPT_OUT_FLAG, check_exposure, users_key_digest
-from orchestrator.serving.settings import (
-    APPLICATION,
-    DEPLOY_SECONDS,
-    FAILURE_PREFIX,
-    READY_LINE,
-    REFUSAL_PREFIX,
-    SETTINGS_VARIABLE,
-    EndpointSettings,
+from orchestrator.serving.access import (
+    KEY_VARIABLE,
+    OPT_OUT_FLAG,
+    KeyDigest,
+    check_exposure,
+    users_key,
+    users_key_digest,
+)
+from orchestrator.serving.record import ServedSet, forget, registry_in_use, remembered
+from orchestrator.serving.settings import APPLICATION, DEPLOY_SECONDS, EndpointSettings, Member
+from orchestrator.serving.watchers import (
+    WatcherLost,
+    is_ready,
+    live_watchers,
+    newest_set,
+    start_watcher,
+    wait_until_ready,
+    watchers,
 )
 from orchestrator.stack.processes import LOOPBACK, free_port
 from workers.errors import BadInput, WorkFailed
+from workers.home import transduce_home
 from workers.locations import Location
 
 PREFERRED_PORT = 5000
-WATCHER_KEY = "transduce_watcher"
 EVERY_INTERFACE = ("0.0.0.0", "::")
-# Ray Serve's own processes inherit these if it is our job that starts them.
-SERVE_TUNING = {
-    # Nothing of ours blocks an event loop, so a request need not be handed from thread to thread.
-    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
-    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
-    # By default they wake ten times a second, and each time hold up all of a model's threads.
-    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
-    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
-}
-OUTSIDE_ADVICE = (
-    "The cluster looks for models by itself, and cannot see this machine's disk. Give a folder in S3 or one that all "
-    "its nodes mount, or a run or registered name in an MLflow server that they reach (MLFLOW_TRACKING_URI)."
-)
+MAX_STARTS = 3
+# From whoever submits a job to the job, which is to add a model to the endpoint.
+DIGEST_VARIABLE = "TRANSDUCE_API_KEY_DIGEST"
 
 
-def _watchers(cluster: Cluster) -> list[Attempt]:
-    return [job for job in cluster.attempts() if WATCHER_KEY in job.metadata]
+def _application(cluster: Cluster) -> dict[str, Any] | None:
+    return (cluster.serve_details().get("applications") or {}).get(APPLICATION)  # type: ignore[no-any-return]
 
 
 def endpoint_url(cluster: Cluster) -> str | None:
@@ -63,8 +64,7 @@ def endpoint_url(cluster: Cluster) -> str | None:
 
 def endpoint_health(cluster: Cluster) -> dict[str, Any] | None:
     """As Ray Serve sees it, which is known even while no replica answers."""
-    application = (cluster.serve_details().get("applications") or {}).get(APPLICATION)
-    if application is None:
+    if (application := _application(cluster)) is None:
         return None
     deployments = application["deployments"].values()
     return {
@@ -93,61 +93,162 @@ def servable(references: Sequence[str], outside: bool) -> list[str]:
     return list(dict.fromkeys(map(checked, references)))
 
 
-def serve_models(cluster: Cluster, references: Sequence[str], settings: EndpointSettings | None = None) -> str:
-    """Makes these the served set, and returns the URL once they answer. Without `settings`, the present ones stay."""
-    earlier = [watcher for watcher in _watchers(cluster) if watcher.is_live]
-    was_serving = endpoint_url(cluster) is not None
-    present = _present_settings(earlier or _watchers(cluster)) if was_serving else None
-    settings = settings or present or EndpointSettings(key=users_key_digest())
-    if present and present.key and not (settings.key or settings.allow_unauthenticated):
-        raise BadInput(f"The endpoint has a key. Set {KEY_VARIABLE}, or give {OPT_OUT_FLAG} to take the key off.")
-    written = {SETTINGS_VARIABLE: _placed(cluster, settings).model_dump_json()}
-    submission_id = f"serve-{uuid.uuid4().hex[:12]}"
-    environment = SERVE_TUNING | written | storage_environment(*map(Location, references))
-    cluster.submit(
-        submission_id, "serve", references, {WATCHER_KEY: datetime.now(UTC).isoformat()} | written, environment
-    )
+def serve_models(cluster: Cluster, references: Sequence[str], settings: EndpointSettings) -> str:
+    """Makes these the served set, and returns the URL once they answer."""
+    with _one_change():
+        present = _present(cluster)
+        if present and present.settings.key and not (settings.key or settings.allow_unauthenticated):
+            raise BadInput(f"The endpoint has a key. Set {KEY_VARIABLE}, or give {OPT_OUT_FLAG} to take the key off.")
+        return _deploy(cluster, [Member(reference=each) for each in references], settings, present)
+
+
+def add_model(cluster: Cluster, reference: str) -> str:
+    """Serves it after the others, which keep their options and keys. The submitter's key is accepted too."""
+    with _one_change():
+        application, present = _application(cluster), _present(cluster)
+        if application and (application["source"] == "declarative" or not present):
+            raise BadInput(f"The endpoint was deployed from a Serve config file. Add {reference} to it there.")
+        if present and cluster.embedded:
+            present.check_registry()
+        # One that is being served must stay, or else nothing changes.
+        is_serving = application is not None and application["status"] != "DEPLOY_FAILED"
+        members = {
+            each.reference.removesuffix("@champion"): each.model_copy(
+                update={"is_optional": bool(each.problem) or not is_serving}
+            )
+            for each in (present.members if present else ())
+        }
+        members[reference.removesuffix("@champion")] = Member(reference=reference)
+        settings = present.settings if present else EndpointSettings()
+        if DIGEST_VARIABLE not in os.environ:
+            key = _users_key_among(present)
+        elif submitted := json.loads(os.environ[DIGEST_VARIABLE]):
+            key = KeyDigest(**submitted)
+        else:  # a new endpoint still gets the key that the nodes may have
+            key = None if present else users_key_digest()
+        return _deploy(cluster, list(members.values()), settings.with_key(key), present)
+
+
+def adding_environment(cluster: Cluster) -> dict[str, str]:
+    """What a job needs from its submitter to call `add_model`."""
+    present = _present(cluster)
+    key, members = _users_key_among(present), present.members if present else ()
+    storage = storage_environment(*(Location(each.reference) for each in members))
+    return storage | {DIGEST_VARIABLE: json.dumps(key and asdict(key))}
+
+
+def restore_endpoint(cluster: Cluster, say: Callable[[str], None] = lambda text: None) -> None:
+    """Has the embedded stack serve what it served before it went down, and does not wait for that."""
     try:
-        _wait_until_ready(cluster, submission_id)
-    except BaseException:
+        if cluster.embedded and remembered():
+            with suppress(Timeout), _one_change().acquire(timeout=0):
+                _restore(cluster, say)
+    except (BadInput, WorkFailed) as error:
+        say(f"The endpoint was not restored. {error}")
+
+
+def wait_for_restoration(cluster: Cluster, say: Callable[[str], None]) -> None:
+    for starts_left in reversed(range(MAX_STARTS)):
+        try:
+            for watcher in live_watchers(cluster) if cluster.embedded else []:
+                wait_until_ready(cluster, watcher.submission_id)
+            return
+        except (BadInput, WorkFailed) as error:
+            if not (starts_left and isinstance(error, WatcherLost)):
+                say(f"The endpoint was not restored. {error}")
+                return
+            restore_endpoint(cluster, say)
+
+
+def _one_change() -> FileLock:
+    """Of two that add a model at once, the second must see the first's."""
+    return FileLock(transduce_home() / ".endpoint.lock")
+
+
+def _present(cluster: Cluster) -> ServedSet | None:
+    if cluster.embedded and (served := remembered()):
+        return served
+    served = newest_set(cluster) if _application(cluster) else None
+    return served and served.model_copy(update={"mlflow": registry_in_use()})
+
+
+def _users_key_among(present: ServedSet | None) -> KeyDigest | None:
+    """The endpoint's own digest of it, if it has one, so that the same key is not added again and again."""
+    key, known = users_key(), present.settings.keys if present else ()
+    return next((digest for digest in known if digest.accepts(key)), KeyDigest.of(key)) if key else None
+
+
+def _restore(cluster: Cluster, say: Callable[[str], None]) -> None:
+    served, application = remembered(), _application(cluster)
+    if not served or live_watchers(cluster) or (application and application["status"] != "DEPLOY_FAILED"):
+        return
+    served.check_registry()
+    members = tuple(each.model_copy(update={"is_optional": True}) for each in served.members)
+    settings = _placed(cluster, served.settings, served)
+    start_watcher(cluster, served.model_copy(update={"members": members, "settings": settings}))
+    say(f"Restoring the endpoint ({', '.join(each.reference for each in members)})...")
+
+
+def _deploy(cluster: Cluster, members: list[Member], settings: EndpointSettings, present: ServedSet | None) -> str:
+    served = ServedSet(members=tuple(members), settings=_placed(cluster, settings, present), mlflow=registry_in_use())
+    earlier = [watcher.submission_id for watcher in live_watchers(cluster)]
+    # One that is still restoring the endpoint would compete with ours.
+    restoring = [each for each in earlier if cluster.embedded and not is_ready(cluster, each)]
+    was_serving = _application(cluster) is not None and not restoring
+    for submission_id in restoring:
         cluster.stop(submission_id)
+    try:
+        _run_watcher(cluster, served)
+    except BaseException:
         if not was_serving:
-            stop_serving(cluster)
+            _take_down(cluster)
+            with suppress(BadInput, WorkFailed):
+                if cluster.embedded:
+                    _restore(cluster, lambda text: None)
         raise
-    for watcher in earlier:
-        cluster.stop(watcher.submission_id)
+    for submission_id in earlier:
+        cluster.stop(submission_id)
     return str(endpoint_url(cluster))
 
 
-def _present_settings(watchers: list[Attempt]) -> EndpointSettings | None:
-    """The newest watcher's. It may have been stopped since, which leaves its endpoint up."""
-    deployed = [watcher for watcher in watchers if watcher.status != "FAILED"] or watchers
-    newest = max(deployed, key=lambda watcher: watcher.metadata[WATCHER_KEY], default=None)
-    return EndpointSettings.model_validate_json(newest.metadata[SETTINGS_VARIABLE]) if newest else None
+def _run_watcher(cluster: Cluster, served: ServedSet) -> None:
+    for starts_left in reversed(range(MAX_STARTS)):
+        submission_id = start_watcher(cluster, served)
+        try:
+            wait_until_ready(cluster, submission_id)
+            return
+        except BaseException as error:
+            cluster.stop(submission_id)
+            if not (starts_left and isinstance(error, WatcherLost)):
+                raise
 
 
-def _placed(cluster: Cluster, settings: EndpointSettings) -> EndpointSettings:
+def _placed(cluster: Cluster, settings: EndpointSettings, present: ServedSet | None) -> EndpointSettings:
     """With the address that Ray Serve will really listen on: once started, it keeps the one that it has."""
-    host, port = settings.host or LOOPBACK, settings.port
+    before = present.settings if present else EndpointSettings()
+    host, port = settings.host or before.host or LOOPBACK, settings.port or before.port
+    is_movable = settings.is_port_movable if settings.port else before.is_port_movable or not before.port
     if running := cluster.serve_details().get("http_options"):
         host, port = running["host"], running["port"]
-        if settings.host not in (None, host) or settings.port not in (None, port):
+        if settings.host not in (None, host) or not (is_movable or settings.port in (None, port)):
             raise BadInput(
                 f"Ray Serve already listens on {host}, port {port}, and cannot move while it runs. "
                 "Leave out --host and --port, or first run: transduce serve --stop"
             )
     check_exposure(host, settings.key, settings.allow_unauthenticated)
+    port = port or PREFERRED_PORT
     if cluster.embedded and not running:
-        port = _open_port(host, port)
+        port = _open_port(host, free_port(port) if is_movable else port)
     if cluster.embedded and settings.gpus_per_replica and not any(node.get("GPU") for node in cluster.nodes()):
         raise BadInput("--gpus-per-replica needs a GPU, and Ray has found none on this machine.")
-    placement = {"host": host, "port": port or PREFERRED_PORT, "reserve_cpus": not cluster.embedded}
-    return settings.model_copy(update=placement)
+    address = {"host": host, "port": port, "is_port_movable": is_movable}
+    return settings.model_copy(
+        update=address | {"reserve_cpus": not cluster.embedded, "is_remembered": cluster.embedded}
+    )
 
 
-def _open_port(host: str, port: int | None) -> int:
+def _open_port(host: str, port: int) -> int:
     """Ray's proxy would retry an address that it cannot have for minutes."""
-    port = port or free_port(PREFERRED_PORT)
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
@@ -155,37 +256,25 @@ def _open_port(host: str, port: int | None) -> int:
     return port
 
 
-def _wait_until_ready(cluster: Cluster, submission_id: str) -> None:
-    deadline = time.monotonic() + 2 * DEPLOY_SECONDS
-    while True:
-        attempt = cluster.attempt(submission_id)
-        log = cluster.logs(submission_id) or ""
-        if READY_LINE in log.splitlines():
-            return
-        for line in log.splitlines():
-            if line.startswith(REFUSAL_PREFIX):
-                raise BadInput(line if cluster.embedded else f"{line}\n{OUTSIDE_ADVICE}")
-            if line.startswith(FAILURE_PREFIX):
-                raise WorkFailed(line)
-        if attempt is None or not attempt.is_live or time.monotonic() > deadline:
-            raise WorkFailed(f"The endpoint did not start. The end of its log:\n{log.strip()[-1000:]}")
-        time.sleep(0.5)
+def stop_serving(cluster: Cluster | None) -> bool:
+    """Returns whether there was an endpoint, or one to restore. None is the embedded stack while it is down."""
+    if cluster and not cluster.embedded:
+        return _take_down(cluster)
+    # Before, so that no other command restores it meanwhile, and after, since its watcher writes until it has ended.
+    return any([forget(), cluster and _take_down(cluster), forget()])
 
 
-def stop_serving(cluster: Cluster) -> bool:
-    """Returns whether there was an endpoint."""
-    watchers = _watchers(cluster)
-    for watcher in watchers:
-        if watcher.is_live:
-            cluster.stop(watcher.submission_id)
+def _take_down(cluster: Cluster) -> bool:
+    for watcher in live_watchers(cluster):
+        cluster.stop(watcher.submission_id)
     details = cluster.serve_details()
     applications = details.get("applications") or {}
     # A start that was interrupted may have left Ray Serve holding the port.
-    if APPLICATION not in applications and not (watchers and details.get("http_options") and not applications):
+    if APPLICATION not in applications and not (watchers(cluster) and details.get("http_options") and not applications):
         return False
     submission_id = f"serve-stop-{uuid.uuid4().hex[:12]}"
     cluster.submit(submission_id, "serve", ["--stop"])
     attempt = cluster.wait(submission_id, DEPLOY_SECONDS)
     if attempt is None or attempt.status != "SUCCEEDED":
-        raise WorkFailed(f"The endpoint could not be stopped. {attempt.message[-1000:] if attempt else ''}")
+        raise WorkFailed(f"The endpoint could not be stopped. See the Ray job {submission_id} at {cluster.url}.")
     return True

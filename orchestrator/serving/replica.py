@@ -12,7 +12,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, cast
 
 from orchestrator.serving.batching import Batcher, FinishedBatch
-from orchestrator.serving.board import BatchNews
+from orchestrator.serving.board import BatchNews, UnusableModel
 from orchestrator.serving.messages import (
     MAX_SCORED_TOKENS,
     ModelRequest,
@@ -24,7 +24,6 @@ from orchestrator.serving.messages import (
 from orchestrator.serving.replies import parse_reply, translation_plans, translation_reply
 from orchestrator.serving.reporting import AskBoard, Reporter
 from orchestrator.serving.served import ServedModel, choose
-from orchestrator.serving.settings import FAILED_PROOF
 from orchestrator.serving.tasks import SAMPLE, Prove, Score, Search
 from workers.errors import BadInput, WorkFailed
 
@@ -59,7 +58,8 @@ class Replica:
             try:
                 Prove(model, opened[model]).run([SAMPLE])
             except Exception as error:
-                raise WorkFailed(f"{model.pinned} {FAILED_PROOF}: {error}") from error
+                message = f"{model.pinned} failed on a sample sentence: {error}"
+                raise UnusableModel(message, model.pinned, isinstance(error, WorkFailed)) from error
         self._answered_at = dict.fromkeys(self.models, time.monotonic())
         self._broken: set[ServedModel] = set()
         # Few, since they compete with the model's thread for the interpreter.

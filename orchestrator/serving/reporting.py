@@ -23,6 +23,7 @@ class Reporter:
     def __init__(self, ask_board: AskBoard, models: list[str], queue: Callable[[], tuple[int, int]]) -> None:
         self._ask_board, self._queue = ask_board, queue
         self._news = News(uuid.uuid4().hex, models)
+        self._posting: asyncio.Task[None] | None = None
 
     def note_request(self, route: str, status: int, seconds: float) -> None:
         self._news.requests.append((route, status, seconds))
@@ -34,6 +35,16 @@ class Reporter:
         while True:
             await self.post()
             await asyncio.sleep(POST_SECONDS)
+
+    def post_soon(self) -> None:
+        """For one who seldom has news, and is not to be counted as a replica."""
+
+        async def post_all() -> None:
+            while self._news.requests:
+                await self.post(leaving=True)
+
+        if self._posting is None or self._posting.done():
+            self._posting = asyncio.create_task(post_all())
 
     async def post(self, leaving: bool = False) -> None:
         news, self._news = self._news, News(self._news.replica, self._news.models)

@@ -1,9 +1,10 @@
 """How the endpoint is run."""
 
 import os
+import re
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from orchestrator.serving.access import KeyDigest
 from workers.section import Section
@@ -13,14 +14,26 @@ APPLICATION = "transduce"
 DEPLOY_SECONDS = 600
 MAX_DEFAULT_THREADS = 4
 DEFAULT_MAX_REPLICAS = 2
+BOARD_ADDRESS = {"name": "board-2", "namespace": APPLICATION}
+ANY_ORIGIN = "*"
+ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
+DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 
 # Between `transduce serve` and the Ray job that it starts.
-SETTINGS_VARIABLE = "TRANSDUCE_ENDPOINT_SETTINGS"
+SERVED_SET_VARIABLE = "TRANSDUCE_SERVED_SET"
+SETTINGS_KEY = "TRANSDUCE_ENDPOINT_SETTINGS"
 READY_LINE = "The endpoint is ready."
 REFUSAL_PREFIX = "A model cannot be read: "
 FAILURE_PREFIX = "The new replicas did not start: "
-# Between a replica that cannot start and the watcher, to which Ray passes only a message.
-FAILED_PROOF = "failed on a sample sentence"
+
+
+class Member(Section):
+    """One of the served set."""
+
+    reference: str = Field(min_length=1)
+    pinned: str | None = None  # what it meant when it was last served
+    problem: str | None = None  # why it is not being served
+    is_optional: bool = Field(False, exclude_if=lambda value: not value)  # the others may start without it
 
 
 class ReplicaSettings(Section):
@@ -29,6 +42,18 @@ class ReplicaSettings(Section):
     max_replicas: int | None = Field(None, ge=1)
     cpus_per_replica: int | None = Field(None, ge=1)
     gpus_per_replica: float = Field(0, ge=0, le=1)
+    allow_origins: tuple[str, ...] = ()
+
+    @field_validator("allow_origins")
+    @classmethod
+    def _as_browsers_write_them(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+        written = [DEFAULT_PORT.sub(r"\1\2", origin.lower().rstrip("/")) for origin in origins]
+        for origin in written:
+            if origin != ANY_ORIGIN and not ORIGIN.fullmatch(origin):
+                raise ValueError(
+                    f"{origin!r} is not an origin, such as https://app.example.org or http://localhost:3000"
+                )
+        return tuple(written)
 
     @model_validator(mode="after")
     def _has_room_to_scale(self) -> Self:
@@ -50,10 +75,23 @@ class EndpointSettings(ReplicaSettings):
     # None means wherever Ray Serve listens already, and otherwise loopback and a free port.
     host: str | None = Field(None, min_length=1)
     port: int | None = Field(None, ge=1, le=65535)
+    is_port_movable: bool = False  # nobody asked for this one
     key: KeyDigest | None = None
+    added_keys: tuple[KeyDigest, ...] = ()  # of those who have added a model since
     allow_unauthenticated: bool = False
     # Never on the embedded stack, so that serving keeps no training job waiting.
     reserve_cpus: bool = True
+    is_remembered: bool = False  # only on the embedded stack
+
+    @property
+    def keys(self) -> tuple[KeyDigest, ...]:
+        return (self.key, *self.added_keys) if self.key else ()
+
+    def with_key(self, key: KeyDigest | None) -> Self:
+        """Whoever has one of the present keys keeps their access."""
+        if key is None or key in self.keys:
+            return self
+        return self.model_copy(update={"added_keys": (*self.added_keys, key)} if self.key else {"key": key})
 
 
 class ConfigArguments(ReplicaSettings):

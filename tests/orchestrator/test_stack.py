@@ -1,8 +1,10 @@
 """A stack of its own, beside the shared one if that is up."""
 
+import json
 import os
 import shutil
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -10,16 +12,34 @@ import psutil
 import pytest
 
 from orchestrator.cluster import embedded_cluster
+from orchestrator.serving.access import KeyDigest
+from orchestrator.serving.record import ServedSet, remember, remembered
+from orchestrator.serving.settings import EndpointSettings, Member
 from orchestrator.stack.embedded import EmbeddedStack
+from orchestrator.tracking.records import Records
 from tests.command import eventually, transduce, transduce_json, write_yaml
-from tests.toy import toy_job
+from tests.orchestrator.outsider import CAN_BE_ANOTHER, status_for_outsider
+from tests.toy import toy_job, untrained_model
+from workers.home import transduce_home
 
 pytestmark = [pytest.mark.slow, pytest.mark.own_stack]
+
+SECRET = "secret-4f7a"
 
 
 def processes_of(stack):
     leaders = [service.process() for service in stack._services.values()]
     return [process for leader in leaders for process in (leader, *leader.children(recursive=True))]
+
+
+def addresses_listened_on(stack):
+    """A replica's gRPC port cannot be moved, and asks for Ray's token."""
+    found = set()
+    for process in processes_of(stack):
+        with suppress(psutil.NoSuchProcess):
+            if "ServeReplica" not in " ".join(process.cmdline()):
+                found |= {each.laddr.ip for each in process.net_connections() if each.status == "LISTEN"}
+    return found
 
 
 def survivors(processes):
@@ -42,14 +62,30 @@ def own_home(tmp_path, monkeypatch):
 
 
 def test_the_stack_is_private_and_down_leaves_nothing_even_after_a_crash(own_home, tmp_path):
-    urls = transduce_json("up")["urls"]
-    assert embedded_cluster().nodes()
+    # As an earlier stack leaves its home, with one of two served models gone since.
+    model, gone = (str(transduce_home() / "stack" / name) for name in ("model", "gone"))
+    untrained_model(Path(model))
+    settings = EndpointSettings(key=KeyDigest.of("key"), engine="pytorch", is_remembered=True)
+    remember(ServedSet(members=[Member(reference=gone), Member(reference=model)], settings=settings))
+    transduce_home().chmod(0o755)
+
+    started = transduce("up", "--json")
+    urls, [served] = (json.loads(started.stdout)[key] for key in ("urls", "models"))
+    assert (served["pinned"], served["engine"]) == (model, "pytorch")
+    assert "is not being served" in " ".join(started.stderr.split())
+    ask = partial(httpx.post, f"{urls['endpoint']}/translate", timeout=60)
+    assert [ask(json={"q": "one", "api_key": key}).status_code for key in ("key", "wrong")] == [200, 403]
     assert transduce_json("up")["urls"] == urls
     stack = EmbeddedStack()
     assert httpx.get(f"{urls['ray']}/api/jobs/").status_code == 401
-    assert stack.token_file.stat().st_mode & 0o077 == 0
-    listening = {c.laddr.ip for p in processes_of(stack) for c in p.net_connections() if c.status == "LISTEN"}
-    assert listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    assert not any(
+        path.stat().st_mode & 0o077 for path in (stack.token_file, stack.folder.parent, stack.private_folder)
+    )
+    for name in ("mlflow", "dashboard"):
+        assert httpx.get(urls[name], timeout=60).status_code == 200
+        assert not CAN_BE_ANOTHER or status_for_outsider(urls[name]) == 403
+    for foreign in ({"origin": "http://localhost:9"}, {"host": "10.other.example"}):
+        assert httpx.get(urls["mlflow"], headers=foreign).status_code == 403
     ray = stack._services["ray"].process()
     assert (Path(ray.environ()["HOME"]) / "ray_bootstrap_config.yaml").is_file()
     assert ray.environ()["RAY_USAGE_STATS_REPORT_URL"] == "disabled"
@@ -60,8 +96,14 @@ def test_the_stack_is_private_and_down_leaves_nothing_even_after_a_crash(own_hom
     assert stack.url("ray") and stack._ray_temporary.exists()
 
     job = write_yaml(tmp_path / "job.yaml", toy_job(tmp_path, steps=10**6))
-    job_id = transduce_json("train", job, "--detach")["job_id"]
-    eventually(lambda: any("RayTrainWorker" in " ".join(command) for command in survivors(processes_of(stack))))
+    job_id = transduce_json("train", job, "--detach", env={"MLFLOW_TRACKING_PASSWORD": SECRET})["job_id"]
+    eventually(lambda: Records().get(job_id).metrics.get("step"))
+    assert addresses_listened_on(stack) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    driver = psutil.Process(
+        int(embedded_cluster()._request("GET", f"/api/jobs/{job_id}-1").json()["driver_info"]["pid"])
+    )
+    assert driver.environ()["MLFLOW_TRACKING_PASSWORD"] == SECRET
+    assert SECRET not in embedded_cluster()._request("GET", "/api/jobs/").text
 
     # Services that crash, or get other settings, come back without costing Ray or its job.
     stack._services["mlflow"].process().kill()
@@ -79,5 +121,7 @@ def test_the_stack_is_private_and_down_leaves_nothing_even_after_a_crash(own_hom
     transduce("down")
     assert transduce_json("jobs", "status", job_id)["status"] in ("stopped", "failed")
     assert survivors(started) == []
-    assert not stack._ray_temporary.exists()
+    assert not stack.private_folder.exists()
+    assert list(stack.folder.glob("logs/crash-*/gcs_server.out"))
+    assert [member.reference for member in remembered().members] == [gone, model]
     assert "No log" not in transduce("jobs", "logs", job_id).stdout

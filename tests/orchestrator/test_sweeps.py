@@ -53,11 +53,14 @@ def test_a_killed_sweep_resumes_marks_a_diverged_row_and_deploys_its_winner(quic
     assert "Downloading" not in partial.stderr
     assert "cannot change" in transduce("jobs", "resume", sweep_id, "train.steps=5", expect=2).stderr
     try:
-        report = transduce_json("jobs", "resume", sweep_id)
-        endpoint = transduce_json("status")["urls"]["endpoint"]
-        assert httpx.post(f"{endpoint}/translate", json={"q": "one"}, timeout=60).json()["model"] == "swept/1"
+        report = transduce_json("jobs", "resume", sweep_id, env={"TRANSDUCE_API_KEY": "set after up"})
+        url = transduce_json("status")["urls"]["endpoint"] + "/translate"
+        assert httpx.post(url, json={"q": "one"}, timeout=60).status_code == 400
+        for name, version in ((None, "synthetic-en-de/1"), ("swept", "swept/1")):
+            body = {"q": "one", "model": name, "api_key": "set after up"}
+            assert httpx.post(url, json=body, timeout=60).json()["model"] == version
     finally:
-        transduce("serve", "synthetic-en-de")
+        transduce("serve", "synthetic-en-de", "--allow-unauthenticated")
 
     children = records.children(sweep_id)
     assert before.items() <= finished().items()

@@ -12,8 +12,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from orchestrator.serving.access import KeyDigest
 from orchestrator.serving.api import build_api
 from orchestrator.serving.board import Board
+from orchestrator.serving.front import Front
 from orchestrator.serving.replica import Replica
 from orchestrator.serving.served import ServedModel
+from orchestrator.serving.settings import EndpointSettings
 
 
 def served(name, source="en", target="de"):
@@ -41,12 +43,21 @@ class Watched:
 
 
 @contextmanager
-def endpoint(translators, key=None, board=None, **options):
+def endpoint(translators, key=None, board=None, settings=None, front=False, **options):
     board = board or Board()
-    replica = Replica(translators, lambda name, *given: getattr(board, name)(*given), **options)
-    server = uvicorn.Server(
-        uvicorn.Config(build_api(replica, key and KeyDigest.of(key)), log_config=None, access_log=False)
-    )
+
+    def ask_board(name, *given):
+        return getattr(board, name)(*given)
+
+    settings = EndpointSettings(**{"host": "127.0.0.1", "key": key and KeyDigest.of(key)} | (settings or {}))
+    api = build_api(Replica(translators, ask_board, **options), settings)
+    with serving(Front(api, ask_board) if front else api) as client:
+        yield client
+
+
+@contextmanager
+def serving(app, **options):
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, **options))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)

@@ -1,12 +1,14 @@
 import pytest
 
 from orchestrator.serving import following
+from orchestrator.serving.board import UnusableModel
 from orchestrator.serving.following import Follower
+from orchestrator.serving.settings import Member
 from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from tests.toy import untrained_model
-from workers.errors import WorkFailed
+from workers.errors import BadInput, WorkFailed
 from workers.translation.folder import WEIGHTS_FILE
 
 pytestmark = pytest.mark.slow
@@ -22,6 +24,40 @@ def runs(tmp_path_factory):
     return run_ids
 
 
+def members(*references):
+    return [Member(reference=reference) for reference in references]
+
+
+def test_at_the_start_what_does_not_load_falls_back_or_is_left_out_until_it_does(runs, tmp_path, monkeypatch):
+    monkeypatch.setattr(following, "REFETCH_SECONDS", 0)
+    registry, deployed, absent = Registry(Records()), [], str(tmp_path / "absent")
+
+    def deploy(models):
+        if "restored/2" in (pinned := [model.pinned for model in models]):
+            raise UnusableModel("it is broken", "restored/2", True)
+        deployed.append(pinned)
+
+    for run in runs:
+        registry.promote(run, "restored")
+    with pytest.raises(BadInput, match="absent"):
+        Follower(members("restored/1", absent), registry.pin, deploy)
+    with pytest.raises(UnusableModel):
+        Follower(members("restored/1", "restored"), registry.pin, deploy).start()
+
+    earlier = {absent: absent, "restored": "restored/1", "restored/2": "restored/2"}
+    kept = [Member(reference=name, pinned=pinned, is_optional=True) for name, pinned in earlier.items()]
+    follower = Follower(kept, registry.pin, deploy)
+    follower.start()
+    follower.catch_up()
+    assert deployed == [["restored/1"]]
+    assert {each.reference: each.pinned for each in follower.members} == earlier
+    assert [bool(each.problem) for each in follower.members] == [True, False, True]
+    assert follower.aliases["restored/1"]["failed_swap"]["error"] == "it is broken"
+    untrained_model(tmp_path / "absent")
+    follower.catch_up()
+    assert (deployed[1:], follower.members[0].problem) == ([[absent, "restored/1"]], None)
+
+
 def test_a_broken_version_is_tried_once_reported_and_holds_no_other_alias_back(runs):
     registry, deployed = Registry(Records()), []
 
@@ -32,7 +68,7 @@ def test_a_broken_version_is_tried_once_reported_and_holds_no_other_alias_back(r
 
     for name in ("left", "right"):
         registry.promote(runs[0], name)
-    follower = Follower(["left@champion", "right", "right/1"], registry.pin, deploy)
+    follower = Follower(members("left@champion", "right", "right/1"), registry.pin, deploy)
     for name in ("left", "right"):
         registry.promote(runs[1], name)
     follower.catch_up()
@@ -57,7 +93,7 @@ def test_a_version_that_cannot_be_fetched_is_fetched_again(runs, monkeypatch):
     monkeypatch.setattr(following, "REFETCH_SECONDS", 0)
     registry, deployed = Registry(Records()), []
     registry.promote(runs[0], "fetched")
-    follower = Follower(["fetched"], registry.pin, deployed.append)
+    follower = Follower(members("fetched"), registry.pin, deployed.append)
     registry.promote(runs[1], "fetched")
     weights = registry.fetch("fetched")[-1] / WEIGHTS_FILE
     away = weights.rename(weights.with_suffix(".away"))
@@ -69,7 +105,7 @@ def test_a_version_that_cannot_be_fetched_is_fetched_again(runs, monkeypatch):
     assert follower.aliases == {"fetched/2": {"follows": "fetched", "failed_swap": None}}
 
 
-@pytest.mark.parametrize(("cause", "served"), [("no room", "2"), (f"it {following.FAILED_PROOF}", "1")])
+@pytest.mark.parametrize(("cause", "served"), [(WorkFailed("no room"), "2"), (UnusableModel("", "", True), "1")])
 def test_a_failed_restore_and_a_version_that_lacked_room_are_tried_again(runs, monkeypatch, cause, served):
     monkeypatch.setattr(following, "REDEPLOY_SECONDS", 0)
     registry, name, deployed = Registry(Records()), f"retried-{served}", []
@@ -77,10 +113,10 @@ def test_a_failed_restore_and_a_version_that_lacked_room_are_tried_again(runs, m
     def deploy(models):
         deployed.append(models[0].version)
         if len(deployed) <= 2:
-            raise WorkFailed(cause)
+            raise cause
 
     registry.promote(runs[0], name)
-    follower = Follower([name], registry.pin, deploy)
+    follower = Follower(members(name), registry.pin, deploy)
     registry.promote(runs[1], name)
     with pytest.raises(WorkFailed):
         follower.catch_up()

@@ -201,14 +201,6 @@ def test_no_body_is_a_server_error(local, kind, pieces):
     assert local.post("/translate", content=b"".join(pieces), headers={"content-type": kind}).status_code in (200, 400)
 
 
-def test_any_page_may_translate_but_not_read_the_operators_routes(local):
-    origin = {"origin": "https://pages.example"}
-    asking = origin | {"access-control-request-method": "POST", "access-control-request-headers": "content-type"}
-    assert local.options("/translate", headers=asking).status_code == 200
-    assert local.post("/translate", json={}, headers=origin).headers["access-control-allow-origin"] == "*"
-    assert "access-control-allow-origin" not in local.get("/models", headers=origin).headers
-
-
 def test_the_docs_page_needs_no_other_host(local):
     links = re.findall(r"(?:src|href)=\"([^\"]+)\"", local.get("/docs").text)
     assert len(links) >= 2

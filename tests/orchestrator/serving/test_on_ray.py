@@ -17,7 +17,9 @@ import workers
 from model.config import SearchConfig
 from orchestrator.cluster import embedded_cluster
 from orchestrator.serving import metrics
-from orchestrator.serving.control import endpoint_health, served_models
+from orchestrator.serving.application import MAX_ONGOING_REQUESTS, build
+from orchestrator.serving.control import add_model, endpoint_health, served_models
+from orchestrator.serving.record import remembered
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
@@ -64,7 +66,7 @@ def test_concurrent_requests_are_batched_and_answered_as_if_alone(quickstart, cl
 
 def test_five_abandoned_requests_are_dropped_and_the_sixth_is_answered(client):
     body = json.dumps({"q": ["The woman sleeps because the small dog has found the ball."] * 60, "beam": 32}).encode()
-    head = b"POST /translate HTTP/1.1\r\nHost: here\r\nContent-Length: %d\r\n\r\n" % len(body)
+    head = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body)
     texts_before = metric(client, f"{metrics.BATCH_TEXTS}_sum")
     abandoned_before = metric(client, metrics.REQUESTS, status="499")
     with ExitStack() as connections:
@@ -75,8 +77,21 @@ def test_five_abandoned_requests_are_dropped_and_the_sixth_is_answered(client):
             pass
     assert client.post("/translate", json={"q": "The dog sees the cat."}).status_code == 200
     eventually(lambda: metric(client, metrics.QUEUE_REQUESTS) == 0)
-    assert metric(client, metrics.REQUESTS, status="499") > abandoned_before
+    eventually(lambda: metric(client, metrics.REQUESTS, status="499") - abandoned_before > 2)
     assert metric(client, f"{metrics.BATCH_TEXTS}_sum") - texts_before < 3 * 60
+
+
+def test_stalled_uploads_take_no_replicas_room_and_rays_own_errors_are_shaped(client):
+    head = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{"
+    with ExitStack() as connections:
+        for _ in range(MAX_ONGOING_REQUESTS + 8):
+            connections.enter_context(socket.create_connection((client.base_url.host, client.base_url.port))).send(head)
+        assert client.post("/translate", json={"q": "The dog sees the cat."}).status_code == 200
+        assert client.get("/health").status_code == 200
+    eventually(lambda: metric(client, metrics.REQUESTS, status="499") >= MAX_ONGOING_REQUESTS + 8)
+    assert metric(client, metrics.REQUESTS, status="500") == 0
+    late = client.post("/translate", json={"q": "The dog."}, headers={"x-request-timeout-seconds": "0.000001"})
+    assert (late.status_code, late.json()) == (408, {"error": "Request Timeout."})
 
 
 def test_what_cannot_be_served_is_refused_and_the_endpoint_stays(quickstart, client, tmp_path):
@@ -130,7 +145,9 @@ def steady_requests(client):
 
 def everything_recorded(home):
     """Ray's logs and what its API shows, and all of our own state, MLflow's included."""
-    ray_logs = Path(json.loads((home / "stack" / "stack.json").read_text())["ray_temporary"]) / "session_latest/logs"
+    ray_logs = (
+        Path(json.loads((home / "stack" / "stack.json").read_text())["ray_temporary"]) / "ray/session_latest/logs"
+    )
     for path in (*ray_logs.rglob("*"), *home.rglob("*")):
         with suppress(FileNotFoundError, IsADirectoryError):
             yield path, path.read_bytes()
@@ -142,6 +159,7 @@ def everything_recorded(home):
 def served_again_afterwards(quickstart):
     yield
     assert transduce_json("serve", "--stop")["urls"]["endpoint"] is None
+    assert remembered() is None
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{quickstart['urls']['endpoint']}/health")
     quickstart["urls"] = transduce_json("serve", "synthetic-en-de")["urls"]
@@ -178,8 +196,16 @@ def test_an_endpoint_with_a_key_outlives_promotions_a_broken_version_and_a_kille
     [deployment] = (
         ray_api("GET", "/api/serve/applications/").json()["applications"]["transduce"]["deployments"].values()
     )
-    os.kill(deployment["replicas"][0]["pid"], signal.SIGKILL)
-    eventually(lambda: answering_model(client) == "moving/2")
+    with ThreadPoolExecutor(1) as pool:
+        body = {"q": [PRIVATE_TEXT] * 100, "api_key": KEY, "beam": 32}
+        under_way = pool.submit(client.post, "/translate", json=body, timeout=600)
+        while not (metric(client, metrics.QUEUE_REQUESTS) or under_way.done()):
+            pass
+        os.kill(deployment["replicas"][0]["pid"], signal.SIGKILL)
+        assert under_way.result().json()["model"] == "moving/2"
+    served = remembered()
+    assert [each.pinned for each in served.members] == ["moving/2", quickstart["model"]]
+    assert (served.settings.engine, served.settings.key.accepts(KEY)) == ("pytorch", True)
     registry.roll_back("moving")
     eventually(lambda: client.get("/models").json()[0]["failed_swap"] is None)
 
@@ -195,11 +221,11 @@ def test_an_endpoint_with_a_key_outlives_promotions_a_broken_version_and_a_kille
     ray_api("PUT", "/api/serve/applications/", json=config).raise_for_status()
     eventually(lambda: len(served_models(str(client.base_url)) or []) == 1)
     eventually(lambda: client.post("/translate", json={"q": "The dog sees the cat."}).is_success)
+    with pytest.raises(BadInput, match="config file"):
+        add_model(embedded_cluster(), "moving")
 
 
 def test_a_config_file_needs_a_key_or_the_opt_out_and_known_arguments():
-    from orchestrator.serving.application import build
-
     with pytest.raises(BadInput, match=r"TRANSDUCE_API_KEY.*allow_unauthenticated: true"):
         build({"models": ["en-de"]})
     with pytest.raises(BadInput, match="max_replica is not a known key"):
