@@ -41,6 +41,11 @@ def sentences_of(plan: "Plan") -> list[str]:
     return [plan.request.text[slice(*segment.origin)] for segment in plan.segments]
 
 
+def sentences_as_read(plan: "Plan") -> list[str]:
+    """The network never attends to capitals, line ends or placeholders, but to what it is given in their place."""
+    return [segment.text for segment in plan.segments]
+
+
 def attention_view(translator: "Translator", sources: Sequence[str], targets: Sequence[str]) -> dict[str, Any]:
     """The weights with which the model writes each target from its source, as attention.js takes them."""
     from model.inspection import attention_maps  # PyTorch takes seconds to import, and only this needs it

@@ -1,9 +1,11 @@
 """The input of a command that answers line by line, from a file or a pipe."""
 
+import os
 import queue
+import stat
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,8 +26,18 @@ def opened(file: Path | None) -> AbstractContextManager["Input"]:
     return open_input(file)
 
 
-def windows(lines: Iterable[str], size: int) -> Iterator[list[str]]:
-    """Up to `size` lines at a time, but never waiting for more than one, so that a pipe is answered as it goes."""
+def is_regular(file: Path | None) -> bool:
+    """And so has all its lines already, unlike a pipe or a terminal."""
+    return stat.S_ISREG((os.fstat(sys.stdin.fileno()) if file is None or str(file) == "-" else file.stat()).st_mode)
+
+
+def windows(
+    lines: Iterable[str], size: int, patience: Callable[[], float | None] = lambda: None
+) -> Iterator[list[str]]:
+    """Up to `size` lines at a time, but never waiting for more than one, so that a pipe is answered as it goes.
+
+    An empty window says that no line came in the seconds that `patience` gave.
+    """
     arrived: queue.Queue[str | Exception | None] = queue.Queue(size)
 
     def read() -> None:
@@ -38,7 +50,14 @@ def windows(lines: Iterable[str], size: int) -> Iterator[list[str]]:
 
     threading.Thread(target=read, daemon=True).start()
     window: list[str] = []
-    while isinstance(item := arrived.get(), str):
+    while True:
+        try:
+            item = arrived.get(timeout=patience())
+        except queue.Empty:
+            yield []
+            continue
+        if not isinstance(item, str):
+            break
         window.append(item)
         if len(window) == size or arrived.empty():
             yield window

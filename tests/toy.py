@@ -41,8 +41,8 @@ def toy_job(folder, **train):
     }
 
 
-def untrained_model(folder, seed=0, **shape):
-    tokenizer = Tokenizer.learn([side for pair in toy_pairs(100, seed) for side in pair], 300)
+def untrained_model(folder, seed=0, tokenizer=None, **shape):
+    tokenizer = tokenizer or Tokenizer.learn([side for pair in toy_pairs(100, seed) for side in pair], 300)
     torch.manual_seed(seed)
     network = Transformer(TransformerConfig(vocab_size=tokenizer.size, **SHAPE | shape))
     save_model(folder, network, tokenizer, SearchConfig(extra_length=3), ("en", "de"), {})

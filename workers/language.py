@@ -63,6 +63,12 @@ class Language:
         """In English, without script or region."""
         return None if self.code in _NO_LANGUAGE else Locale("en").languages.get(self.code)
 
+    @property
+    def tag(self) -> str:
+        """In BCP 47, with a script only if one was given that the code and region do not imply."""
+        script = self.script if self.script != _likely_script(self.code, self.region) or self.code == "zh" else None
+        return "-".join(filter(None, (self.code, script if script in self.details else None, self.region)))
+
     def best_fits(self, others: Sequence["Language | None"]) -> list[int]:
         """Positions. `en` fits `en-US` and the reverse, `zh-TW` fits `zh-Hant`. `en-GB` does not fit `en-US`."""
         distances = [other and self._distance(other) for other in others]

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from dashboards.attention import attention_view, plan_of, sentences_of
+from dashboards.attention import attention_view, plan_of, sentences_as_read
 from dashboards.visit import Visit, Visiting
 from orchestrator.models import locate_model
 from orchestrator.serving.access import users_key
@@ -73,7 +73,7 @@ def attention(visit: Visiting, question: Question) -> JSONResponse:
     url, model = _served(visit, question.model)
     with _one_at_a_time:
         translator = _translator(model["pinned"], model["weights_sha256"])
-    sentences = sentences_of(plan_of(translator, question.text))
+    sentences = sentences_as_read(plan_of(translator, question.text))
     reply, _ = _ask(url, model, q=sentences, beam=question.beam, split_sentences=False)
     if reply["model"] != model["pinned"]:
         raise WorkFailed(f"The endpoint has moved on to {reply['model']}. Translate again.")

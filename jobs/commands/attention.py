@@ -23,18 +23,22 @@ def attention(
     """Translate TEXT, and write its attention as a page to explore. Needs no cluster."""
     if output.suffix.lower() not in (".html", ".htm") or output.is_dir() or not output.absolute().parent.is_dir():
         raise BadInput(f"--output {output} must be an .html file in a folder that exists. The page exports SVG.")
-    from dashboards.attention import attention_file, attention_view, plan_of, sentences_of
+    from dashboards.attention import attention_file, attention_view, plan_of, sentences_as_read, sentences_of
     from orchestrator.models import locate_model
     from workers.translation.assembly import assemble
     from workers.translation.defaults import BATCH_SIZE
+    from workers.translation.requests import TextRequest
 
     located = locate_model(model)
     translator = open_translator(located.folder, device)
     plan = plan_of(translator, text)
     segments = [(plan, segment) for segment in plan.segments]
-    found = translator.translate_segments(segments, translator.search_config(beam, alpha), 1, BATCH_SIZE)
+    search = translator.search_config(beam, alpha)
+    found = translator.translate_segments(segments, search, 1, BATCH_SIZE)
     sentences, translations = sentences_of(plan), [result.text for result in found]
-    page = attention_file(attention_view(translator, sentences, translations), located.pinned)
+    read = sentences_as_read(plan)
+    written = translator.translate_requests([TextRequest(each, split_sentences=False) for each in read], search)
+    page = attention_file(attention_view(translator, read, [result.text for result in written]), located.pinned)
     output.write_text(page, encoding="utf-8")
     for number, result in enumerate(found, 1):
         for warning in result.warnings:

@@ -3,22 +3,27 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from jobs.console import say
-from jobs.line_input import WINDOW_BATCHES, opened, windows
+from jobs.line_input import WINDOW_BATCHES, is_regular, opened, windows
 from jobs.models import open_translator, search_for
 from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
 from workers.errors import BadInput
 from workers.translation.defaults import BATCH_SIZE
-from workers.translation.results import Translation
+from workers.translation.results import Translation, by_line
 
+if TYPE_CHECKING:
+    from workers.translation.wrapping import LineGroups
+
+# How long a pipe's line waits for the rest of its sentence.
+WRAP_PATIENCE_SECONDS = 0.2
 META_CHARSET = re.compile(r"""<meta\s[^>]*charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
 
@@ -46,8 +51,10 @@ def translate(
     from orchestrator.models import locate_model
     from workers.corpora.decoding import decode, opening_text
     from workers.corpora.lines import lines_of
+    from workers.language import Language
     from workers.translation.glossary_file import read_glossary
     from workers.translation.requests import TextRequest
+    from workers.translation.wrapping import LineGroups
 
     located = locate_model(model)
     terms = read_glossary(glossary, located.description.source, located.description.target) if glossary else {}
@@ -56,25 +63,50 @@ def translate(
     search = search_for(translator, beam, alpha, n_best)
     with opened(file) as source:
         if format == "html":
-            groups, ending = iter([[whole_page(decode(source, encoding), source.name)]]), ""
+            batches, ending = iter([[[whole_page(decode(source, encoding), source.name)]]]), ""
         else:
-            groups = windows(lines_of(source, encoding), WINDOW_BATCHES * batch_size)
+            # A prefix begins each line's translation, so with one the lines stay apart.
+            groups = LineGroups(Language.of(translator.source)) if split_sentences and not prefix else None
+            batches = grouped(lines_of(source, encoding), WINDOW_BATCHES * batch_size, groups, is_regular(file))
             ending = "\r\n" if opening_text(source, encoding).partition("\n")[0].endswith("\r") else "\n"
-        number = 0
-        for texts in groups:
-            requests = [replace(options, text=text) for text in texts]
-            results = translator.translate_requests(requests, search, n_best or 1, batch_size)
-            for text, result in zip(texts, results, strict=True):
-                number += 1
+        read = 0
+        for batch in batches:
+            plans, numbers = [], []
+            for lines in batch:
+                numbers.append(read + 1)
+                read += len(lines)
+                try:
+                    plans.append(translator.plan(replace(options, text="\n".join(lines), is_wrapped=len(lines) > 1)))
+                except BadInput as error:
+                    raise BadInput(f"{source.name}, line {numbers[-1]}: {error}") from error
+            results = translator.translate_plans(plans, search, n_best or 1, batch_size)
+            for lines, number, result in zip(batch, numbers, results, strict=True):
                 for warning in result.warnings:
                     say(f"{'Warning' if format == 'html' else f'Line {number}'}: {warning}.")
                 if n_best or alignments:
-                    sys.stdout.write(as_json(text, result) + "\n")
+                    own = by_line(lines, result) if len(lines) > 1 else [result]
+                    sys.stdout.writelines(as_json(*each) + "\n" for each in zip(lines, own, strict=True))
                 elif format == "html":
-                    sys.stdout.buffer.write(result.text.encode(declared_charset(text), "xmlcharrefreplace"))
+                    sys.stdout.buffer.write(result.text.encode(declared_charset(lines[0]), "xmlcharrefreplace"))
                 else:
-                    sys.stdout.write(result.text + ending)
+                    sys.stdout.write(result.text.replace("\n", ending) + ending)
             sys.stdout.flush()
+
+
+def grouped(lines: Iterable[str], size: int, groups: "LineGroups | None", is_file: bool) -> Iterator[list[list[str]]]:
+    """Windows of the lines that are translated together. Only a line that may go on waits for the next."""
+    if groups is None:
+        yield from ([[line] for line in window] for window in windows(lines, size))
+        return
+    try:
+        for window in windows(
+            lines, size, lambda: WRAP_PATIENCE_SECONDS if groups.is_waiting and not is_file else None
+        ):
+            yield [group for line in window for group in groups.add(line)] if window else groups.flush()
+    except BadInput:
+        yield groups.flush()
+        raise
+    yield groups.flush()
 
 
 def as_json(source: str, result: Translation) -> str:

@@ -82,7 +82,7 @@ def test_translate_gives_one_line_out_per_line_in(model):
 def test_a_pipe_is_answered_line_by_line_with_n_best(model):
     command = [TRANSDUCE, "translate", str(model), "--n-best", "6"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as process:
-        for line in ("one two", "six"):
+        for line in ("one two", "six", "A man in a blue shirt is"):  # the last may go on, but nothing follows
             print(line, file=process.stdin, flush=True)
             reply = json.loads(process.stdout.readline())
             assert (reply["source"], len(reply["translations"])) == (line, 6)

@@ -34,6 +34,14 @@ def test_the_command_and_the_library_agree_down_to_the_line_ends(translate, mode
     assert translate("\n  \n\u200b\n") == "\n\n\n"
 
 
+def test_wrapped_lines_are_translated_together_and_answered_one_by_one(translate, model):
+    text = "A man in a blue shirt is\nriding a bicycle down\nthe street.\nRed car\n"
+    assert translate(text) == workers.load(model).translate(text) != translate(text, "--no-split-sentences")
+    replies = list(map(json.loads, translate(text, "--n-best", 2, "--alignments").splitlines()))
+    assert [reply["source"] for reply in replies] == text.splitlines()
+    assert [reply["translations"][0]["text"] for reply in replies] == translate(text).split("\n")[:-1]
+
+
 def test_html_is_read_as_one_page(translate, model):
     page = '<p\r\n class="a">one\n <b>two</b></p>\n<script>\nsix\n</script>'
     assert translate(page, "--format", "html") == workers.load(model).translate(page, format="html")

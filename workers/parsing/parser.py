@@ -16,6 +16,7 @@ from model.transformer import Transformer
 from model.trees import TreeDecoder, pointers_of
 from workers.data.tokenizer import Tokenizer
 from workers.errors import BadInput, Diverged
+from workers.language import Language
 from workers.parsing.brackets import tree_of
 from workers.parsing.results import LIMIT_WARNING, SPLIT_WARNING, Parse, ParsePlan, Part, ScoredTree, assemble
 from workers.parsing.tree import escaped
@@ -118,7 +119,11 @@ class Parser:
         if tokenized:
             sentences = [given_words(text)]
         else:
-            raw = [line[start:end] for line in text.split("\n") for start, end in sentence_spans(line, self.source)]
+            raw = [
+                line[start:end]
+                for line in text.split("\n")
+                for start, end in sentence_spans(line, Language.of(self.source))
+            ]
             sentences = [raw_words(sentence, self._vocabulary.splits_hyphens) for sentence in raw]
         parts = [list(self._parts(words)) for words in sentences]
         was_split = any(len(each) > 1 for each in parts)

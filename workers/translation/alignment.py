@@ -6,24 +6,52 @@ from itertools import accumulate
 import numpy as np
 
 from model.inspection import attention_maps
+from model.search import Hypothesis
 from model.transformer import Transformer
 from workers.data.tokenizer import Tokenizer
+from workers.translation.edits import blanked
+from workers.translation.endings import with_ending
+from workers.translation.numbers.audit import Audit, audit
+from workers.translation.numbers.numerals import numerals_of
+from workers.translation.planning import Plan
+from workers.translation.protected import blank_protected
 from workers.translation.segments import Segment
-from workers.translation.words import Span, has_letters, word_spans
+from workers.translation.words import Span, find_whole, has_letters, word_spans
 
 # Attention rests on punctuation when it has nothing to look for, so a link between that and a word counts for little.
 UNLIKE_WEIGHT = 0.02
+# A word is taken to translate a part of the source if this share of its attention is there.
+MIN_SHARE = 0.25
 
 
 class Draft:
     """One hypothesis as text. Its alignment costs a pass through the network, and is worked out only if needed."""
 
-    def __init__(self, network: Transformer, tokenizer: Tokenizer, segment: Segment, ids: list[int]) -> None:
-        self._network, self._tokenizer, self.segment, self.ids = network, tokenizer, segment, ids
-        self.text = segment.given or tokenizer.decode(ids)
+    def __init__(
+        self, network: Transformer, tokenizer: Tokenizer, plan: Plan, segment: Segment, hypothesis: Hypothesis
+    ) -> None:
+        self._network, self._tokenizer, self.plan, self.segment = network, tokenizer, plan, segment
+        self.hypothesis, self.ids = hypothesis, hypothesis.ids
+        self.text = segment.given or tokenizer.decode(self.ids)
         # Where the model's own words begin.
-        self.start = len(tokenizer.decode(ids[: len(segment.prefix_ids)]))
+        self.start = len(tokenizer.decode(self.ids[: len(segment.prefix_ids)]))
+        if not segment.given and not self.text.endswith(tuple(p.wanted for p in segment.pins if p.wanted[-1] in ".?!")):
+            own = with_ending(self.text[self.start :], segment.ending, plan.target)
+            self.text = self.text[: self.start] + own
         self._weights: dict[Span, np.ndarray] = {}
+
+    @cached_property
+    def audit(self) -> Audit:
+        """Of the model's own words."""
+        text = " " * self.start + self.text[self.start :]
+        for pin in self.segment.pins:
+            if not pin.is_number:
+                text = blanked(text, [(at, at + len(pin.wanted)) for at in find_whole(text, pin.wanted)])
+        source, target = numerals_of(self.plan.source), numerals_of(self.plan.target)
+        return audit(self.segment.numbers, blank_protected(text), source, target, self.attends)
+
+    def attends(self, part: Span, source: Span) -> bool:
+        return bool(self.weights(*part) @ self.covering(*source) >= MIN_SHARE)
 
     @cached_property
     def source_words(self) -> list[Span]:

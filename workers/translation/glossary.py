@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from workers.errors import BadInput
 from workers.translation.protected import find_protected, protected_texts
+from workers.translation.spelling import without_invisible_marks
 from workers.translation.strings import check_string, is_blank
 from workers.translation.words import word_spans, words_of
 
@@ -24,7 +25,7 @@ class Glossary(Mapping[str, str]):
         self._lengths: dict[str, set[int]] = {}  # in words, of the terms that begin with this word
         for number, (term, translation) in enumerate(self._entries.items(), 1):
             check_entry(f"Glossary entry {number}", term, translation)
-            words = words_of(term)
+            words = words_of(without_invisible_marks(term))
             if self._by_words.setdefault(words, translation.strip()) != translation.strip():
                 raise BadInput(f"Glossary entry {number} repeats an earlier term with another translation. Keep one.")
             self._lengths.setdefault(words[0].lower(), set()).add(len(words))

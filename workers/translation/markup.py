@@ -7,10 +7,16 @@ import html
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
-from workers.translation.passages import OBJECT, Mark, Passage
+from workers.language import Language
+from workers.translation.attributes import ATTRIBUTE, Attributes
+from workers.translation.edits import Edit
+from workers.translation.passages import OBJECT, Mark, Passage, pair_tags
+from workers.translation.words import has_letters
 
 
 def _names(names: str) -> frozenset[str]:
@@ -24,15 +30,15 @@ _BLOCKS = _names(
     "th thead title tr ul"
 )
 _VOID = _names("area base br col embed hr img input link meta source track wbr")
+_PICTURES = _names("img input embed iframe")
 _RAW = _names("script style textarea xmp iframe")
 _KEPT = _names("code pre kbd samp var svg math")
 _END_OPTIONAL = _names("p li dd dt td th tr option")
 
-_ATTRIBUTE = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+)))?""")
 # As in a browser, what is left unfinished runs to the end of the text.
 _MARKUP = re.compile(
     r"<!--(?:-?>|.*?(?:--!?>|\Z))|<!\[CDATA\[.*?(?:]]>|\Z)|<(?:[!?]|/(?![a-zA-Z]))[^>]*+>?"
-    rf"|<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?P<attributes>(?:[\s/]|{_ATTRIBUTE.pattern})*+)>?",
+    rf"|<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?P<attributes>(?:[\s/]|{ATTRIBUTE.pattern})*+)>?",
     re.DOTALL,
 )
 # Read as text, a footnote's number would join the word or full stop before it.
@@ -46,22 +52,27 @@ class _Token(NamedTuple):
     start: int
     end: int
     wants_keeping: bool = False
+    attributes: Attributes | None = None  # of an opening tag, unless they are to be left alone
 
 
 class Page:
-    def __init__(self, source: str) -> None:
-        self.source = source
+    def __init__(self, source: str, language: Language, target: Language) -> None:
+        self.source, self._language = source, language
         self.passages: list[Passage] = []
+        self.edits: list[Edit] = []
         self.spellings: dict[str, str] = {}  # the entities that the page uses, by their character
         self.unfinished = False  # a tag, comment or kept element runs to the end of the text
         run: list[_Token] = []
         for token in self._without_kept(self._tokens()):
-            if token.name in _BLOCKS or (token.kind == "kept" and self.unfinished) or self._abuts(run, token):
-                self._add_passage(run)
+            if token.attributes:
+                self._read_attributes(token.attributes)
+                self.edits += token.attributes.language_edits(target) if token.kind != "kept" else []
+            if token.name in _BLOCKS or (token.kind == "kept" and self.unfinished):
+                self._add_run(run)
                 run = []
-            if token.name not in _BLOCKS and not (token.kind == "kept" and self.unfinished):
+            else:
                 run.append(token)
-        self._add_passage(run)
+        self._add_run(run)
 
     def escape(self, text: str) -> str:
         return "".join(self.spellings.get(character) or html.escape(character, quote=False) for character in text)
@@ -86,7 +97,15 @@ class Page:
                 self.unfinished = True
                 yield _Token("kept", name, match.start(), len(source))
                 return
-            yield _Token(kind, name, match.start(), at, kind == "open" and _wants_keeping(name, match["attributes"]))
+            if kind == "close" or not name:
+                yield _Token(kind, name, match.start(), at)
+                continue
+            attributes = Attributes(name, source, *match.span("attributes"))
+            # A block's language is too often a template's default to be believed.
+            is_foreign = name not in _BLOCKS and attributes.name_another_language(self._language)
+            is_barred = attributes.forbid_translating or is_foreign
+            wants_keeping = kind == "open" and (is_barred or name in _KEPT)
+            yield _Token(kind, name, match.start(), at, wants_keeping, None if is_barred else attributes)
         if at < len(source):
             yield _Token("text", "", at, len(source))
 
@@ -106,44 +125,67 @@ class Page:
             if not kept:
                 yield token
             elif not inner[kept.name]:
-                yield _Token("kept", kept.name, kept.start, token.end)
+                yield _Token("kept", kept.name, kept.start, token.end, attributes=kept.attributes)
                 kept = None
         if kept:
             self.unfinished = True
             yield _Token("kept", kept.name, kept.start, len(self.source))
 
-    def _abuts(self, run: list[_Token], token: _Token) -> bool:
-        """Like the links of a menu, `<a>Home</a><a>About</a>`, which are not one word."""
-        if token.kind != "open" or not run or run[-1].kind != "close":
-            return False
-        return run[-1].name == token.name and token.name in ("a", "span", "label")
+    def _read_attributes(self, attributes: Attributes) -> None:
+        for value in attributes.prose():
+            quote = self.source[value.end] if value.is_quoted else '"'
+            if quote in value.text:
+                continue
+            entity = html.escape(quote)
+            self._add_passage([_Token("text", "", value.start, value.end)], partial(self._escape_value, quote, entity))
+            if not value.is_quoted:  # its translation may have a space
+                self.edits += [Edit(value.start, value.start, quote), Edit(value.end, value.end, quote)]
 
-    def _add_passage(self, run: list[_Token]) -> None:
+    def _escape_value(self, quote: str, entity: str, text: str) -> str:
+        return self.escape(text).replace(quote, entity)
+
+    def _add_run(self, run: list[_Token]) -> None:
+        """Of inline elements and text. It is one passage, unless it is a row of items such as a menu's links."""
+        texts = [self.source[token.start : token.end] if token.kind == "text" else "" for token in run]
+        depths = accumulate((token.name == "a") * ((token.kind == "open") - (token.kind == "close")) for token in run)
+        has_own_words = any(
+            depth <= 0 and has_letters(html.unescape(t)) for depth, t in zip(depths, texts, strict=True)
+        )
+        start, before, closed, opening = 0, "", "", None
+        for index, (token, text) in enumerate(zip(run, texts, strict=True)):
+            if token.kind == "open" and opening is None and token.name == closed:
+                opening = index
+            elif token.kind == "close" and token.name in ("a", "span", "label"):
+                closed = token.name
+            elif has_letters(text := html.unescape(text)):
+                if opening is not None and _are_items(closed, before, text, has_own_words):
+                    self._add_passage(run[start:opening], self.escape)
+                    start = opening
+                before, closed, opening = text, "", None
+            elif text:
+                before += text
+        self._add_passage(run[start:], self.escape)
+
+    def _add_passage(self, run: list[_Token], escape: Callable[[str], str]) -> None:
         characters: list[tuple[str, int, int]] = []
         marks: list[Mark] = []
-        opened: list[tuple[str, Mark]] = []
-        for kind, name, start, end, _ in run:
+        tags: list[tuple[str, Mark]] = []
+        for kind, name, start, end, *_ in run:
             at = len(characters)
             if kind == "text":
                 self._read_text(start, end, characters, marks)
-            elif kind == "kept":
+            elif kind == "kept" or name in _PICTURES:
                 characters.append((OBJECT, start, end))
-                marks.append(Mark("placeholder", at, at + 1, (start, end)))
+                marks.append(Mark("placeholder" if kind == "kept" else "sign", at, at + 1, (start, end)))
             elif kind == "void":
                 marks.append(Mark("sign", at, at, (start, end)))
-            elif kind == "open":
-                marks.append(Mark("open", at, at, (start, end)))
-                opened.append((name, marks[-1]))
             else:
-                marks.append(Mark("close", at, at, (start, end)))
-                if opened and opened[-1][0] == name:
-                    _, opening = opened.pop()
-                    opening.partner, marks[-1].partner = marks[-1], opening
-                else:
-                    opened.clear()
+                marks.append(Mark("open" if kind == "open" else "close", at, at, (start, end)))
+                tags.append((name, marks[-1]))
+        pair_tags(tags)
         if characters:
             text, starts, ends = zip(*characters, strict=True)
-            self.passages.append(Passage("".join(text), starts, ends, marks))
+            self.passages.append(Passage("".join(text), starts, ends, marks, escape))
 
     def _read_text(self, start: int, end: int, characters: list[tuple[str, int, int]], marks: list[Mark]) -> None:
         for match in _CHARACTER.finditer(self.source, start, end):
@@ -165,9 +207,12 @@ class Page:
             characters += [(character, *match.span()) for character in read]
 
 
-def _wants_keeping(name: str, attributes: str) -> bool:
-    values = {match[1].lower(): "".join(match.groups("")[1:]).lower() for match in _ATTRIBUTE.finditer(attributes)}
-    return name in _KEPT or values.get("translate") == "no" or "notranslate" in values.get("class", "").split()
+def _are_items(element: str, before: str, after: str, has_own_words: bool) -> bool:
+    """As in `<a>Home</a><a>About</a>`. An editor also cuts a sentence into spans, even in the middle of a word."""
+    touch, is_new = not (before[-1:].isspace() or after[0].isspace()), after.lstrip()[0].isupper()
+    if element == "span":
+        return touch and is_new and before[-1:].isalnum() and not before[-1:].isupper()
+    return touch or (is_new and not has_own_words)
 
 
 def _ends_implicitly(kept: _Token, token: _Token, inner: Counter[str], outer: Counter[str]) -> bool:

@@ -1,36 +1,37 @@
 """A request's text as runs of prose, and the marks in them that the model may not change."""
 
-import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from workers.translation.glossary import Glossary
-from workers.translation.protected import find_protected
+from workers.translation.edits import Edit, Edits
+from workers.translation.words import Span
 
-# Stands in a passage for an element that is kept whole.
+# Stands in a passage for something that is kept whole.
 OBJECT = "\ufffc"
-
-_LINE = re.compile("[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
-_CELL = re.compile("[^\t\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
-_JOINT = re.compile(r"[-/:._]?")
 
 
 @dataclass(eq=False)
 class Mark:
-    """A placeholder, address, symbol or term takes a word's place. A sign or a tag stands between words."""
+    """A sign or a tag stands between words. Each other kind takes a word's place."""
 
-    kind: Literal["placeholder", "address", "symbol", "term", "sign", "open", "close"]
+    kind: Literal["placeholder", "address", "symbol", "term", "figure", "sign", "open", "close"]
     start: int  # in the passage, where a tag has no width
     end: int
-    origin: tuple[int, int]  # in the request
+    origin: Span  # in the request
     translation: str = ""  # of a term
     partner: "Mark | None" = field(default=None, repr=False)  # a tag's other half, if the two nest properly
+    is_number: bool = False  # a placeholder that is known to be one
 
     @property
     def is_word(self) -> bool:
         return self.kind not in ("sign", "open", "close")
+
+    @property
+    def is_copied(self) -> bool:
+        """From the request, exactly as it stands there."""
+        return self.kind not in ("term", "figure")
 
 
 @dataclass
@@ -41,67 +42,69 @@ class Passage:
     starts: Sequence[int]  # where each character begins and ends in the request
     ends: Sequence[int]
     marks: list[Mark] = field(default_factory=list)  # in order; only a term overlaps others
+    escape: Callable[[str], str] = str  # makes the model's words text in what surrounds them
+    breaks: Sequence[Span] = ()  # the line ends that it runs across, with their margins, in the request
     has_printf: bool = False  # it is a format string for printf
+    count: str = ""  # the number that its plural form is for
 
-    def origin(self, start: int, end: int) -> tuple[int, int]:
+    def origin(self, start: int, end: int) -> Span:
         return self.starts[start], self.ends[end - 1]
 
+    def edited(self, edits: Sequence[Edit]) -> "Passage":
+        """What is removed becomes part of the word beside it, and so goes when that is translated."""
+        if not edits:
+            return self
+        changes, removed = Edits(edits), None
+        text, starts, ends = changes.applied(self.text), list[int](), list[int]()
+        for start, end, new in changes.stretches(len(self.text)):
+            (low, high), first = self.origin(start, end), len(starts)
+            if new == "" and ends and ends[-1] == low and not text[first - 1].isspace():
+                ends[-1] = high
+            elif new == "":
+                removed = (removed[0] if removed and removed[1] == low else low), high
+            else:
+                starts += self.starts[start:end] if new is None else [low] * len(new)
+                ends += self.ends[start:end] if new is None else [high] * len(new)
+                starts[first], removed = (removed[0] if removed and removed[1] == low else low), None
+        return replace(self, text=text, starts=starts, ends=ends, marks=_moved(self.marks, changes.moved))
 
-def text_passages(text: str, split_at_tabs: bool) -> Iterator[Passage]:
-    for match in (_CELL if split_at_tabs else _LINE).finditer(text):
-        start, end = match.span()
-        yield Passage(match[0], range(start, end), range(start + 1, end + 1))
+    def part(self, start: int, end: int) -> "Passage":
+        """What lies between two of its characters, tags at the edges included."""
+        low, high = (bisect_left(self.marks, at, key=_origin_start) for at in (self.ends[start - 1], self.starts[end]))
+        marks = _moved(self.marks[low:high], lambda at: at - start)
+        return replace(
+            self, text=self.text[start:end], starts=self.starts[start:end], ends=self.ends[start:end], marks=marks
+        )
 
+    def covered_by(self, covers: list[Mark]) -> "Passage":
+        """With these marks, which are in order, in place of all that lie within them."""
 
-def add_marks(passage: Passage, glossary: Glossary) -> None:
-    """Adds what is protected, and the glossary's terms, to the markup that the passage has."""
-    marks = _protected(passage)
-    if not (marks or passage.marks or glossary):
-        return
-    marks += _outside(marks, passage.marks)
-    if glossary:
-        terms = _terms(passage, glossary, [mark for mark in marks if mark.start < mark.end])
-        marks = terms + _outside(terms, marks)
-    passage.marks = sorted(marks, key=lambda mark: mark.origin)
+        def is_covered(mark: Mark) -> bool:
+            index = bisect_left(covers, mark.origin[0] + 1, key=_origin_start) - 1
+            return index >= 0 and mark.origin[1] <= covers[index].origin[1]
 
-
-def _protected(passage: Passage) -> list[Mark]:
-    """Searched for between tags, so that none swallows a tag."""
-    text, marks = passage.text, []
-    markup = [mark for mark in passage.marks if mark.start == mark.end or text[mark.start] == OBJECT]
-    runs = zip([0, *(mark.end for mark in markup)], [*(mark.start for mark in markup), len(text)], strict=True)
-    for offset, limit in runs:
-        run: list[Mark] = []
-        for found in find_protected(text[offset:limit]):
-            start, end = offset + found.start, offset + found.end
-            # "%d/%d" and "{a}{b}" are one word to the model.
-            if run and run[-1].kind == found.kind == "placeholder" and _JOINT.fullmatch(text, run[-1].end, start):
-                start = run.pop().start
-            run.append(Mark(found.kind, start, end, passage.origin(start, end)))
-        marks += run
-    return marks
-
-
-def _terms(passage: Passage, glossary: Glossary, others: list[Mark]) -> list[Mark]:
-    """A term may hold a whole symbol or address, as "AT&T" does, but is not looked for inside one."""
-    inner = {at for mark in others for at in range(mark.start + 1, mark.end)}
-    text = list(passage.text)
-    for mark in others:
-        if mark.kind == "placeholder":
-            text[mark.start : mark.end] = OBJECT * (mark.end - mark.start)
-    return [
-        Mark("term", start, end, passage.origin(start, end), translation)
-        for start, end, translation in glossary.find("".join(text))
-        if start not in inner and end not in inner and OBJECT not in text[start:end]
-    ]
+        return replace(self, marks=sorted(covers + [m for m in self.marks if not is_covered(m)], key=_origin_start))
 
 
-def _outside(covers: list[Mark], marks: list[Mark]) -> list[Mark]:
-    """The marks that no cover takes in. Tags are never taken in."""
-    ends = [cover.end for cover in covers]
+def pair_tags(tags: Sequence[tuple[str, Mark]]) -> None:
+    """Makes partners of the named tags that nest properly."""
+    opened: list[tuple[str, Mark]] = []
+    for name, mark in tags:
+        if mark.kind == "open":
+            opened.append((name, mark))
+        elif opened and opened[-1][0] == name:
+            _, opening = opened.pop()
+            opening.partner, mark.partner = mark, opening
+        else:
+            opened.clear()
 
-    def is_covered(mark: Mark) -> bool:
-        index = bisect_left(ends, mark.end)
-        return mark.start < mark.end and index < len(covers) and covers[index].start <= mark.start
 
-    return [mark for mark in marks if not is_covered(mark)]
+def _origin_start(mark: Mark) -> int:
+    return mark.origin[0]
+
+
+def _moved(marks: list[Mark], move: Callable[[int], int]) -> list[Mark]:
+    copies = {mark: replace(mark, start=move(mark.start), end=move(mark.end)) for mark in marks}
+    for copy in copies.values():
+        copy.partner = copy.partner and copies.get(copy.partner)
+    return list(copies.values())

@@ -4,34 +4,41 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.translation.alignment import Draft
+from workers.translation.alignment import MIN_SHARE, Draft
+from workers.translation.edits import blanked
+from workers.translation.numbers.numerals import numerals_of
 from workers.translation.protected import blank_protected
 from workers.translation.segments import Pin
 from workers.translation.words import find_whole, has_letters, space_between, word_spans
 
-# A word is taken for a pin's translation if this share of its attention is on the pin.
-MIN_SHARE = 0.25
-# And a neighbour with it, if this share of the neighbour's is.
+# The word that translates a pin takes a neighbour with it, if this share of the neighbour's attention is on the pin.
 NEIGHBOUR_SHARE = 0.6
 
 
 @dataclass
 class Word:
-    text: str
+    text: str  # empty for a pin, unless it is to be shown in another form
     start: int  # in the draft
     end: int
     gap: str = ""  # the white space before it
     pin: Pin | None = None
 
+    @property
+    def shown(self) -> str:
+        return self.text or (self.pin.shown if self.pin else "")
+
 
 def pinned_words(draft: Draft) -> list[Word]:
-    """The model's own words, less any placeholder, address or emoji that it made up."""
-    text, words = "\n" * draft.start + draft.text[draft.start :], []
+    """The model's own words, less any number, placeholder, address or emoji that it made up."""
+    words = _pinned_numbers(draft)
+    numbers = {*draft.audit.made_up, *((word.start, word.end) for word in words)}
+    text = blanked("\n" * draft.start + draft.text[draft.start :], list(numbers))
     by_wanted: dict[str, list[Pin]] = {}
     for pin in sorted(draft.segment.pins, key=lambda pin: -len(pin.wanted)):
-        by_wanted.setdefault(pin.wanted, []).append(pin)
+        if not pin.is_number:
+            by_wanted.setdefault(pin.wanted, []).append(pin)
     for wanted, pins in by_wanted.items():
-        written = [Word(wanted, at, at + len(wanted)) for at in find_whole(text, wanted)]
+        written = [Word("", at, at + len(wanted)) for at in find_whole(text, wanted)]
         _match(draft, pins, written)
         for word in written:
             # A stand-in that the model repeated means nothing, but a term is a real word.
@@ -49,6 +56,22 @@ def pinned_words(draft: Draft) -> list[Word]:
         if pin not in placed:
             _impose(draft, pin, words)
     return words
+
+
+def _pinned_numbers(draft: Draft) -> list[Word]:
+    """A number that the model made up is most likely a stand-in that it got wrong."""
+    words, lost = [], []
+    for pin in (pin for pin in draft.segment.pins if pin.is_number):
+        if written := draft.audit.stand_ins.get(pin.start):
+            is_ordinal = written.is_ordinal and pin.mark.kind == "figure"
+            shown = numerals_of(draft.plan.target).ordinal(pin.shown) if is_ordinal else ""
+            words.append(Word(shown, written.start, written.end, pin=pin))
+        else:
+            lost.append(pin)
+    made_up = [Word("", *span) for span in draft.audit.made_up]
+    if lost:
+        _match(draft, lost, made_up)
+    return words + [word for word in made_up if word.pin]
 
 
 def _match(draft: Draft, pins: list[Pin], written: list[Word]) -> None:
@@ -80,17 +103,17 @@ def _impose(draft: Draft, pin: Pin, words: list[Word]) -> None:
             first -= 1
         while last + 1 < len(words) and shares[last + 1] >= NEIGHBOUR_SHARE:
             last += 1
-        words[first : last + 1] = [Word(pin.wanted, words[first].start, words[last].end, words[first].gap, pin)]
+        words[first : last + 1] = [Word("", words[first].start, words[last].end, words[first].gap, pin)]
         following = first + 1
     else:
         leaning = weights @ draft.covering(0, pin.start) - weights @ draft.covering(pin.end, len(draft.segment.text))
         first = int(np.cumsum([0, *leaning]).argmax())
         at = words[first - 1].end if first else draft.start
-        before = words[first - 1].text if first else draft.segment.prefix
-        words.insert(first, Word(pin.wanted, at, at, space_between(before, pin.shown), pin))
+        before = words[first - 1].shown if first else draft.segment.prefix
+        words.insert(first, Word("", at, at, space_between(before, pin.shown), pin))
         following = first + 1
     if following < len(words) and (words[following].pin or has_letters(words[following].text)):
-        words[following].gap = words[following].gap or space_between(pin.shown, words[following].text)
+        words[following].gap = words[following].gap or space_between(pin.shown, words[following].shown)
 
 
 def weights_of(draft: Draft, word: Word) -> np.ndarray:

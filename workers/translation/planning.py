@@ -1,23 +1,28 @@
-"""Decides which parts of a request go to the model. All that lies between them is copied."""
+"""Decides which parts of a request go to the model, and in what form. All that lies between them is copied."""
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from workers.data.tokenizer import Tokenizer
+from workers.language import Language
+from workers.translation.edits import Edit
 from workers.translation.glossary import Glossary
+from workers.translation.icu import message_passages
+from workers.translation.marks import add_marks
 from workers.translation.markup import Page
-from workers.translation.passages import Mark, Passage, add_marks, text_passages
+from workers.translation.passages import OBJECT, Mark, Passage
+from workers.translation.plain_text import text_passages
 from workers.translation.requests import TextRequest
-from workers.translation.results import SPLIT_WARNING, UNFINISHED_WARNING
-from workers.translation.segments import Segment, build_segment, encode_line, set_prefix
+from workers.translation.results import FOREIGN_WARNING, SPLIT_WARNING, UNFINISHED_WARNING
+from workers.translation.segments import Segment, build_segment
 from workers.translation.sentences import sentence_spans, trimmed
-from workers.translation.words import has_letters
+from workers.translation.source_forms import SourceForms
+from workers.translation.spelling import invisible_marks
+from workers.translation.wrapping import BULLET
 
-_BULLET = re.compile(r"\s*(?:[-*•‣◦▪]|#{1,6}|>+|\d{1,3}\))\s")
 _ITEM_NUMBER = re.compile(r"\d{1,3}\.")
-_PRINTF = re.compile(r"%(?!\{|\d+$)")
 _PUNCTUATION = re.compile(r"[^\w\s]")
 # The best places to cut an over-long sentence come first.
 _PAUSES = [re.compile(pattern) for pattern in (r"[.!?;:]\s|[。；：]", r"[,–—]\s|[，、]", r"\s")]
@@ -26,42 +31,46 @@ _PAUSES = [re.compile(pattern) for pattern in (r"[.!?;:]\s|[。；：]", r"[,–
 @dataclass
 class Plan:
     request: TextRequest
-    escape: Callable[[str], str] = str
+    source: Language
+    target: Language
+    # In the request's order. One may lie inside another's mark, as a picture's description or an ICU branch does.
     segments: list[Segment] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)  # of the request, that need no model
     warnings: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
 class Planner:
-    tokenizer: Tokenizer
-    language: str
-    max_tokens: int
+    def __init__(self, tokenizer: Tokenizer, source: Language, target: Language, max_tokens: int) -> None:
+        self._source, self._target, self.max_tokens = source, target, max_tokens
+        self.forms = SourceForms(tokenizer, source, target, max_tokens)
 
     def plan(self, request: TextRequest) -> Plan:
+        plan = Plan(request, self._source, self._target)
         if request.format == "html":
-            page = Page(request.text)
-            plan = Plan(request, page.escape, warnings=[UNFINISHED_WARNING] * page.unfinished)
-            passages = page.passages
+            page = Page(request.text, self._source, self._target)
+            passages, plan.edits, plan.warnings = page.passages, page.edits, [UNFINISHED_WARNING] * page.unfinished
         else:
-            plan, passages = Plan(request), list(text_passages(request.text, request.split_sentences))
-        for passage in passages:
-            add_marks(passage, Glossary.of(request.glossary))
-            passage.has_printf = any(_is_printf(passage, mark) for mark in passage.marks)
-            plan.segments += self._segments(passage, plan)
+            passages = list(text_passages(request, self._source, self.forms.vocabulary))
+        for whole in passages:
+            for passage in message_passages(whole.edited(invisible_marks(whole.text))):
+                if add_marks(passage, Glossary.of(request.glossary), self._source, self.forms.vocabulary):
+                    plan.warnings.append(FOREIGN_WARNING)
+                plan.segments += self._segments(passage, plan)
+        plan.segments.sort(key=lambda segment: segment.origin)
         if request.prefix.strip() and plan.segments:
             first = plan.segments[0]
             # An indent, bullet or emoji before the sentence is copied anyway.
             lead = request.text[: first.origin[0]].strip()
-            set_prefix(first, request.prefix.lstrip().removeprefix(lead).lstrip(), self.tokenizer)
+            self.forms.set_prefix(first, request.prefix.lstrip().removeprefix(lead).lstrip())
         return plan
 
     def _segments(self, passage: Passage, plan: Plan) -> Iterator[Segment]:
         prose = _as_prose(passage)
         if plan.request.split_sentences:
-            if bullet := _BULLET.match(prose):
+            if bullet := BULLET.match(prose):
                 first_word = next((mark.start for mark in passage.marks if mark.is_word), len(prose))
                 prose = " " * bullet.end() + prose[bullet.end() :] if first_word >= bullet.end() else prose
-            spans = sentence_spans(prose, self.language)
+            spans = sentence_spans(prose, self._source, [m.start for m in passage.marks if _is_a_picture(passage, m)])
             spans = [span for span in spans[:-1] if not _is_item_number(passage, *span)] + spans[-1:]
         else:
             spans = [trimmed(prose, 0, len(prose))]
@@ -70,10 +79,9 @@ class Planner:
             start, end = pending.pop()
             if start >= end:
                 continue
-            segment = build_segment(passage, start, end, _marks_within(passage, start, end))
-            if not _is_worth_translating(segment) or (plan.request.split_sentences and _is_a_figure(segment)):
+            segment = self.forms.readable(build_segment(passage, start, end, _marks_within(passage, start, end)))
+            if segment is None:
                 continue
-            segment.ids = [] if segment.given else encode_line(self.tokenizer, segment.text)
             if len(segment.ids) <= self.max_tokens:
                 yield segment
             else:
@@ -82,13 +90,14 @@ class Planner:
                 plan.warnings.append(SPLIT_WARNING)
 
 
-def _is_printf(passage: Passage, mark: Mark) -> bool:
-    return mark.kind == "placeholder" and _PRINTF.match(passage.text, mark.start, mark.end) is not None
+def _is_a_picture(passage: Passage, mark: Mark) -> bool:
+    shown = passage.text[mark.start : mark.end]
+    return mark.kind == "sign" and (shown == OBJECT or (bool(shown.strip()) and shown[0] not in "[{}"))
 
 
 def _as_prose(passage: Passage) -> str:
     """What the sentence splitter sees: as long as the passage, but with no full stop inside a mark."""
-    text = passage.text.replace("\ufeff", " ")
+    text = passage.text
     if not passage.marks:
         return text
     characters = list(text)
@@ -120,24 +129,6 @@ def _marks_within(passage: Passage, start: int, end: int) -> list[Mark]:
             at = bisect_left(passage.marks, mark.partner.origin, key=lambda mark: mark.origin)
             first, last = min(first, at), max(last, at + 1)
     return passage.marks[first:last]
-
-
-def _is_a_figure(segment: Segment) -> bool:
-    """Such as a table's 3.50 or 2024-01-31, around which a model would invent a sentence."""
-    return not segment.pins and not any(character.isalpha() or character == " " for character in segment.text)
-
-
-def _is_worth_translating(segment: Segment) -> bool:
-    """Not if it is only placeholders and punctuation. Settles the segment that is just one term."""
-    if not segment.pins:
-        return has_letters(segment.text)
-    edges = [0, *(edge for pin in segment.pins for edge in (pin.start, pin.end)), len(segment.text)]
-    between = [segment.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    if has_letters("".join(between)):
-        return True
-    if len(segment.pins) == 1 and segment.pins[0].mark.kind == "term":
-        segment.given = segment.pins[0].wanted.join(between)
-    return any(pin.mark.kind == "term" for pin in segment.pins)
 
 
 def _middle_pause(prose: str, start: int, end: int, segment: Segment) -> int:

@@ -23,6 +23,7 @@ class TextRequest:
     glossary: Mapping[str, str] = field(default_factory=lambda: _NO_TERMS, hash=False)  # becomes a `Glossary`
     alignments: bool = False
     split_sentences: bool = True
+    is_wrapped: bool = False  # the caller has found that the text's lines belong together
 
     def __post_init__(self) -> None:
         check_string("The text", self.text, MAX_TEXT_CHARACTERS)

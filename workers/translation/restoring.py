@@ -5,16 +5,18 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 
 from workers.translation.alignment import Draft
+from workers.translation.casing import in_capitals
+from workers.translation.endings import opening_mark
+from workers.translation.line_breaks import Piece, with_line_breaks
 from workers.translation.passages import OBJECT, Mark
 from workers.translation.pinning import Word, pinned_words, weights_of
 from workers.translation.planning import Plan
 from workers.translation.protected import find_protected, is_filled_in_order, protected_texts
-from workers.translation.results import ORDER_WARNING, PLACED_WARNING, WordPair
+from workers.translation.results import NUMBER_WARNING, ORDER_WARNING, PLACED_WARNING, WordPair
 from workers.translation.tags import place_marks
 from workers.translation.words import Span, find_whole, has_letters, word_spans
 
@@ -32,47 +34,68 @@ class Restored:
     text: str
     pairs: list[WordPair] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    copies: list[WordPair] = field(default_factory=list)
 
 
-class _Piece(NamedTuple):
-    written: str
-    shown: str  # to a reader: no tags, and entities decoded
-    source: Span | None = None
-
-
-def restore(draft: Draft, plan: Plan, with_pairs: bool) -> Restored:
-    segment = draft.segment
-    is_plain = not (segment.pins or segment.cuts or segment.prefix or with_pairs or segment.passage.has_printf)
+def restore(draft: Draft, with_pairs: bool) -> Restored:
+    plan, segment = draft.plan, draft.segment
+    opening = "" if segment.prefix else opening_mark(draft.text, segment.ending, plan.target)
+    has_marks = segment.pins or segment.cuts or segment.passage.breaks or segment.passage.has_printf
+    is_plain = not (has_marks or segment.prefix or segment.case or with_pairs or draft.audit.made_up)
     if is_plain and not find_protected(draft.text):
-        return Restored(plan.escape(_LINE_BREAK.sub(" ", draft.text).strip(_EMOJI_PARTS).strip()))
+        return Restored(segment.passage.escape(opening + _LINE_BREAK.sub(" ", draft.text).strip(_EMOJI_PARTS).strip()))
     words = [word for word in pinned_words(draft) if word.pin or word.text.strip(_EMOJI_PARTS)]
-    warnings = [ORDER_WARNING] * _put_in_order(words, draft, plan)
-    if _miscounts_stand_ins(draft):
-        warnings.append(PLACED_WARNING)
+    warnings = [ORDER_WARNING] * _put_in_order(words, draft, plan) + _mending_warnings(draft)
+    _put_case_back(words, draft)
     marks = _place(words, draft, plan) if segment.cuts else {}
-    pieces = _write(words, marks, draft, plan, with_pairs, apart=False)
+    pieces = _write(words, marks, draft, with_pairs, apart=False)
     # A mark and the model's word beside it can read as something else: a URL goes on, or "%" takes "%s" apart.
     expected = Counter(text for piece in pieces for text in protected_texts(piece.shown))
     if Counter(protected_texts("".join(piece.shown for piece in pieces))) != expected:
-        pieces = _write(words, marks, draft, plan, with_pairs, apart=True)
+        pieces = _write(words, marks, draft, with_pairs, apart=True)
+    pieces = with_line_breaks([Piece(opening, opening), *pieces], segment, plan)
     ends = accumulate(len(piece.written) for piece in pieces)
+    spans = [(piece, (end - len(piece.written), end)) for piece, end in zip(pieces, ends, strict=True)]
     pairs = [
-        WordPair(piece.source, (end - len(piece.written), end))
-        for piece, end in zip(pieces, ends, strict=True)
-        if piece.source and with_pairs
+        WordPair(piece.source, span) for piece, span in spans if piece.source and with_pairs and piece.shown.strip()
     ]
     if with_pairs and segment.prefix and draft.text.startswith(segment.prefix.rstrip()):
         pairs[:0] = [WordPair(_source_of(draft, *span), span) for span in word_spans(segment.prefix)]
-    return Restored("".join(piece.written for piece in pieces), pairs, warnings)
+    copies = [WordPair(piece.source, span) for piece, span in spans if piece.source and piece.is_copy]
+    return Restored("".join(piece.written for piece in pieces), pairs, warnings, copies)
 
 
-def _miscounts_stand_ins(draft: Draft) -> bool:
-    due = Counter(pin.wanted for pin in draft.segment.pins if pin.mark.kind in ("placeholder", "address"))
-    return any(len(find_whole(draft.text[draft.start :], word)) != count for word, count in due.items())
+def _mending_warnings(draft: Draft) -> list[str]:
+    pins, own = draft.segment.pins, draft.text[draft.start :]
+    due = Counter(pin.wanted for pin in pins if pin.mark.kind in ("placeholder", "address") and not pin.is_number)
+    lost = {pin.mark.kind for pin in pins if pin.is_number and pin.start not in draft.audit.stand_ins}
+    doubts = {
+        PLACED_WARNING: "placeholder" in lost or any(len(find_whole(own, word)) != n for word, n in due.items()),
+        NUMBER_WARNING: "figure" in lost or bool(draft.audit.made_up),
+    }
+    return [warning for warning, applies in doubts.items() if applies]
+
+
+def _put_case_back(words: list[Word], draft: Draft) -> None:
+    if (case := draft.segment.case) is None:
+        return
+    changeable = [word for word in words if not (word.pin and word.pin.mark.is_copied)]
+    for word in changeable:
+        word.text = case.names.get(word.text.lower(), word.text)
+    raised = changeable if case.all_capitals else []
+    if case.stressed and (lettered := [word for word in changeable if has_letters(word.shown)]):
+        weights = np.array([weights_of(draft, word) for word in lettered])
+        stressed = np.array([draft.covering(*span) for span in case.stressed])
+        # The word that looked most at each stressed one, and all that looked mainly at any.
+        chosen = {*(weights @ stressed.T).argmax(0), *np.flatnonzero(stressed.any(0)[weights.argmax(1)])}
+        raised = [lettered[index] for index in chosen]
+    for word in raised:
+        if not (word.pin and word.pin.mark.kind == "figure"):
+            word.text = in_capitals(word.shown, draft.plan.target)
 
 
 def _is_ordered(mark: Mark, plan: Plan) -> bool:
-    return mark.kind != "term" and is_filled_in_order(plan.request.text[slice(*mark.origin)])
+    return mark.is_copied and is_filled_in_order(plan.request.text[slice(*mark.origin)])
 
 
 def _put_in_order(words: list[Word], draft: Draft, plan: Plan) -> bool:
@@ -104,22 +127,20 @@ def _place(words: list[Word], draft: Draft, plan: Plan) -> dict[int, list[Mark]]
     return marks
 
 
-def _write(
-    words: list[Word], marks: dict[int, list[Mark]], draft: Draft, plan: Plan, with_pairs: bool, apart: bool
-) -> list[_Piece]:
+def _write(words: list[Word], marks: dict[int, list[Mark]], draft: Draft, with_pairs: bool, apart: bool) -> list[Piece]:
     """`apart` puts a space on both sides of every pin and sign."""
-    request, prefix = plan.request.text, draft.segment.prefix
-    pieces = [_Piece(prefix, prefix)]
+    request, prefix = draft.plan.request.text, draft.segment.prefix
+    pieces = [Piece(prefix, prefix)]
     last = prefix[-1:]  # the character that a reader saw last
 
-    def add(piece: _Piece) -> None:
+    def add(piece: Piece) -> None:
         nonlocal last
         pieces.append(piece)
         last = piece.shown[-1:] or last
 
     def add_gap(gap: str) -> None:
         if last.strip():
-            add(_Piece(plan.escape(gap), gap))
+            add(Piece(draft.segment.passage.escape(gap), gap))
 
     for index, word in enumerate([*words, None]):
         gap = word.gap if word else ""
@@ -132,25 +153,25 @@ def _write(
                 add_gap(gap)
             elif mark.kind == "sign" and (request[start - 1 : start].isspace() or (apart and shown)):
                 add_gap(" ")
-            add(_Piece(request[start:end], shown, mark.origin if shown.strip() else None))
+            add(Piece(request[start:end], shown, mark.origin, is_copy=True))
             spaced = request[end : end + 1].isspace() and word and (word.pin or has_letters(word.text))
             if mark.kind == "sign" and word and (spaced or (apart and shown)):
                 gap = " "
-                last = last if shown else OBJECT  # an image has a space on each side
+                last = last if shown else OBJECT  # a comment has a space on each side
         if word:
             add_gap(gap)
-            add(_piece_of(word, draft, plan, with_pairs))
+            add(_piece_of(word, draft, with_pairs))
     return pieces
 
 
-def _piece_of(word: Word, draft: Draft, plan: Plan, with_pairs: bool) -> _Piece:
-    if word.pin:
-        mark, shown = word.pin.mark, word.pin.shown
-        written = plan.escape(shown) if mark.kind == "term" else plan.request.text[slice(*mark.origin)]
-        return _Piece(written, shown, mark.origin)
+def _piece_of(word: Word, draft: Draft, with_pairs: bool) -> Piece:
+    passage, mark = draft.segment.passage, word.pin and word.pin.mark
+    if mark and mark.is_copied:
+        return Piece(draft.plan.request.text[slice(*mark.origin)], word.shown, mark.origin, is_copy=True)
     # In a format string, a percent sign by itself would be taken for one more placeholder.
-    text = word.text.replace("%", "%%") if draft.segment.passage.has_printf else word.text
-    return _Piece(plan.escape(text), text, _source_of(draft, word.start, word.end) if with_pairs else None)
+    text = word.shown.replace("%", "%%") if passage.has_printf else word.shown
+    source = mark.origin if mark else _source_of(draft, word.start, word.end) if with_pairs else None
+    return Piece(passage.escape(text), text, source)
 
 
 def _source_of(draft: Draft, start: int, end: int) -> Span:

@@ -1,22 +1,22 @@
 """A segment is what the network is given in one pass: a sentence, without the marks that it would damage."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import cycle
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, cycle
 
 from workers.data.tokenizer import Tokenizer
+from workers.translation.casing import Case
+from workers.translation.edits import Edit, Edits, blanked
+from workers.translation.numbers.audit import SourceNumbers
 from workers.translation.passages import Mark, Passage
 from workers.translation.protected import is_number
-from workers.translation.words import Span, find_whole, words_of
+from workers.translation.words import Span, words_of
 
 # A model that never saw a placeholder still knows where a name or a number goes in a sentence.
 # Names, since a small model makes more sense of them than of letters.
 NAMES = ("Tom", "Bob", "Max", "Ben")
-NUMBERS = ("5", "4", "6", "3")
-
-# To a model, a no-break or typographic space joins two words into one that it does not know.
-_ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f](?=[^\W\d])")
+NUMBERS = tuple(map(str, (5, 4, 6, 3, 7, 8, 10, 9, 2, *range(12, 100))))
+_NO_NUMBERS = SourceNumbers("", [])
 
 
 @dataclass(eq=False)
@@ -28,6 +28,7 @@ class Pin:
     end: int
     wanted: str  # what the model should write: the stand-in, or the term's translation
     shown: str  # what a reader sees in the end
+    is_number: bool = False  # its stand-in is one, which the model may also spell out
 
 
 @dataclass
@@ -42,19 +43,44 @@ class Segment:
     given: str | None = None  # the translation, if the glossary has all of it
     prefix: str = ""
     prefix_ids: list[int] = field(default_factory=list)
+    numbers: SourceNumbers = _NO_NUMBERS
+    case: Case | None = None
+    ending: str | None = None
 
     def origin_of(self, start: int, end: int) -> Span:
         return self.passage.origin(self.places[start], self.places[end - 1] + 1)
+
+    def without(self, pins: Iterable[Pin], filler: str = " ") -> str:
+        return blanked(self.text, [(pin.start, pin.end) for pin in pins], filler)
+
+    def edited(self, edits: Sequence[Edit]) -> "Segment":
+        if not edits:
+            return self
+        changes, places = Edits(edits), list[int]()
+        for start, end, new in changes.stretches(len(self.text)):
+            old = self.places[start:end]
+            places += old if new is None else [*[old[0]] * (len(new) - 1), old[-1 if len(new) > 1 else 0]]
+        moved, case = changes.moved, self.case
+        return replace(
+            self,
+            text=changes.applied(self.text),
+            places=places,
+            pins=[replace(pin, start=moved(pin.start), end=moved(pin.end)) for pin in self.pins],
+            cuts=[(moved(at), mark) for at, mark in self.cuts],
+            case=case and replace(case, stressed=[(moved(start), moved(end)) for start, end in case.stressed]),
+        )
 
 
 def build_segment(passage: Passage, start: int, end: int, marks: list[Mark]) -> Segment:
     origin = passage.origin(start, end)
     if not marks:
-        return Segment(origin, _ODD_SPACE.sub(" ", passage.text[start:end]), passage, range(start, end))
+        return Segment(origin, passage.text[start:end], passage, range(start, end))
     origin = min(origin[0], marks[0].origin[0]), max(origin[1], marks[-1].origin[1])
     source, taken = passage.text, set(words_of(passage.text[start:end]))
     taken |= set(filter(str.isdigit, source[start:end]))  # "5pm" may become "5 Uhr"
-    names, numbers = _stand_ins(NAMES, taken), _stand_ins(NUMBERS, taken)
+    names, numbers = stand_ins(NAMES, taken), stand_ins(NUMBERS, taken)
+    if passage.count:
+        numbers = chain([passage.count], numbers)
     characters: list[str] = []
     places: list[int] = []
     pins, cuts, at = [], [], start
@@ -75,9 +101,10 @@ def build_segment(passage: Passage, start: int, end: int, marks: list[Mark]) -> 
             wanted = mark.translation or shown
             pins.append(Pin(mark, len(places), len(places) + len(shown), wanted, wanted))
         elif mark.is_word:
-            stand_in = next(numbers if is_number(shown) else names)
+            counts = mark.is_number or (mark.kind == "placeholder" and is_number(shown))
+            stand_in = next(numbers if counts else names)
             write(" " * (bool(characters) and characters[-1].isalnum()), at)
-            pins.append(Pin(mark, len(places), len(places) + len(stand_in), stand_in, shown))
+            pins.append(Pin(mark, len(places), len(places) + len(stand_in), stand_in, shown, counts))
             write(stand_in + " " * after.isalnum(), at)
             at = mark.end
         else:
@@ -87,27 +114,10 @@ def build_segment(passage: Passage, start: int, end: int, marks: list[Mark]) -> 
                 write(" " * (not spaced and (after.isalnum() or shown.isspace())), at)
                 at = mark.end + (spaced and after == " ")
     copy(end)
-    return Segment(origin, _ODD_SPACE.sub(" ", "".join(characters)), passage, places, pins, cuts)
+    return Segment(origin, "".join(characters), passage, places, pins, cuts)
 
 
-def set_prefix(segment: Segment, prefix: str, tokenizer: Tokenizer) -> None:
-    """What the prefix holds of the segment's marks is not placed again, and the model sees it as in the source."""
-    segment.prefix, segment.given = prefix, None
-    seen = prefix
-    for pin in sorted(segment.pins, key=lambda pin: -len(pin.shown)):
-        if found := find_whole(prefix, pin.shown):
-            at = found[0]
-            prefix = prefix[:at] + "\n" * len(pin.shown) + prefix[at + len(pin.shown) :]
-            seen = seen.replace(pin.shown, pin.wanted, 1)
-            segment.pins.remove(pin)
-    for at, mark in list(segment.cuts):
-        if (sign := segment.passage.text[mark.start : mark.end]) in prefix:
-            prefix, seen = prefix.replace(sign, "\n", 1), seen.replace(sign, " ", 1)
-            segment.cuts.remove((at, mark))
-    segment.prefix_ids = encode_line(tokenizer, " ".join(seen.split()))
-
-
-def _stand_ins(pool: tuple[str, ...], taken: set[str]) -> Iterator[str]:
+def stand_ins(pool: tuple[str, ...], taken: set[str]) -> Iterator[str]:
     """Words that the sentence does not have, so that each can be told from the sentence's own."""
     unused = [word for word in pool if word not in taken]
     return cycle(unused or [next(word for n in range(len(taken) + 1) if (word := f"{pool[0]}{n}") not in taken)])

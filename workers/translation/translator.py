@@ -1,7 +1,7 @@
 """Text in, text out, in the order given."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypedDict, Unpack, overload
 
 import torch
@@ -13,8 +13,10 @@ from model.search import Hypothesis
 from model.transformer import Transformer
 from workers.data.tokenizer import Tokenizer
 from workers.errors import BadInput
+from workers.language import Language
 from workers.searching import as_list, check_search, search_config
 from workers.translation.assembly import assemble
+from workers.translation.attempts import Attempts
 from workers.translation.defaults import BATCH_SIZE
 from workers.translation.engines import Engine, TorchEngine
 from workers.translation.engines.batching import batches
@@ -57,7 +59,9 @@ class Translator:
         self.device = network.embedding.weight.device
         positions = network.config.position_limit
         self._max_tokens = None if positions is None else positions - 1
-        self._planner = Planner(tokenizer, source, min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS))
+        longest = min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS)
+        self._planner = Planner(tokenizer, Language.of(source), Language.of(target), longest)
+        self._attempts = Attempts(self.network, tokenizer, self._planner.forms, Language.of(target))
 
     @property
     def engine_name(self) -> str:
@@ -123,7 +127,11 @@ class Translator:
         self, requests: Sequence[TextRequest], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
     ) -> list[Translation]:
         """For text as people write it. The sentences of all the requests are searched together."""
-        plans = list(map(self.plan, requests))
+        return self.translate_plans(list(map(self.plan, requests)), config, n_best, batch_size)
+
+    def translate_plans(
+        self, plans: Sequence[Plan], config: SearchConfig, n_best: int, batch_size: int
+    ) -> list[Translation]:
         segments = [(plan, segment) for plan in plans for segment in plan.segments]
         translations = iter(self.translate_segments(segments, config, n_best, batch_size))
         return [assemble(plan, [next(translations) for _ in plan.segments]) for plan in plans]
@@ -136,29 +144,35 @@ class Translator:
         self, segments: Sequence[tuple[Plan, Segment]], config: SearchConfig, n_best: int, batch_size: int
     ) -> list[Translation]:
         """Of any plans, in any order. `assemble` puts a plan's together."""
-        searched = [segment for _, segment in segments if not segment.given]
-        sources, prefixes = [segment.ids for segment in searched], [segment.prefix_ids for segment in searched]
-        found = iter(self._search_ids(sources, prefixes, config, n_best, batch_size))
-        nothing = [Hypothesis([], 0.0, 0.0, False)]
-        return [
-            finish(plan, segment, nothing if segment.given else next(found), self.network, self.tokenizer)
-            for plan, segment in segments
-        ]
+        check_search(config, n_best, batch_size)
+
+        def search(searched: list[Segment], count: int, banned: Collection[int]) -> list[list[Hypothesis]]:
+            sources, prefixes = [segment.ids for segment in searched], [segment.prefix_ids for segment in searched]
+            return self._search_ids(sources, prefixes, config, count, batch_size, banned)
+
+        found = self._attempts.drafts(segments, search, n_best, config.beam)
+        return [finish(drafts, self.tokenizer.unknown_id) for drafts in found]
 
     def search(
         self, texts: Sequence[str], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
     ) -> list[Translation]:
         """For test sets: each line is one segment, and the model's output is left as it is."""
+        check_search(config, n_best, batch_size)
         plans = [line_parts(self.tokenizer, text, self._planner.max_tokens) for text in texts]
         sources = [ids for plan in plans for line in plan for ids in line]
         found = iter(self._search_ids(sources, [[]] * len(sources), config, n_best, batch_size))
         return [join_lines(self.tokenizer, plan, [[next(found) for _ in line] for line in plan]) for plan in plans]
 
     def _search_ids(
-        self, sources: list[list[int]], prefixes: list[list[int]], config: SearchConfig, n_best: int, batch_size: int
+        self,
+        sources: list[list[int]],
+        prefixes: list[list[int]],
+        config: SearchConfig,
+        n_best: int,
+        batch_size: int,
+        banned: Collection[int] = (),
     ) -> list[list[Hypothesis]]:
-        check_search(config, n_best, batch_size)
         limits = [max(1, max(map(len, pair)) + config.extra_length) for pair in zip(sources, prefixes, strict=True)]
         limits = [min(limit, self._max_tokens or limit) for limit in limits]
         fitting = [ids[:limit] for ids, limit in zip(prefixes, limits, strict=True)] if any(prefixes) else None
-        return self.engine.search(sources, limits, config, n_best, batch_size, fitting) if sources else []
+        return self.engine.search(sources, limits, config, n_best, batch_size, fitting, banned) if sources else []

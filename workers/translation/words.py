@@ -1,6 +1,7 @@
 """What counts as a word, for alignments and glossary terms."""
 
 import re
+import unicodedata
 
 import regex
 
@@ -10,7 +11,7 @@ Span = tuple[int, int]
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u3001-\u303f\u30fc\uff01-\uff65"
 LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
 
-_WORD = regex.compile(rf"(?V1){LETTER}+|\S\p{{M}}*")
+_WORD = regex.compile(rf"(?V1){LETTER}[{LETTER}\u200c\u200d]*|\S\p{{M}}*")
 _LETTERS = regex.compile(rf"(?V1){LETTER}{{2}}")
 _UNSPACED = regex.compile(f"[{UNSPACED}]+")
 
@@ -21,7 +22,9 @@ def word_spans(text: str, start: int = 0) -> list[Span]:
 
 
 def words_of(text: str) -> tuple[str, ...]:
-    return tuple(text[start:end].replace("’", "'") for start, end in word_spans(text))
+    """Alike however they are typed."""
+    words = (text[start:end] for start, end in word_spans(text))
+    return tuple(word if word.isascii() else unicodedata.normalize("NFKC", word).replace("’", "'") for word in words)
 
 
 def inside_word(text: str, at: int) -> bool:

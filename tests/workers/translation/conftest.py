@@ -4,6 +4,8 @@ import pytest
 import workers
 from model.search import Hypothesis
 from tests.toy import untrained_model
+from tests.workers.translation.prose import ENGLISH, GERMAN
+from workers.data.tokenizer import Tokenizer
 from workers.translation.alignment import Draft
 from workers.translation.requests import TextRequest
 from workers.translation.segments import NAMES
@@ -18,7 +20,7 @@ class ScriptedEngine:
     def __init__(self, tokenizer, script):
         self.tokenizer, self.script, self.sources = tokenizer, script, []
 
-    def search(self, sources, limits, config, n_best, batch_size, prefixes=None):
+    def search(self, sources, limits, config, n_best, batch_size, prefixes=None, banned=()):
         found = []
         for source, prefix in zip(sources, prefixes or [[]] * len(sources), strict=True):
             self.sources.append(self.tokenizer.decode(source))
@@ -48,9 +50,21 @@ def scripted(translator):
     return make
 
 
+@pytest.fixture(scope="session")
+def literate(tmp_path_factory):
+    """As `scripted`, with a vocabulary of ordinary words. By default it writes what it reads."""
+    tokenizer = Tokenizer.learn([*ENGLISH, *GERMAN] * 20, 1000)
+    model = workers.load(untrained_model(tmp_path_factory.mktemp("literate") / "model", tokenizer=tokenizer))
+
+    def make(script=str, source="en", target="de"):
+        return Scripted(model.network, tokenizer, model.decode, source, target, ScriptedEngine(tokenizer, script))
+
+    return make
+
+
 @pytest.fixture
-def reverser(scripted, monkeypatch):
-    """Turns the words round and puts all but stand-ins in capitals. Its attention is exactly right."""
+def exact_attention(monkeypatch):
+    """Each word of a translation attends to the source words that are spelled like it."""
 
     def weights(draft, start, end):
         words = [draft.segment.text[slice(*span)].upper() for span in draft.source_words]
@@ -58,4 +72,9 @@ def reverser(scripted, monkeypatch):
         return matches / matches.sum()
 
     monkeypatch.setattr(Draft, "weights", weights)
+
+
+@pytest.fixture
+def reverser(scripted, exact_attention):
+    """Turns the words round and puts all but stand-ins in capitals."""
     return scripted(lambda text: " ".join(word if word in NAMES else word.upper() for word in text.split()[::-1]))

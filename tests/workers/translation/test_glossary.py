@@ -36,7 +36,9 @@ def test_a_missing_term_replaces_the_words_that_translate_it(reverser):
 
 
 def test_a_translation_that_has_the_term_is_left_alone(scripted):
-    assert scripted(lambda _: "Mein Köter  schläft.").ask("my dog sleeps", glossary=TERMS).text == "Mein Köter schläft."
+    assert (
+        scripted(lambda _: "Mein Köter  schläft.").ask("my dog sleeps.", glossary=TERMS).text == "Mein Köter schläft."
+    )
 
 
 def test_a_term_by_itself_needs_no_model_and_none_is_looked_for_inside_an_address(scripted):

@@ -82,7 +82,8 @@ def test_a_line_wrap_ends_no_sentence_but_a_block_or_break_does(scripted):
         "<span class='a notranslate'>one</span>",
         '<li translate="no">one<ul><li>two</ul><li>',
         "<div><code>left open</div>",
-        '<img alt="one > two" title=\'translate="no"\'>',
+        '<img src="one > two" data-title=\'translate="no"\'>',
+        '<img alt="one" translate="no"><link title="one"><input name="a" type="submit" value="one">',
     ],
 )
 def test_what_is_not_prose_is_left_alone(scripted, kept):
@@ -94,6 +95,52 @@ def test_what_is_not_prose_is_left_alone(scripted, kept):
 def test_what_is_never_closed_is_copied_to_the_end_and_flagged(scripted, rest):
     result = scripted().ask(f"six {rest}", format="html")
     assert (result.text, result.warnings) == (f"SIX {rest}", [UNFINISHED_WARNING])
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<span>Two child</span><span>ren are playing in the </span><span>snow.</span>",
+        '<span class="drop">T</span>wo children are playing in the snow.',
+        "&lrm;Two chil&shy;dren are play<wbr>ing in the&nbsp;snow.",
+        '<span>Two </span><span style="color:red">children</span><font> are playing</font> in the snow.',
+    ],
+)
+def test_a_sentence_runs_across_inline_elements(literate, page):
+    translator = literate()
+    result = translator.ask(f"<p>{page}</p>", format="html").text
+    assert translator.engine.sources == ["Two children are playing in the snow."]
+    assert sorted(re.findall("<.*?>", result)) == sorted(re.findall("<.*?>", f"<p>{page}</p>"))
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ('<img src="a" alt="a dog">', '<img src="a" alt="A DOG">'),
+        ("<INPUT Placeholder=name aria-label='your name'>", "<INPUT Placeholder=\"NAME\" aria-label='YOUR NAME'>"),
+        ('<p>see <a href="a" title="a dog">this</a></p>', '<p>SEE <a href="a" title="A DOG">THIS</a></p>'),
+        ('<meta name="Description" content="a dog">', '<meta name="Description" content="A DOG">'),
+        ('<meta name="viewport" content="a dog">', '<meta name="viewport" content="a dog">'),
+        ('<html lang="en-US"><p lang=en>one</p></html>', '<html lang="de"><p lang=de>ONE</p></html>'),
+        ("<html><p>one</p></html>", '<html lang="de"><p>ONE</p></html>'),
+        ('<p>say <i lang="fr">oui</i></p>', '<p>SAY <i lang="fr">oui</i></p>'),
+    ],
+)
+def test_what_a_reader_sees_of_the_attributes_is_translated_and_the_language_is_set(
+    scripted, exact_attention, page, expected
+):
+    assert scripted(lambda text: text.upper().replace("TOM", "Tom")).ask(page, format="html").text == expected
+
+
+@given(st.text("\"'<>&= ax", min_size=1))
+def test_the_model_cannot_leave_an_attribute(scripted, output):
+    result = scripted(lambda _: output).ask("""<img alt="one" title='two'/>""", format="html").text
+    values = ElementTree.fromstring(result).attrib
+    assert {name: value.split() for name, value in values.items()} == dict.fromkeys(["alt", "title"], output.split())
+
+
+def test_a_page_in_a_script_that_runs_from_the_right_says_so(literate):
+    assert literate(target="ar").ask("<html></html>", format="html").text == '<html lang="ar" dir="rtl"></html>'
 
 
 def test_the_model_reads_characters_and_the_page_keeps_its_entities(reverser):

@@ -10,7 +10,7 @@ import workers
 from tests.toy import untrained_model
 from workers.translation.protected import protected_texts
 from workers.translation.requests import TextRequest
-from workers.translation.results import ORDER_WARNING, PLACED_WARNING
+from workers.translation.results import FOREIGN_WARNING, ORDER_WARNING, PLACED_WARNING
 
 # None is part of another, so `str.count` is an independent check.
 KEPT = [
@@ -40,8 +40,35 @@ def test_each_kind_is_found_without_the_punctuation_around_it(item, frame):
 
 
 @pytest.mark.parametrize(
+    "item",
+    [
+        *["%1$S", "%S", "%n", "%L1", "%#@files@", "%1$@", "%lu", "%zu", "%I64d", "%*d", "%+05.2f", "%#x", "%'d", "%,d"],
+        *["%v", "%[1]q", "%<name>s", "%{name}", "%1!s!", "%name%", "%tY", "$NAME$", "[[name]]", "__name__"],
+        *["@kim_lee", "@kim@example.org", "#summer", "#Köln2024", ":smile:", "max_size", "report.pdf"],
+        *["C:\\Users\\kim\\dog.jpg", "C:\\Program Files\\App\\a.exe", "/usr/local/bin", "~/notes", "src/main.py"],
+    ],
+)
+def test_handles_paths_and_each_printf_dialect_come_back_whole(literate, item):
+    text = f"A man gives {item} to a woman."
+    assert protected_texts(text) == [item]
+    assert literate(lambda _: "Ein Mann.").ask(text).text.count(item) == 1
+
+
+def test_hashtags_after_a_sentence_are_not_read_as_part_of_it(literate):
+    translator, text = literate(), "A dog runs on the beach #summer #dogs"
+    assert translator.ask(text).text == text
+    assert [source.rstrip(".") for source in translator.engine.sources] == ["A dog runs on the beach"]
+
+
+def test_words_in_a_script_that_the_model_lacks_are_copied_and_flagged(literate):
+    result = literate(lambda _: "Ein Schild.").ask("A sign says 営業中 near the car.")
+    assert (result.text.count("営業中"), FOREIGN_WARNING in result.warnings) == (1, True)
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        "and/or he/she/they",
         "50% of them",
         "20%off",
         "50%-off",
@@ -61,7 +88,9 @@ def test_every_emoji_is_found_whole():
     assert [item for item in emoji.EMOJI_DATA if protected_texts(f"a{item}b") != [item]] == []
 
 
-@pytest.mark.parametrize("unit", ["{", "{a{b}", "a.", "a@", "%", "%(", "http://(", "www..", "a-", "🐈\u200d", "a'"])
+@pytest.mark.parametrize(
+    "unit", ["{", "{a{b}", "a.", "a@", "%", "%(", "http://(", "www..", "a-", "🐈\u200d", "a'", "a/", "a\\", "#", ":a"]
+)
 def test_long_repetitive_input_is_searched_to_its_end(unit):
     assert protected_texts(unit * 10_000 + " %2$d")[-1] == "%2$d"
 
@@ -114,7 +143,7 @@ def test_numbered_placeholders_follow_their_words_and_unnumbered_ones_keep_their
 
 def test_a_placeholder_that_the_model_left_out_or_repeated_is_flagged(scripted):
     for output in ("eins", "Tom eins Tom"):
-        assert scripted(lambda _, output=output: output).ask("one {a} six").warnings == [PLACED_WARNING]
+        assert scripted(lambda _, output=output: output).ask("one {a} dog").warnings == [PLACED_WARNING]
 
 
 def test_a_number_of_the_users_is_not_taken_for_a_stand_in(scripted):

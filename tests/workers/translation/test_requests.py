@@ -63,10 +63,10 @@ def test_a_plain_sentence_gets_the_engines_own_result_with_no_further_pass(scrip
 @pytest.mark.parametrize(
     ("source", "prefix", "expected"),
     [
-        ("one two. Six.", "Eins  ", "Eins  mehr Wort. mehr Wort."),
-        ("  - one two", "- Eins", "  - Eins mehr Wort."),
-        ("one {a} 🐈 two", "🐈 {a} eins", "🐈 {a} eins mehr Wort."),
-        ("one two", "Paar", "Paar mehr Wort."),
+        ("one two. Go.", "Eins  ", "Eins  mehr Wort. mehr Wort."),
+        ("  - one two", "- Eins", "  - Eins mehr Wort"),
+        ("one {a} 🐈 two", "🐈 {a} eins", "🐈 {a} eins mehr Wort"),
+        ("one two", "Paar", "Paar mehr Wort"),
         ("", "Eins", ""),
     ],
 )
@@ -91,5 +91,5 @@ def test_attention_is_mapped_from_bytes_and_subwords_to_words(scripted, monkeypa
 
     monkeypatch.setattr("workers.translation.alignment.attention_maps", diagonal)
     result = scripted(str).ask("one Łódź, 小狗 three.", alignments=True)
-    assert len(result.alignments) == 7
+    assert len(result.alignments) == 6
     assert all(pair.source == pair.target for pair in result.alignments)

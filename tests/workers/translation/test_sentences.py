@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from workers.language import Language
 from workers.translation.results import SHORT_WARNING, SPLIT_WARNING
 from workers.translation.sentences import sentence_spans
 
@@ -17,20 +18,39 @@ from workers.translation.sentences import sentence_spans
         ("de-AT", "Hunde bzw. Katzen.|„Hallo!“, sagt er.|„Es regnet.|Wir bleiben.“|Gut."),
         ("fr", "M. Dupont et Mme. Durand sont nés av. J.-C. à Lyon.|Ça va ?|« Bonjour. »|Il part."),
         ("zh", "你好。|他说：“我很好！”|谢谢"),
+        ("en", "A girl says no.|She sees a piece of art.|A boy is ill.|He wears the letter A.|Two dogs run."),
+        ("en", "He lives in the U.S.|We leave at 5 p.m.|She wears the number 7.|A man holds approx. ten balloons."),
+        ("en", "It rains…|A woman reads...|A dog runs.|a cat sleeps."),
+        ("de", "Sie kam am 17. Juni an.|Es war ihr 3. Versuch.|Er zählt bis 17.|Dann geht er."),
+        ("deu", "Hunde bzw. Katzen.|Gut."),
         ("unheard-of", "One ends.|Two ends."),
     ],
 )
 def test_sentences_end_where_a_reader_ends_them(language, marked):
     text = marked.replace("|", "" if language == "zh" else " ")
-    assert [text[start:end] for start, end in sentence_spans(text, language)] == marked.split("|")
+    assert [text[start:end] for start, end in sentence_spans(text, Language.of(language))] == marked.split("|")
 
 
 @pytest.mark.parametrize("unit", ["好。", "«", ". ", "a", '"a." ', "1. ", "A dog runs. ", "(", " ", "?!"])
 def test_no_character_of_a_long_repetitive_line_is_lost(unit):
     text = unit * (20_000 // len(unit))
-    sentences = [text[start:end] for start, end in sentence_spans(text, "en")]
+    sentences = [text[start:end] for start, end in sentence_spans(text, Language.of("en"))]
     assert "".join(sentences).replace(" ", "") == text.replace(" ", "")
     assert unit not in ("好。", "A dog runs. ") or set(sentences) == {unit.strip()}
+
+
+@pytest.mark.parametrize(
+    "text", ["A dog runs on the beach.A woman reads.", "A dog runs on the beach 😀 A woman reads 😀"]
+)
+def test_a_sentence_ends_at_an_emoji_or_at_a_stop_without_its_space(literate, text):
+    translator = literate()
+    assert translator.ask(text).text.replace(" ", "") == text.replace(" ", "")
+    assert [source.rstrip(".") for source in translator.engine.sources] == ["A dog runs on the beach", "A woman reads"]
+
+
+def test_a_doubtful_split_that_loses_half_is_flagged(literate):
+    result = literate(lambda _: "Ein Hund rennt.").ask("A dog runs to Mr. Two children are playing in the snow.")
+    assert result.text.count("Hund") == 2 or result.warnings == [SHORT_WARNING]
 
 
 SENTENCES = st.sampled_from(["A dog runs.", "Dr. Lee reads!", "Who sings?"])
@@ -55,9 +75,7 @@ def test_splitting_can_be_turned_off_and_test_sets_are_never_split(scripted):
 def test_bullets_numbers_and_rules_are_copied(scripted):
     translator = scripted(lambda _: "Wort")
     assert translator.ask("one\t3.50\t2024-01-31\n(12%)").text == "Wort\t3.50\t2024-01-31\n(12%)"
-    assert (
-        translator.ask("  - one\n2. Two\n-----\n3) six\n{a}: %s").text == "  - Wort\n2. Wort\n-----\n3) Wort\n{a}: %s"
-    )
+    assert translator.ask("  - one\n2. Two\n-----\n3) go\n{a}: %s").text == "  - Wort\n2. Wort\n-----\n3) Wort\n{a}: %s"
 
 
 def test_a_space_is_put_between_sentences_that_had_none_if_the_target_needs_it(scripted):
@@ -65,8 +83,8 @@ def test_a_space_is_put_between_sentences_that_had_none_if_the_target_needs_it(s
     assert scripted(lambda _: "はい。", "zh").ask("你好。你好。").text == "はい。はい。"
 
 
-def test_the_model_reads_a_no_break_space_before_a_word_as_a_space(scripted):
-    assert scripted(str).ask("A\xa0dog\u202fruns\xa0!\nA\xa0{a}\xa0runs").text == "A dog runs\xa0!\nA {a} runs"
+def test_the_model_reads_a_no_break_space_that_it_does_not_know_as_a_space(scripted):
+    assert scripted(str).ask("A\xa0dog\u202fruns\xa0!\nA\xa0{a}\xa0runs").text == "A dog runs !\nA {a} runs"
 
 
 def test_the_model_cannot_add_a_line(scripted):

@@ -1,6 +1,6 @@
 """What runs the search. The command line reads `ENGINES`, so importing this package must not wait for PyTorch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
@@ -31,10 +31,12 @@ class Engine(Protocol):
         n_best: int,
         batch_size: int,
         prefixes: Sequence[list[int]] | None = None,
+        banned: Collection[int] = (),
     ) -> list[list["Hypothesis"]]:
         """Each source's best hypotheses, best first. Sources come without the end symbol, in any order.
 
         A hypothesis begins with its source's prefix, which counts towards its probability and its limit.
+        After it come none of the `banned` tokens.
         """
 
 

@@ -11,7 +11,7 @@ sentences come near neither, so a sentence goes through up to three passes, and 
 import math
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,20 +71,21 @@ class CTranslate2Engine:
         n_best: int,
         batch_size: int,
         prefixes: Sequence[list[int]] | None = None,
+        banned: Collection[int] = (),
     ) -> list[list[Hypothesis]]:
         sentences = [_Sentence(*rules) for rules in zip(sources, limits, prefixes or [[]] * len(sources), strict=True)]
         for sentence in sentences:
             check_prefix(sentence.prefix, sentence.limit)
         # CTranslate2 skips an empty source, and its table of positions has an end.
         fitting = [s for s in sentences if s.source and max(len(s.source), s.limit) < self._positions]
-        self._search_freely([s for s in fitting if not s.prefix], config.beam, batch_size)
+        self._search_freely([s for s in fitting if not (s.prefix or banned)], config.beam, batch_size)
         for batch in _of_one_limit([s for s in fitting if not s.found], batch_size, config.beam):
-            self._search_with_rules(batch, config.beam)
+            self._search_with_rules(batch, config.beam, self._banned.union(banned))
         self._score_afresh(fitting, batch_size)
         results = [_ranked(sentence, config.alpha)[:n_best] for sentence in sentences]
         for index, s in enumerate(sentences):
             if not results[index]:
-                [results[index]] = self._reference.search([s.source], [s.limit], config, n_best, 1, [s.prefix])
+                [results[index]] = self._reference.search([s.source], [s.limit], config, n_best, 1, [s.prefix], banned)
         return results
 
     def _search_freely(self, sentences: list[_Sentence], beam: int, batch_size: int) -> None:
@@ -112,13 +113,13 @@ class CTranslate2Engine:
                 sentence.found = found
         return cut
 
-    def _search_with_rules(self, batch: list[_Sentence], beam: int) -> None:
+    def _search_with_rules(self, batch: list[_Sentence], beam: int, banned: Collection[int]) -> None:
         results = self._translate(
             batch,
             batch[0].limit,
             beam,
             target_prefix=[self._spell(sentence.prefix) for sentence in batch],
-            suppress_sequences=[self._spell([token]) for token in self._banned],
+            suppress_sequences=[self._spell([token]) for token in banned],
             min_decoding_length=1,
         )
         for sentence, result in zip(batch, results, strict=True):

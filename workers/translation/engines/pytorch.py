@@ -1,6 +1,7 @@
 """The reference engine: our own beam search, over the network as it was trained."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import torch
@@ -39,7 +40,9 @@ class TorchEngine:
         n_best: int,
         batch_size: int,
         prefixes: Sequence[list[int]] | None = None,
+        banned: Collection[int] = (),
     ) -> list[list[Hypothesis]]:
+        symbols = replace(self._symbols, banned=(*self._symbols.banned, *banned))
         device = self.network.embedding.weight.device
         results: list[list[Hypothesis]] = [[] for _ in sources]
         for batch in batches(list(map(len, sources)), batch_size, config.beam):
@@ -47,7 +50,7 @@ class TorchEngine:
             found = beam_search(
                 CachedDecoder(self._prepacked, source),
                 [limits[index] for index in batch],
-                self._symbols,
+                symbols,
                 config,
                 n_best,
                 device,

@@ -1,0 +1,1 @@
+"""No number changes value, none is dropped and none is made up."""
