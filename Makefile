@@ -3,7 +3,7 @@ PROCESSES ?= 2
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart test check
+.PHONY: install quickstart test lint check
 
 install: $(INSTALLED)
 
@@ -19,9 +19,11 @@ quickstart: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadgroup $(ARGS)
 
-check: $(INSTALLED)
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check: lint
 	$(BIN)/pytest -q -m 'not slow'
