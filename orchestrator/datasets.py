@@ -149,12 +149,12 @@ def restore_data(records: Records, binding: Binding, mapper: Mapper = map) -> No
 
 def refuse_other_readers(records: Records, job: Job, bindings: Sequence[Binding]) -> None:
     """For a trial whose data is yet to be prepared. It must read the text that the sweep's other trials read."""
-    if old := next((binding for binding in bindings if not binding.content_hash), None):
-        if source := _read_differently(locate(Inputs(records, old.run.run_id).localised(job).data)):
-            raise BadInput(
-                f"The data of {job.name} is yet to be prepared, and this release may read {source} differently than "
-                "the one that ran the other trials. Finish the sweep with that release, or start a new one."
-            )
+    old = next((binding for binding in bindings if not binding.content_hash), None)
+    if old and (source := _read_differently(locate(Inputs(records, old.run.run_id).localised(job).data))):
+        raise BadInput(
+            f"The data of {job.name} is yet to be prepared, and this release may read {source} differently than "
+            "the one that ran the other trials. Finish the sweep with that release, or start a new one."
+        )
 
 
 def _lost(binding: Binding, fate: str) -> BadInput:

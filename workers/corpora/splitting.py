@@ -39,8 +39,8 @@ def split_off_dev(pairs: Iterable[Pair], earlier: Sequence[DevSplit] = ()) -> De
     """Takes the sources of lowest hash, each with its first translation, so the corpus's order does not matter.
 
     New pairs displace those as a corpus grows, and no rule could prevent that by looking at the corpus alone.
-    So the dev set of the corpus that this one grew from, if it is among the `earlier` ones, is taken over. It is added to
-    only once it no longer stands for the corpus.
+    So the dev set of the corpus that this one grew from, if it is among the `earlier` ones, is taken over. It is
+    added to only once it no longer stands for the corpus.
     """
     first, repeats, total = _lowest_ranks(pairs, 2 * DEV_PAIRS, {rank for split in earlier for rank in split.ranks})
     if len(first) < 2:
