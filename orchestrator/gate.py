@@ -58,8 +58,9 @@ class _Contender:
 
             opened = open_model(self.model.folder, "auto" if self._asked_for == "pytorch" else "cpu", self._asked_for)
             self.engine = opened.engine_name
-            for pair, result in zip(missing, opened.search([pair[0] for pair in missing], opened.decode), strict=True):
-                self._outputs[pair] = output_to_score(opened, result.text, pair[1])
+            texts = [result.text for result in opened.search([pair[0] for pair in missing], opened.decode)]
+            for pair, text in zip(missing, texts, strict=True):
+                self._outputs[pair] = output_to_score(opened, text, pair[1])
         return [self._outputs[pair] for pair in pairs]
 
 

@@ -38,7 +38,8 @@ class Language:
         code, *subtags = re.split("[-_@]", re.sub(r"\.[^@]*", "", tag.strip().lower()))
         if code not in _NO_LANGUAGE:
             # An alias may say more than a code: `sh` is `sr_Latn`.
-            code, *subtags = *get_global("language_aliases").get(code, code).lower().split("_"), *subtags
+            alias: str = get_global("language_aliases").get(code, code)
+            code, *subtags = alias.lower().split("_") + subtags
         script, region, variants = _sorted_out(subtags)
         details = frozenset(filter(None, (script, region, *variants)))
         return Language(code, script or _likely_script(code, region), region, variants, details)
@@ -71,7 +72,7 @@ class Language:
 
     def best_fits(self, others: Sequence["Language | None"]) -> list[int]:
         """Positions. `en` fits `en-US` and the reverse, `zh-TW` fits `zh-Hant`. `en-GB` does not fit `en-US`."""
-        distances = [other and self._distance(other) for other in others]
+        distances = [None if other is None else self._distance(other) for other in others]
         least = min((distance for distance in distances if distance is not None), default=-1)
         return [index for index, distance in enumerate(distances) if distance == least]
 

@@ -70,16 +70,16 @@ def _choices(records: Records) -> dict[str, dict[str, str]]:
 
 def _training(records: Records, models: list[Delivered]) -> dict[str, Any]:
     recipes = [recipe_of(records, model.record, model.artifact) for model in models]
-    settings = differing(*({key: v for key, v in recipe.config.items() if key != "name"} for recipe in recipes))
-    facts = (
+    settings = [{key: v for key, v in recipe.config.items() if key != "name"} for recipe in recipes]
+    facts = [
         {label: value for label, value in _facts(model, recipe).items() if value}
         for model, recipe in zip(models, recipes, strict=True)
-    )
+    ]
     keys: list[Key] = ["loss", *headline_keys([model.record for model in models]), "dev_perplexity", "learning_rate"]
     return {
         "recipes": recipes,
-        "settings": list(settings),
-        "facts": list(differing(*facts)),
+        "settings": list(differing(settings[0], settings[1])),
+        "facts": list(differing(facts[0], facts[1])),
         "curves": [chart for key in keys if (chart := _chart(key, models, recipes))["series"]],
     }
 

@@ -49,7 +49,7 @@ DIGEST_VARIABLE = "TRANSDUCE_API_KEY_DIGEST"
 
 
 def _application(cluster: Cluster) -> dict[str, Any] | None:
-    return (cluster.serve_details().get("applications") or {}).get(APPLICATION)  # type: ignore[no-any-return]
+    return (cluster.serve_details().get("applications") or {}).get(APPLICATION)
 
 
 def endpoint_url(cluster: Cluster) -> str | None:

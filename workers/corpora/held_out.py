@@ -35,7 +35,8 @@ class HeldOut:
         pairs = list(pairs)
         if target == TREE:
             return HeldOut(frozenset(wording(spelled(pair.source)) for pair in pairs), frozenset(), True)
-        sources, targets = (frozenset(wording(pair[side]) for pair in pairs) for side in (0, 1))
+        sources = frozenset(wording(pair.source) for pair in pairs)
+        targets = frozenset(wording(pair.target) for pair in pairs)
         return HeldOut(sources, targets, False)
 
     def overlaps(self, source: str, target: str) -> bool:

@@ -94,7 +94,7 @@ def _recased(text: str, language: str, change: Callable[[str, str], str]) -> str
     prose = _MARKUP.sub(lambda match: " " * len(match[0]), blank_protected(text))
     if _CASELESS.search(prose):
         return text
-    parts, end = [], 0
+    parts, end = list[str](), 0
     for word in _WORD.finditer(prose):
         if not _CODE.search(word[0]):
             parts += text[end : word.start()], change(word[0], language)

@@ -51,7 +51,7 @@ def assemble(plan: Plan, translations: Sequence[Translation]) -> Translation:
 
 def _written(text: str, parts: list[_Part], start: int, end: int) -> tuple[str, list[WordPair]]:
     """This span of the request, with the parts that lie in it."""
-    pieces, pairs, length, follows_sentence = [], [], 0, False
+    pieces, pairs, length, follows_sentence = list[str](), [], 0, False
     index = bisect_left(parts, start, key=_start)
     while index < len(parts) and (part := parts[index]).start < end:
         following = bisect_left(parts, part.end, index + 1, key=_start)

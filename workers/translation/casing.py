@@ -12,6 +12,8 @@ from workers.translation.words import Span
 
 # How many times further down the vocabulary a word's usual case must be, for the other to be taken.
 RARER = 2.0
+# The same for a word that begins a label, where a capital is right.
+FAR_RARER = 10.0
 # A word that the model knows has subwords of this many letters. An acronym falls apart into fewer.
 LETTERS_PER_SUBWORD = 3
 MAX_ACRONYM_LETTERS = 5
@@ -22,6 +24,8 @@ MIN_TITLE_WORDS = 4
 _WORD = regex.compile(
     r"(?<![\w'’])\p{Cased}[\p{Cased}\p{M}]*+(?!\d)|(?<=\d)(?:ST|ND|RD|TH|S|AM|PM)\b|(?<=['’])\p{Cased}++"
 )
+# By itself or before another capital, it may be a name.
+_OPENING_WORD = regex.compile(r"\p{Lu}\p{Ll}++(?= \p{Ll})")
 _SENTENCE_START = regex.compile(r"(?:^\W*|[.!?]\s+\W?)$", regex.REVERSE)
 _GREEK_ACCENTS = str.maketrans("ΆΈΉΊΌΎΏ", "ΑΕΗΙΟΥΩ")
 _DOTTED_I = ("tr", "az")
@@ -34,6 +38,7 @@ class Case:
     all_capitals: bool = False
     stressed: list[Span] = field(default_factory=list)  # the words that were in capitals, in the recased sentence
     names: dict[str, str] = field(default_factory=dict)  # as typed, by lower case, for words that a model may copy
+    opening_capital: bool = False
 
 
 def in_capitals(text: str, language: Language) -> str:
@@ -61,7 +66,7 @@ class Casing:
             if not (all_capitals or is_stressed or (titled and typed.istitle() and not _is_a_letter(word))):
                 continue
             if (form := self._form(word, may_stay=all_capitals)) != typed:
-                edits.append(Edit(*word.span(), form))
+                edits.append(Edit(word.start(), word.end(), form))
                 if not self._vocabulary.has_word(form):
                     names[form.lower()] = typed
             if is_stressed:
@@ -70,6 +75,14 @@ class Casing:
             return [], None
         moved = Edits(edits).moved
         return edits, Case(all_capitals, [(moved(start), moved(end)) for start, end in stressed], names)
+
+    def label_opening(self, label: str) -> Edit | None:
+        """A label may begin with a word that the model knows mainly from inside sentences, as "Red car" does."""
+        word, rank = _OPENING_WORD.match(label), self._vocabulary.word_rank
+        if not word or self._lexicon.capitalises_nouns:
+            return None
+        lower = self._lower(word[0])
+        return Edit(0, word.end(), lower) if FAR_RARER * rank(lower) < rank(word[0]) else None
 
     def is_unknown_acronym(self, word: str) -> bool:
         if not word.isupper() or len(word) > MAX_ACRONYM_LETTERS:

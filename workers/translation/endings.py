@@ -37,7 +37,7 @@ _OPENING = {"es": {"?": "¿", "!": "¡"}}
 def ending_of(sentence: str, language: Language) -> str | None:
     """Its last marks in Latin spelling, or "" for none. None if that says nothing of how a translation should end."""
     marks, words = _split(sentence, language)
-    if marks == "." and lexicon_of(language).is_abbreviation(_LAST_WORD.match(words)[0]):  # type: ignore[index]
+    if marks == "." and lexicon_of(language).is_abbreviation(_LAST_WORD.match(words)[0]):
         return None
     return marks if marks or _spelled(".", language) else None
 

@@ -42,9 +42,8 @@ class Lexicon:
 @cache
 def lexicon_of(language: Language) -> Lexicon:
     table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")).get(language.code, {})
-    return Lexicon(
-        **{key: frozenset(value.split()) if isinstance(value, str) else value for key, value in table.items()}
-    )  # type: ignore[arg-type]
+    word_lists = {key: frozenset(value.split()) for key, value in table.items() if isinstance(value, str)}
+    return Lexicon(**(table | word_lists))
 
 
 def folded(word: str) -> str:

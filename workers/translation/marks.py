@@ -77,7 +77,7 @@ def _foreign_words(passage: Passage, marks: list[Mark], language: Language, voca
         for words in _NOT_LATIN_WORDS.finditer(text, start, end):
             is_own = regex.search(_LETTERS.get(script, rf"\p{{Script={script}}}"), words[0])
             if not is_own and not any(map(vocabulary.knows, filter(str.isalpha, words[0]))):
-                yield Mark("address", *words.span(), passage.origin(*words.span()))
+                yield Mark("address", words.start(), words.end(), passage.origin(*words.span()))
 
 
 def _terms(passage: Passage, glossary: Glossary, others: list[Mark]) -> list[Mark]:

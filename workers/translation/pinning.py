@@ -50,7 +50,9 @@ def pinned_words(draft: Draft) -> list[Word]:
     words.sort(key=lambda word: word.start)
     for word, end in zip(words, [draft.start, *(word.end for word in words)], strict=False):
         gap = text[end : word.start]
-        word.gap = gap if gap in ("", "\xa0", "\u202f") else " "
+        # A comma or full stop stays close, though the word before it was removed.
+        is_close = word.text[:1] in (",", ".", "!", "?", ":", ";") and draft.text[word.start - 1 : word.start].strip()
+        word.gap = "" if is_close else gap if gap in ("", "\xa0", "\u202f") else " "
     placed = {word.pin for word in words}
     for pin in draft.segment.pins:
         if pin not in placed:

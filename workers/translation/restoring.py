@@ -82,12 +82,14 @@ def _put_case_back(words: list[Word], draft: Draft) -> None:
     changeable = [word for word in words if not (word.pin and word.pin.mark.is_copied)]
     for word in changeable:
         word.text = case.names.get(word.text.lower(), word.text)
+    if case.opening_capital and words and not (words[0].pin or draft.segment.prefix):
+        words[0].text = in_capitals(words[0].text[:1], draft.plan.target) + words[0].text[1:]
     raised = changeable if case.all_capitals else []
     if case.stressed and (lettered := [word for word in changeable if has_letters(word.shown)]):
         weights = np.array([weights_of(draft, word) for word in lettered])
         stressed = np.array([draft.covering(*span) for span in case.stressed])
         # The word that looked most at each stressed one, and all that looked mainly at any.
-        chosen = {*(weights @ stressed.T).argmax(0), *np.flatnonzero(stressed.any(0)[weights.argmax(1)])}
+        chosen = {*(weights @ stressed.T).argmax(0), *np.flatnonzero(stressed[:, weights.argmax(1)].any(0))}
         raised = [lettered[index] for index in chosen]
     for word in raised:
         if not (word.pin and word.pin.mark.kind == "figure"):

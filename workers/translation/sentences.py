@@ -79,7 +79,7 @@ def _goes_on(text: str, end: int, following: int, language: Language) -> bool:
     lexicon, last = lexicon_of(language), _LAST_WORDS.match(text, max(0, end - 64), end)
     if not last:
         return False
-    word, next_word = last["word"], _NEXT_WORD.match(text, following)[1]  # type: ignore[index]
+    word, next_word = last["word"], _NEXT_WORD.match(text, following)[1]
     opens = next_word[:1].isupper() and folded(next_word) in lexicon.openers
     if word.isdigit():
         is_led_up_to = lexicon.leads_on(last["before"] or "") and not opens

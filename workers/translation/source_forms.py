@@ -6,7 +6,7 @@ import regex
 
 from workers.data.tokenizer import Tokenizer
 from workers.language import Language
-from workers.translation.casing import Casing
+from workers.translation.casing import Case, Casing
 from workers.translation.edits import Edit, Edits, blanked
 from workers.translation.endings import ending_of, without_unknown_ending
 from workers.translation.numbers.audit import SourceNumbers, audit, source_figures
@@ -36,7 +36,11 @@ class SourceForms:
         segment = segment.edited(self._spelling.edits(segment.text))
         edits, case = self._casing.recased(segment.without(pin for pin in segment.pins if pin.mark.kind != "term"))
         segment = segment.edited(edits)
-        segment.case, own = case, segment.without(segment.pins, "_")
+        segment.case = case
+        if ending == "" and (opening := self._casing.label_opening(segment.without(segment.pins, "_"))):
+            segment = segment.edited([opening])
+            segment.case = replace(segment.case or Case(), opening_capital=True)
+        own = segment.without(segment.pins, "_")
         figures = source_figures(own, self._source, self._target)
         if not self._has_words(own, figures) and not _settle_terms(segment):
             return None

@@ -47,7 +47,7 @@ def invisible_marks(text: str) -> list[Edit]:
     """Removes soft hyphens, direction marks and the like, but not the joiners that Persian or an emoji needs."""
     if (text.isascii() and text.isprintable()) or not _MAYBE_INVISIBLE.search(text):
         return []
-    return [Edit(*match.span(), "") for match in _INVISIBLE.finditer(text)]
+    return [Edit(match.start(), match.end(), "") for match in _INVISIBLE.finditer(text)]
 
 
 def without_invisible_marks(text: str) -> str:
@@ -66,7 +66,7 @@ class Spelling:
     def edits(self, sentence: str) -> list[Edit]:
         if not _MAYBE_UNUSUAL.search(sentence):
             return []
-        edits = (Edit(*match.span(), self._form(match)) for match in _UNUSUAL.finditer(sentence))
+        edits = (Edit(match.start(), match.end(), self._form(match)) for match in _UNUSUAL.finditer(sentence))
         return [edit for edit in edits if edit.text != sentence[edit.start : edit.end]]
 
     def _form(self, match: "regex.Match[str]") -> str:

@@ -108,3 +108,18 @@ def test_a_translation_ends_as_its_source_does(literate, ending, target, expecte
 )
 def test_abbreviations_quotes_and_a_question_without_its_mark(literate, source, written, expected):
     assert literate(lambda _: written).ask(source).text == expected
+
+
+@pytest.mark.parametrize(
+    ("label", "expected"),
+    [
+        ("Red car", "red car"),
+        ("The car", "The car"),
+        ("Red Smith", "Red Smith"),
+        ("Red", "Red"),
+        ("Red is.", "Red is."),
+    ],
+)
+def test_a_label_begins_with_a_word_that_the_model_knows_unless_that_may_be_a_name(literate, label, expected):
+    assert read(literate(), label) == expected
+    assert literate().ask(label).text == label

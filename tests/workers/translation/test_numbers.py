@@ -85,6 +85,11 @@ def test_a_number_that_the_model_insists_on_making_up_is_removed_and_flagged(lit
     assert (result.text, result.warnings) == ("Ein Hund mit Hüten.", [NUMBER_WARNING])
 
 
+@pytest.mark.parametrize("written", ["5 Hunde hat Fünf Hunde.", "5 Hunde hat Hunde fünf.", "5 Hunde hat Hunde 91."])
+def test_a_stand_in_that_the_model_repeats_is_not_shown(literate, written):
+    assert literate(lambda _: written).ask("He has %d dogs.").text == "%d Hunde hat Hunde."
+
+
 FIGURES = st.lists(st.integers(101, 999_999).map(str), max_size=3)
 OUTPUTS = st.lists(st.sampled_from([*"0123456789", " ", " ", "Hunde", " fünf ", " vier ", ", ", "-"])).map("".join)
 

@@ -44,7 +44,7 @@ def plain_pair(source: list[Piece], target: list[Piece], line: int, counts: Coun
     mends: set[Mend] = set()
     for group in _groups(_candidates(sides[0]), _candidates(sides[1])):
         codes = [placed.code for side in group for placed in side]
-        name = next(filter(None, (code.placeholder for code in codes)), None)
+        name = next(filter(None, (code.placeholder for code in codes)), "")
         is_certain = any(code.kind == Mend.PLACEHOLDER for code in codes)
         # A translator may have typed the placeholder in place of inserting the code.
         if not all(side or (name and name in text) for side, text in zip(group, texts, strict=True)):

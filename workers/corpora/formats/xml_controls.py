@@ -17,6 +17,7 @@ _STRAY = re.compile(f"([ {_CONTROLS}\ufdd0-\ufdef]++)")
 _ANY_STRAY = re.compile(f"[{_CONTROLS}\ufdd0-\ufdef]")
 _BREAKS = {0x0B, 0x0C, 0x0E}  # of a line, a page and a column
 _HARD_HYPHEN, _SOFT_HYPHEN = 0x1E, 0x1F
+_MAX_HELD = 2**16  # characters without the end of a tag
 
 
 def made_legal(pieces: Iterable[str]) -> Iterator[str]:
@@ -24,9 +25,10 @@ def made_legal(pieces: Iterable[str]) -> Iterator[str]:
     held = ""
     for piece in pieces:
         # No character reference runs across the end of a tag.
-        end = piece.rfind(">") + 1 or len(piece)
-        yield _legal(held + piece[:end])
-        held = piece[end:]
+        held += piece
+        end = held.rfind(">") + 1 or (len(held) if len(held) > _MAX_HELD else 0)
+        yield _legal(held[:end])
+        held = held[end:]
     # After the last tag not even a stand-in is allowed. Padding and DOS's end-of-file mark stand there.
     yield _RAW.sub("", held)
 

@@ -65,7 +65,8 @@ def audit(numbers: SourceNumbers, translation: str, source: Numerals, target: Nu
         else:
             result.missing.append(code)
     unclaimed = _Unclaimed(translation, target, attends)
-    for due in sorted([*numbers.figures, *numbers.stand_ins], key=lambda due: due.start):
+    all_due: list[Figure | Number] = [*numbers.figures, *numbers.stand_ins]
+    for due in sorted(all_due, key=lambda due: due.start):
         if isinstance(due, Figure):
             typed = numbers.text[due.start : due.end]
             # A quotation or a title may rightly stay in the source's language.
@@ -78,11 +79,15 @@ def audit(numbers: SourceNumbers, translation: str, source: Numerals, target: Nu
     for number in unclaimed.digits:
         if not any(value in implied or source.spells(value, numbers.text) for value in number.values):
             result.made_up.append((number.start, number.digits_end))
-    if checks_words and source.lexicon.count_words.isdisjoint(_WORD.findall(numbers.text.lower())):
-        for index, word in enumerate(unclaimed.all_words):
-            is_free = word in unclaimed.words and _stands_alone(translation, unclaimed.all_words, index)
-            if is_free and str(word.value) not in implied and not source.spells(str(word.value), numbers.text):
-                result.made_up.append((word.start, word.end))
+    checks_words = checks_words and source.lexicon.count_words.isdisjoint(_WORD.findall(numbers.text.lower()))
+    stood_in = {value for number in numbers.stand_ins for value in number.values}
+    for index, word in enumerate(unclaimed.all_words):
+        value = str(word.value)
+        # However it is written, a stand-in's second appearance would show a reader a number that nobody typed.
+        is_echo = value in stood_in and word.is_cardinal and word.is_whole
+        is_count = is_echo or (checks_words and _stands_alone(translation, unclaimed.all_words, index))
+        if is_count and word in unclaimed.words and value not in implied and not source.spells(value, numbers.text):
+            result.made_up.append((word.start, word.end))
     return result
 
 

@@ -114,7 +114,8 @@ def readings(digits: str, numerals: Numerals) -> list[Amount]:
         is_own = mark in ("", "٫", numerals.decimal_mark) and group != numerals.decimal_mark
         found[Amount("".join(_DIGITS.findall(whole)), fraction, bool(group))] = is_own
         if group in (".", ",", "٫") and not mark and whole.count(group) == 1:
-            found[Amount(*whole.split(group), grouped=False)] = group in ("٫", numerals.decimal_mark)  # type: ignore[misc]
+            before, after = whole.split(group)
+            found[Amount(before, after, grouped=False)] = group in ("٫", numerals.decimal_mark)
     own = [amount for amount, is_own in found.items() if is_own]
     return own if own and numerals.decimal_mark else list(found)
 
@@ -143,7 +144,7 @@ def _clock(match: "regex.Match[str]") -> Number:
     hour, minute, half = int(match["hour"]), int(match["minute"] or 0), (match["half"] or "").lower()
     of_day = hour % 12 + 12 * (half == "p") if half else hour
     values = {f"{each}:{minute:02}" for each in (hour, of_day)} | ({str(hour), str(of_day)} if not minute else set())
-    return Number(*match.span(), match.end(), frozenset(values), clock=(of_day, minute) if half else None)
+    return Number(match.start(), match.end(), match.end(), frozenset(values), clock=(of_day, minute) if half else None)
 
 
 def _amount(match: "regex.Match[str]", amounts: list[Amount], numerals: Numerals) -> Number:

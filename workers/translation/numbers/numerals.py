@@ -61,7 +61,7 @@ class Numerals:
             squashed = _squashed(match[0])
             value, is_cardinal = self._small.get(squashed), squashed in self._cardinals
             is_whole = not text[match.end() : match.end() + 1].isalpha() or not self.language.is_spaced
-            yield NumberWord(*match.span(), squashed, value, is_cardinal, is_whole)
+            yield NumberWord(match.start(), match.end(), squashed, value, is_cardinal, is_whole)
 
     def spells(self, value: str, text: str) -> bool:
         """Whether the text may have the value in words, alone or as in "dreijährig"."""
