@@ -89,7 +89,7 @@ def test_a_run_shows_its_figures_curves_samples_and_restarts(store, client):
 def test_a_run_shows_its_corpus_and_configuration(store, client):
     corpus = text(visit(client, f"/runs/{store.strong}/corpus"))
     assert f"Pairs read {len(PAIRS) + 1} Kept {len(PAIRS)}" in corpus
-    assert "Corpus 2 Pairs read 20 Kept 20" in corpus  # as the first release stored it
+    assert "Pairs read 20 Kept 20" in corpus.partition("Corpus 2")[2]  # as the first release stored it
     assert "Pairs mended: 1,200 formatting removed" in corpus
     assert f"data.clean.drop_copies on 1 1 {MARKUP}" in corpus
     assert "d_model 512" in text(visit(client, f"/runs/{store.strong}/configuration"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from workers.errors import BadInput
-from workers.translation.protected import find_protected, protected_texts
+from workers.translation.protected import find_protected, unchangeable_texts
 from workers.translation.spelling import without_invisible_marks
 from workers.translation.strings import check_string, is_blank
 from workers.translation.words import word_spans, words_of
@@ -64,5 +64,5 @@ def check_entry(name: str, term: str, translation: str) -> None:
         if is_blank(text) or len(text.strip().splitlines()) > 1:
             raise BadInput(f"{name}: the {side} must be one line that is not blank.")
     has_placeholder = any(found.kind == "placeholder" for found in find_protected(term))
-    if has_placeholder or protected_texts(term) != protected_texts(translation):
+    if (has_placeholder and term != translation) or unchangeable_texts(term) != unchangeable_texts(translation):
         raise BadInput(f"{name} holds a placeholder, or changes an address or emoji. Those always come back unchanged.")

@@ -62,6 +62,7 @@ _PROTECTED = regex.compile(
     rf"|{_HANDLE}|{_HASHTAG}|{_PATH}|{_IDENTIFIER})"
     rf"|(?P<placeholder>{_BRACES}|{_PRINTF}|{_VARIABLE})|(?P<sign>[{{}}]|\[\d{{1,3}}\])"
 )
+_UNCHANGEABLE = regex.compile(rf"(?V1){EMOJI}|{_URL}|{_EMAIL}|{_DOMAIN}|[{{}}]")
 # Plain text, which is most text, is passed over after this one cheap search.
 _HINT = re.compile(r"[{}\[%@#$/\\_<©®\u203c-\u3299\U0001f000-\U0001ffff]|[.:;](?=\S)")
 _UNNUMBERED = regex.compile(rf"%(?:{_NAMED}|\(\w+\)|n\b)(*SKIP)(*FAIL)|%{_CONVERSION}|\{{(?:[!:][^{{}}]*+)?\}}")
@@ -85,6 +86,12 @@ def find_protected(text: str) -> list[Protected]:
 
 def protected_texts(text: str) -> list[str]:
     return [text[start:end] for start, end, _ in find_protected(text)]
+
+
+def unchangeable_texts(text: str) -> list[str]:
+    """What not even a glossary may translate, as it may a hashtag, a file's name or an identifier."""
+    spans = ((text[found.start : found.end], found.kind) for found in find_protected(text))
+    return [shown for shown, kind in spans if kind == "placeholder" or _UNCHANGEABLE.match(shown)]
 
 
 def is_filled_in_order(text: str) -> bool:

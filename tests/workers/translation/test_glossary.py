@@ -48,6 +48,12 @@ def test_a_term_by_itself_needs_no_model_and_none_is_looked_for_inside_an_addres
     assert translator.engine.sources == []
 
 
+def test_a_glossary_may_translate_what_is_otherwise_copied_as_a_name(literate):
+    terms = {"user_id": "Kennung", "#summer": "#Sommer", "report.pdf": "Bericht.pdf", "$HOME": "$HOME"}
+    result = literate().ask("A man reads user_id and #summer in report.pdf in $HOME today.", glossary=terms)
+    assert [result.text.count(translation) for translation in terms.values()] == [1] * len(terms)
+
+
 @pytest.mark.parametrize(
     "glossary",
     [
@@ -56,7 +62,7 @@ def test_a_term_by_itself_needs_no_model_and_none_is_looked_for_inside_an_addres
         {"a": "b\nc"},
         {"a": 1},
         {"a": "{b}"},
-        {"%s": "%s"},
+        {"%s files": "%s Dateien"},
         {"a": "b" * 201},
         {"a": "b", "a ": "c"},
         [],
