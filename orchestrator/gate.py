@@ -101,7 +101,7 @@ class Gate:
         return [(sentence.source, sentence.reference) for sentence in sentences]
 
     def _judged(self, champion: _Contender, test_sets: dict[str, TextPairs]) -> Verdict:
-        """The first test set that is clear decides. The other is only reported."""
+        """The first test set that is clear decides, but a clear loss on the other takes a clear gain on it."""
         label, target = champion.model.pinned, champion.model.description.target
         asked = {pair for pairs in test_sets.values() for pair in pairs}
         known, warnings = [], []
@@ -126,11 +126,12 @@ class Gate:
             return Verdict(refusal, comparisons, warnings)
         if deciding.finding == "worse":
             return Verdict(f"{label} is better than this model on {deciding.data}.", comparisons, warnings)
-        warnings += [
-            f"Warning: this model is clearly worse on {each.data}. To go back: transduce rollback {champion.model.name}"
-            for each in comparisons
-            if each.finding == "worse" and each.scores[0].interval[1] < 0
-        ]
+        for lost in (each for each in comparisons if each.finding == "worse" and each.scores[0].interval[1] < 0):
+            loss = f"clearly worse on {lost.data}"
+            if deciding.scores[0].interval[0] <= 0:
+                refusal = f"This model is {loss}, and not clearly better on {deciding.data}."
+                return Verdict(refusal, comparisons, warnings)
+            warnings.append(f"Warning: this model is {loss}. To go back: transduce rollback {champion.model.name}")
         return Verdict(None, comparisons, warnings)
 
     def _compared(self, champion: _Contender, title: str, pairs: TextPairs, unfair: set[Pair]) -> Comparison:

@@ -7,10 +7,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from orchestrator.cluster import running_cluster
+from orchestrator.cluster import embedded_cluster, running_cluster
 from orchestrator.gate import Gate, Verdict
 from orchestrator.models import LocatedModel, recorded_model
 from orchestrator.serving.control import endpoint_url, served_models
+from orchestrator.serving.record import remembered
 from orchestrator.status import address_of
 from orchestrator.tracking.imports import delivery_of, give_dev_set, import_model, snapshot
 from orchestrator.tracking.location import without_credentials
@@ -56,7 +57,7 @@ def promote(
             model = recorded_model(records, delivery)
         else:
             model = replace(model, folder=stack.enter_context(snapshot(model.folder, model.description)))
-        gate = Gate(records, model, data, engine or serving_engine())
+        gate = Gate(records, model, data, engine or serving_engine(os.environ.get("RAY_ADDRESS")))
         # Translating takes too long to make others wait. If they move the alias meanwhile, their model is met next.
         while True:
             reigning, verdict = registry.champion_number(name), Verdict()
@@ -72,13 +73,20 @@ def promote(
                 return Promotion(name, version, version, verdict)
 
 
-def serving_engine(address: str | None = None) -> str:
-    """The running endpoint's, or else the one that `transduce serve` would take."""
+def serving_engine(address: str | None) -> str:
+    """The running endpoint's, or that of the one that will be restored, or else what `transduce serve` would take.
+
+    No address means the embedded stack. Inside a job, RAY_ADDRESS is Ray's own and says nothing of the endpoint.
+    """
     with suppress(BadInput, WorkFailed):
-        if (cluster := running_cluster(address)) and (url := endpoint_url(cluster)):
+        if (cluster := running_cluster(address) if address else embedded_cluster()) and (url := endpoint_url(cluster)):
             for model in served_models(url) or []:
                 if model["target"] != TREE and not model["notice"]:  # either has PyTorch whatever was asked for
                     return str(model["engine"])
+    with suppress(BadInput):
+        if not address and (served := remembered()):
+            settings = served.settings
+            return "pytorch" if settings.engine == "auto" and settings.gpus_per_replica else settings.engine
     return "auto"
 
 

@@ -88,6 +88,9 @@ def submit_job(
 
 
 def submit_sweep(sweep: Sweep, jobs: dict[str, Job], address: str | None, connect: Connect) -> Submitted:
+    if sweep.promote is not None and anything_recorded():
+        for languages in {job.languages for job in jobs.values()}:
+            Registry(Records()).check_languages(sweep.promote, languages)
     vocabulary_sizes(jobs, download=not is_external(address))
     records, cluster = open_site(list(jobs.values()), address, connect)
     hashes = hash_inputs(jobs.values())

@@ -93,7 +93,7 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
     kept = "" if promotion["promoted"] else f", from the earlier {name}/{promotion['champion']}"
     say(f"Deploying {name}@champion{kept}...")
     cluster = connect(address, restore=False)  # adding a model brings the others back too
-    endpoint, version = add_model(cluster, f"{name}@champion"), f"{name}/{promotion['champion']}"
+    endpoint, version = add_model(cluster, f"{name}@champion", say), f"{name}/{promotion['champion']}"
     sentences = list(SYNTHETIC_SENTENCES if data == "synthetic" else REAL_SENTENCES)
     translations = dict(zip(sentences, _ask(endpoint, version, sentences), strict=True))
     test = list(read_pairs(catalogue_files(data, "test", "en", "de"), "en", "de"))

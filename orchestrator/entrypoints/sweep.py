@@ -80,7 +80,8 @@ def _release(records: Records, sweep_id: str, name: str, serve: bool) -> None:
     address = address_of(records.get(sweep_id))
     if serve and (cluster := running_cluster(address) if address else embedded_cluster()):
         records.tag(sweep_id, phase="deploying")
-        records.add_notice(sweep_id, f"{name}@champion answers at {add_model(cluster, f'{name}@champion')}")
+        url = add_model(cluster, f"{name}@champion", lambda text: records.add_notice(sweep_id, text))
+        records.add_notice(sweep_id, f"{name}@champion answers at {url}")
 
 
 if __name__ == "__main__":

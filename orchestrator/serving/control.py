@@ -39,13 +39,16 @@ from orchestrator.serving.watchers import (
 from orchestrator.stack.processes import LOOPBACK, free_port
 from workers.errors import BadInput, WorkFailed
 from workers.home import transduce_home
+from workers.language import Language
 from workers.locations import Location
 
 PREFERRED_PORT = 5000
 EVERY_INTERFACE = ("0.0.0.0", "::")
 MAX_STARTS = 3
 # From whoever submits a job to the job, which is to add a model to the endpoint.
-DIGEST_VARIABLE = "TRANSDUCE_API_KEY_DIGEST"
+DIGEST_VARIABLE = "TRANSDUCE_API_KEY_DIGESTS"
+# The quickstart's. It knows a few dozen words, so it must not answer in place of a real model.
+TOY_MODEL = "synthetic-en-de"
 
 
 def _application(cluster: Cluster) -> dict[str, Any] | None:
@@ -99,10 +102,12 @@ def serve_models(cluster: Cluster, references: Sequence[str], settings: Endpoint
         present = _present(cluster)
         if present and present.settings.key and not (settings.key or settings.allow_unauthenticated):
             raise BadInput(f"The endpoint has a key. Set {KEY_VARIABLE}, or give {OPT_OUT_FLAG} to take the key off.")
-        return _deploy(cluster, [Member(reference=each) for each in references], settings, present)
+        # An address that is no longer in use is an option like the others, and is replaced.
+        listening = present if cluster.serve_details().get("http_options") else None
+        return _deploy(cluster, [Member(reference=each) for each in references], settings, listening)
 
 
-def add_model(cluster: Cluster, reference: str) -> str:
+def add_model(cluster: Cluster, reference: str, say: Callable[[str], None] = print) -> str:
     """Serves it after the others, which keep their options and keys. The submitter's key is accepted too."""
     with _one_change():
         application, present = _application(cluster), _present(cluster)
@@ -119,22 +124,45 @@ def add_model(cluster: Cluster, reference: str) -> str:
             for each in (present.members if present else ())
         }
         members[reference.removesuffix("@champion")] = Member(reference=reference)
-        settings = present.settings if present else EndpointSettings()
-        if DIGEST_VARIABLE not in os.environ:
-            key = _users_key_among(present)
-        elif submitted := json.loads(os.environ[DIGEST_VARIABLE]):
-            key = KeyDigest(**submitted)
-        else:  # a new endpoint still gets the key that the nodes may have
-            key = None if present else users_key_digest()
-        return _deploy(cluster, list(members.values()), settings.with_key(key), present)
+        ordered = [members[name] for name in sorted(members, key=lambda name: name.partition("/")[0] == TOY_MODEL)]
+        before = present.settings if present else EndpointSettings()
+        settings = before.with_key(_adders_key(present, say))
+        url = _deploy(cluster, ordered, settings, present)
+    if present and settings.keys != before.keys:
+        effect = "accepts your key too" if before.key else "needs your key, for its other models too"
+        say(f"The endpoint now {effect}, as {KEY_VARIABLE} was set.")
+    _say_what_answers_first(url, reference.removesuffix("@champion"), say)
+    return url
+
+
+def _adders_key(present: ServedSet | None, say: Callable[[str], None]) -> KeyDigest | None:
+    if DIGEST_VARIABLE not in os.environ:
+        return _users_key_among(present)
+    own, endpoints = (digest and KeyDigest(**digest) for digest in json.loads(os.environ[DIGEST_VARIABLE]))
+    if not present:  # a new endpoint still gets the key that the nodes may have
+        return own or users_key_digest()
+    if own and present.settings.key not in (None, endpoints):  # perhaps to revoke this one
+        say("The endpoint's key was set after this job was submitted, so that key applies.")
+        return None
+    return own or None
+
+
+def _say_what_answers_first(url: str, name: str, say: Callable[[str], None]) -> None:
+    pairs = {
+        each["name"]: (Language.of(each["source"]), Language.of(each["target"])) for each in served_models(url) or []
+    }
+    first = next((other for other, pair in pairs.items() if pair == pairs.get(name)), name)
+    if first != name:
+        say(f"Requests without `model` still go to {first}. To change that, give {name} first to `transduce serve`.")
 
 
 def adding_environment(cluster: Cluster) -> dict[str, str]:
     """What a job needs from its submitter to call `add_model`."""
     present = _present(cluster)
-    key, members = _users_key_among(present), present.members if present else ()
+    digests = _users_key_among(present), present.settings.key if present else None
+    members = present.members if present else ()
     storage = storage_environment(*(Location(each.reference) for each in members))
-    return storage | {DIGEST_VARIABLE: json.dumps(key and asdict(key))}
+    return storage | {DIGEST_VARIABLE: json.dumps([digest and asdict(digest) for digest in digests])}
 
 
 def restore_endpoint(cluster: Cluster, say: Callable[[str], None] = lambda text: None) -> None:

@@ -77,7 +77,7 @@ def import_model(records: Records, folder: Path, model: ModelDescription, source
 def give_dev_set(records: Records, delivery: str, folder: Path, pairs: TextPairs) -> None:
     """An import keeps the first sentences that it is judged on, for its successors to be judged on."""
     run, artifact = Registry(records).run_model(delivery)
-    if not pairs or run.tags["kind"] != IMPORT or dev_sentences(records, run, artifact):
+    if not pairs or run.tags["kind"] != IMPORT or run.is_deleted or dev_sentences(records, run, artifact):
         return
     from workers.evaluation import measure, summarize  # these wait for PyTorch
     from workers.opening import open_model

@@ -43,6 +43,7 @@ class Record:
     artifact_uri: str
     tags: dict[str, str]  # ours, without the prefix
     metrics: dict[str, float]  # the latest of each
+    is_deleted: bool = False  # in MLflow, which keeps its files but takes no more writes
 
     @staticmethod
     def of(run: Any, records: "Records") -> "Record":
@@ -67,6 +68,7 @@ class Record:
             artifact_uri=info.artifact_uri,
             tags=tags,
             metrics=metrics,
+            is_deleted=info.lifecycle_stage == "deleted",
         )
 
     @property

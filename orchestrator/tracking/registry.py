@@ -138,7 +138,8 @@ class Registry:
         if not (version := self.version_of(delivery, name)):
             source, tags = f"{record.artifact_uri}/{artifact}", {WEIGHTS_TAG: weights_sha256} if weights_sha256 else {}
             version = str(self._client.create_model_version(name, source, record.run_id, tags).version)
-        if artifact == record.tags.get("model_artifact"):  # the tag speaks of the run's newest model
+        # The tag speaks of the run's newest model.
+        if artifact == record.tags.get("model_artifact") and not record.is_deleted:
             self._records.tag(record.run_id, registered=f"{name}/{version}")
         return version
 

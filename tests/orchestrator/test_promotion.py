@@ -17,13 +17,15 @@ from model.packing import Packed
 from orchestrator.gate import Gate
 from orchestrator.job import job_from
 from orchestrator.models import locate_model
-from orchestrator.promotion import promote, promote_delivered
+from orchestrator.promotion import promote, promote_delivered, serving_engine
+from orchestrator.serving.record import ServedSet, remember
+from orchestrator.serving.settings import EndpointSettings, Member
 from orchestrator.status import describe
 from orchestrator.tracking import turns
 from orchestrator.tracking.packaging import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
-from tests.command import transduce_json
+from tests.command import transduce, transduce_json
 from tests.toy import toy_job, toy_pairs, untrained_model, write_tsv
 from tests.trees import untrained_parser
 from workers.data.preparation import prepare
@@ -135,6 +137,42 @@ def test_a_model_that_wins_on_its_own_sentences_passes_with_a_warning_of_what_it
     done = challenge(records, run_of(records, models.fair, domain), "tuned")
     assert (done.champion, [each.finding for each in done.verdict.comparisons]) == ("2", ["passed", "worse"])
     assert "clearly worse on tuned/1's dev set" in done.verdict.warnings[0]
+
+
+def test_a_model_that_has_forgotten_and_gained_nothing_is_refused(records, models):
+    beyond_both = [(source, "ж ж ж ж") for source, _ in OTHER_DEV]
+    challenge(records, run_of(records, models.good), "overcooked")
+    done = challenge(records, run_of(records, models.fair, beyond_both), "overcooked")
+    assert (done.champion, [each.finding for each in done.verdict.comparisons]) == ("1", ["passed", "worse"])
+    assert "not clearly better on its dev set" in done.verdict.refusal
+
+
+def test_a_model_whose_run_was_deleted_to_free_space_can_still_be_promoted(records, models):
+    run = run_of(records, models.good)
+    challenge(records, run, "freed")
+    challenge(records, run_of(records, models.fair), "freed", force=True)
+    records.client.delete_run(run)
+    assert [challenge(records, "freed/1", name).champion for name in ("freed", "freed-anew")] == ["1", "1"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "engine"),
+    [({"engine": "ctranslate2"}, "ctranslate2"), ({"gpus_per_replica": 1}, "pytorch"), ({}, "auto")],
+)
+def test_the_engine_is_that_of_the_endpoint_to_be_restored_also_inside_a_job(tmp_path, monkeypatch, settings, engine):
+    monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path))
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")  # as Ray gives it to a job
+    (tmp_path / "stack").mkdir()
+    remember(ServedSet(members=[Member(reference="en-de")], settings=EndpointSettings(**settings)))
+    assert serving_engine(None) == engine
+
+
+def test_a_sweep_for_another_pair_than_its_names_is_refused_before_it_trains(records, models, tmp_path):
+    challenge(records, run_of(records, models.good), "german")
+    raw = toy_job(tmp_path)
+    sweep = {"job": raw | {"data": raw["data"] | {"target": "fr"}}, "variants": {"a": {"train.steps": 2}}}
+    (tmp_path / "sweep.yaml").write_text(json.dumps(sweep | {"promote": "german"}))
+    assert "german translates en to de" in transduce("sweep", tmp_path / "sweep.yaml", expect=2).stderr
 
 
 def test_sentences_too_few_or_trained_on_decide_nothing(records, models, tmp_path):

@@ -56,7 +56,7 @@ def test_a_killed_sweep_resumes_marks_a_diverged_row_and_deploys_its_winner(quic
         report = transduce_json("jobs", "resume", sweep_id, env={"TRANSDUCE_API_KEY": "set after up"})
         url = transduce_json("status")["urls"]["endpoint"] + "/translate"
         assert httpx.post(url, json={"q": "one"}, timeout=60).status_code == 400
-        for name, version in ((None, "synthetic-en-de/1"), ("swept", "swept/1")):
+        for name, version in ((None, "swept/1"), ("synthetic-en-de", "synthetic-en-de/1")):
             body = {"q": "one", "model": name, "api_key": "set after up"}
             assert httpx.post(url, json=body, timeout=60).json()["model"] == version
     finally:

@@ -1,9 +1,10 @@
 import json
+from dataclasses import asdict
 
 import pytest
 
 from orchestrator.serving.access import KeyDigest
-from orchestrator.serving.control import stop_serving
+from orchestrator.serving.control import DIGEST_VARIABLE, _adders_key, stop_serving
 from orchestrator.serving.record import ServedSet, registry_in_use, remember, remembered, served_references
 from orchestrator.serving.settings import EndpointSettings, Member
 from workers.errors import BadInput
@@ -56,3 +57,12 @@ def test_an_added_key_takes_nobodys_access_away():
     first, second = KeyDigest.of("first"), KeyDigest.of("second")
     settings = EndpointSettings().with_key(None).with_key(first).with_key(second).with_key(first).with_key(None)
     assert settings.keys == (first, second)
+
+
+def test_a_job_does_not_bring_back_a_key_that_was_replaced_while_it_ran(monkeypatch):
+    own, endpoints, later = map(KeyDigest.of, ("own", "the endpoint's", "later"))
+    monkeypatch.setenv(DIGEST_VARIABLE, json.dumps([asdict(own), asdict(endpoints)]))
+    said = []
+    presents = [None, set_of("en-de"), set_of("en-de", key=endpoints), set_of("en-de", key=later)]
+    assert [_adders_key(present, said.append) for present in presents] == [own, own, own, None]
+    assert len(said) == 1
