@@ -45,7 +45,8 @@ def assert_resumable(run_id, **overrides):
 
 def whole_record(records, run_id):
     run = records.client.get_run(run_id)
-    return run.info.status, run.info.end_time, run.data.tags, records.config(run_id), recorded_hashes(records, run_id)
+    ended = records.get(run_id).ended  # MLflow cannot unset an end time, so that of a running job means nothing
+    return run.info.status, ended, run.data.tags, records.config(run_id), recorded_hashes(records, run_id)
 
 
 def assert_refused(records, run_id, message):
@@ -214,7 +215,7 @@ def test_a_grown_corpus_keeps_the_dev_set_of_an_earlier_job(records, tmp_path, m
 
     def run(size, storage, **keys):
         run_id, job = submitted(
-            records, raw_job(tmp_path / storage, write_tsv(tmp_path / "a.tsv", pairs[:size]), **keys)
+            records, raw_job(tmp_path / storage, write_tsv(tmp_path / "a.tsv", pairs[:size]), vocab_size=400, **keys)
         )
         data = prepared_data(records, run_id, job)
         stopped(records, run_id, job, data)

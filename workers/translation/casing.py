@@ -17,6 +17,7 @@ FAR_RARER = 10.0
 # A word that the model knows has subwords of this many letters. An acronym falls apart into fewer.
 LETTERS_PER_SUBWORD = 3
 MAX_ACRONYM_LETTERS = 5
+MAX_UNIT_LETTERS = 3
 # Fewer capitalised words than this may be a name.
 MIN_TITLE_WORDS = 4
 
@@ -39,6 +40,7 @@ class Case:
     stressed: list[Span] = field(default_factory=list)  # the words that were in capitals, in the recased sentence
     names: dict[str, str] = field(default_factory=dict)  # as typed, by lower case, for words that a model may copy
     opening_capital: bool = False
+    lower: frozenset[str] = frozenset()  # symbols such as kg, which stay as typed among capitals
 
 
 def in_capitals(text: str, language: Language) -> str:
@@ -57,7 +59,9 @@ class Casing:
         if sentence[1:] == sentence[1:].lower():
             return [], None
         words = list(_WORD.finditer(sentence))
-        all_capitals = self._is_in_capitals([word[0] for word in words])
+        symbols = {word[0] for word in words if self._is_a_symbol(word)}
+        if all_capitals := self._is_in_capitals([word[0] for word in words if word[0] not in symbols]):
+            words = [word for word in words if word[0] not in symbols]
         titled = not all_capitals and self._is_in_title_case(words)
         edits, stressed, names = [], [], {}
         for index, word in enumerate(words):
@@ -74,7 +78,8 @@ class Casing:
         if not (edits or all_capitals):
             return [], None
         moved = Edits(edits).moved
-        return edits, Case(all_capitals, [(moved(start), moved(end)) for start, end in stressed], names)
+        stressed = [(moved(start), moved(end)) for start, end in stressed]
+        return edits, Case(all_capitals, stressed, names, lower=frozenset(symbols if all_capitals else ()))
 
     def label_opening(self, label: str) -> Edit | None:
         """A label may begin with a word that the model knows mainly from inside sentences, as "Red car" does."""
@@ -88,6 +93,12 @@ class Casing:
         if not word.isupper() or len(word) > MAX_ACRONYM_LETTERS:
             return False
         return not self._vocabulary.has_word(word) and not self._is_a_word(word)
+
+    def _is_a_symbol(self, word: "regex.Match[str]") -> bool:
+        """A unit after its number, or an abbreviation such as "vs."."""
+        follows_number = word.string[max(0, word.start() - 2) : word.start()].rstrip()[-1:].isdigit()
+        is_unit = follows_number and len(word[0]) <= MAX_UNIT_LETTERS and not self._lexicon.is_small(word[0])
+        return not word[0].isupper() and (is_unit or word[0] in self._lexicon.titles)
 
     def _is_in_capitals(self, words: list[str]) -> bool:
         """The ß has no capital on most keyboards."""

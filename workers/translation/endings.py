@@ -8,7 +8,7 @@ from workers.translation.sentences import ends_with_abbreviation
 from workers.translation.vocabulary import Vocabulary
 
 # Each script's marks, by the Latin mark that they stand for.
-_KINDS = {".": ".。．।॥۔։።။។", "?": "?？؟\u037e፧", "!": "!！", ":": ":：", ";": ";；؛", ",": ",，、،", "…": "…"}
+_KINDS = {".": ".。．।॥۔։።။។", "?": "?？؟\u037e፧‽", "!": "!！", ":": ":：", ";": ";；؛", ",": ",，、،", "…": "…"}
 _LATIN = str.maketrans({mark: kind for kind, marks in _KINDS.items() for mark in marks})
 _MARKS = regex.escape("".join(_KINDS.values()))
 _CLOSERS = r"\"'\p{Pi}\p{Pf}\p{Pe}"

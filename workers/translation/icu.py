@@ -15,7 +15,7 @@ _HEAD = re.compile(r"\{\s*+[^\s{},]++\s*+,\s*+(plural|selectordinal|select)\s*+,
 _SELECTOR = re.compile(r"\s*+([^\s{}]++)\s*+(?=\{)")
 _END = re.compile(r"\s*+\}")
 # After a letter, an apostrophe is far more often a slip, as in "l'{name}", than the start of a quotation.
-_QUOTED = r"(?<!\w)'[{}#][^']*+(?:''[^']*+)*+'"
+_QUOTED = r"(?<!\w)'[{}#][^']*+(?:''[^']*+)*+'|'[{}#]++'"
 _SYNTAX = re.compile(rf"''|{_QUOTED}|[{{}}#]")
 # What the model reads for the count, so that the branch's words agree with it.
 _COUNTS = {"one": "1", "=1": "1", "two": "2", "=2": "2"}

@@ -24,6 +24,7 @@ class Lexicon:
     plain_words: Words = frozenset()  # ordinary words that sentencex takes for abbreviations
     acronyms: Words = frozenset()  # those that spell an ordinary word
     count_words: Words = frozenset()  # may rightly be translated by a number, as "dozen" is
+    dozens: Words = frozenset()  # as in "two dozen"
     number_homonyms: Words = frozenset()  # number words with another meaning
     capitalises_nouns: bool = False
 

@@ -16,6 +16,7 @@ from workers.language import Language
 from workers.translation.attributes import ATTRIBUTE, Attributes
 from workers.translation.edits import Edit
 from workers.translation.passages import OBJECT, Mark, Passage, pair_tags
+from workers.translation.set_numbers import set_number
 from workers.translation.words import has_letters
 
 
@@ -41,8 +42,6 @@ _MARKUP = re.compile(
     rf"|<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?P<attributes>(?:[\s/]|{ATTRIBUTE.pattern})*+)>?",
     re.DOTALL,
 )
-# Read as text, a footnote's number would join the word or full stop before it.
-_FOOTNOTE = re.compile(r"(<a\s[^<>]*+>)?[\d\[\]*†‡,–-]{1,12}(?(1)</a>)</sup>", re.IGNORECASE)
 _CHARACTER = re.compile(r"&(?:#[0-9]{1,8}|#[xX][0-9a-fA-F]{1,8}|[a-zA-Z][a-zA-Z0-9]{1,31});|.", re.DOTALL)
 
 
@@ -80,8 +79,12 @@ class Page:
     def _tokens(self) -> Iterator[_Token]:
         source, at = self.source, 0
         while match := _MARKUP.search(source, at):
-            if at < match.start():
-                yield _Token("text", "", at, match.start())
+            number = set_number(source, at, match.start())
+            if at < (text_end := number.start if number else match.start()):
+                yield _Token("text", "", at, text_end)
+            if number:
+                yield _Token(number.kind, "", number.start, at := number.end)
+                continue
             name, at = (match["name"] or "").lower(), match.end()
             finished = match[0].endswith("-->" if match[0].startswith("<!--") else ">") or at < len(source)
             if match["slash"]:
@@ -89,8 +92,6 @@ class Page:
             elif name in _RAW:
                 closing = re.compile(rf"</{name}(?![^\s/>])[^>]*+>?", re.IGNORECASE).search(source, at)
                 kind, at, finished = "void", closing.end() if closing else len(source), closing is not None
-            elif name == "sup" and (footnote := _FOOTNOTE.match(source, at)):
-                kind, at = "void", footnote.end()
             else:
                 kind = "void" if not name or name in _VOID or match[0].endswith("/>") else "open"
             if not finished or (match["name"] and match.end("attributes") == len(source)):
@@ -177,6 +178,7 @@ class Page:
             elif kind == "kept" or name in _PICTURES:
                 characters.append((OBJECT, start, end))
                 marks.append(Mark("placeholder" if kind == "kept" else "sign", at, at + 1, (start, end)))
+                marks[-1].is_number = not name and not self.source[start].isalpha()
             elif kind == "void":
                 marks.append(Mark("sign", at, at, (start, end)))
             else:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from workers.data.tokenizer import Tokenizer
 from workers.language import Language
 from workers.translation.edits import Edit
+from workers.translation.framing import items, unframed
 from workers.translation.glossary import Glossary
 from workers.translation.icu import message_passages
 from workers.translation.marks import add_marks
@@ -72,6 +73,9 @@ class Planner:
                 prose = " " * bullet.end() + prose[bullet.end() :] if first_word >= bullet.end() else prose
             spans = sentence_spans(prose, self._source, [m.start for m in passage.marks if _is_a_picture(passage, m)])
             spans = [span for span in spans[:-1] if not _is_item_number(passage, *span)] + spans[-1:]
+            framed = [unframed(passage, prose, span, self._target) for span in items(passage, prose, spans)]
+            spans = [span for span, _ in framed]
+            plan.edits += [edit for _, edits in framed for edit in edits]
         else:
             spans = [trimmed(prose, 0, len(prose))]
         pending = spans[::-1]

@@ -22,6 +22,9 @@ _NAMED = (
 # The first test spares "50%ig", "20%off", "5%-Grenze" and "5%, a record".
 _PRINTF = rf"(?!(?<=\d)%(?:-?\p{{L}}{{2}}|[ ,'(]))%(?:%|{_NAMED}|{_ARGUMENT}{_CONVERSION}|\d{{1,2}}(?!\d))"
 _VARIABLE = r"(?<![\w$])\$[a-zA-Z_]\w{1,63}+\$?|(?<!\w)__\w{1,64}__(?!\w)|\[\[\w{1,64}\]\]"
+_TEMPLATE = r"<%[^%<>]{1,200}+%>|(?<!\S):[a-z][a-zA-Z_]{1,63}+(?![\w:])"
+# Before a small letter, it is as likely a path or LaTeX.
+_ESCAPE = r"(?:\\[nrt](?!\p{Ll}))++"
 
 _IN_URL = rf"[^\s<>\"`(){{}}\[\]\p{{Pi}}\p{{Pf}}„…\p{{So}}\p{{ExtPict}}\p{{EMod}}\p{{C}}{UNSPACED}]"
 _URL_GROUP = rf"\({_IN_URL}*+\)|\[{_IN_URL}*+\]|\{{{_IN_URL}*+\}}|\{{\{{{_IN_URL}*+\}}\}}"
@@ -41,7 +44,9 @@ _NAME = rf"\.{{0,2}}{_FILE}|\.{{1,2}}(?=[\\/])"
 # Only a folder that a backslash closes can be known to have spaces in its name, as "Program Files" does.
 _FOLDERS = rf"(?:(?:{_NAME})(?: (?:\(x86\)|(?![a-z]|[A-Z]:){_FILE}|and)){{0,3}}\\{{1,2}})*+"
 _WINDOWS_PATH = rf"(?:[A-Za-z]:|\\|%\w{{1,64}}%|\.{{1,2}}|HK[A-Z_]{{2,20}})\\{{1,2}}{_FOLDERS}(?:{_NAME})?"
-_ROOTED_PATH = rf"(?:~|\.{{1,2}}|[A-Za-z]:|\$\w{{1,64}}|[ru](?=/))?(?:/(?:{_NAME}))++/?"
+_STEPS = rf"(?:/(?:{_NAME})(?:(?: [A-Z]{_FILE}){{1,3}}(?=/))?)++/?"
+_ROOTED_PATH = rf"(?:~|\.{{1,2}}|[A-Za-z]:|\$\w{{1,64}}|[ru](?=/))?{_STEPS}"
+_PROJECT_PATH = rf"(?:src|lib|usr|tmp|dist){_STEPS}|(?<![^\s(])\.[a-z]{_FILE}(?:{_STEPS})?"
 _SUFFIXES = (
     "txt md rst pdf doc docx xls xlsx ppt pptx odt rtf csv tsv json xml yaml yml toml ini cfg conf log html htm css "
     "js ts py java cpp rb php sh bat exe dll msi apk iso zip gz tar rar jpg jpeg png gif svg webp bmp mp3 mp4 wav "
@@ -49,8 +54,10 @@ _SUFFIXES = (
 )
 _SUFFIX = rf"\.(?:{'|'.join(_SUFFIXES.split())}|{'|'.join(_SUFFIXES.upper().split())})(?!{LETTER})"
 # "and/or" and "he/she/they" are words.
-_RELATIVE_PATH = rf"(?:(?:{_NAME})[\\/]){{0,32}}(?:{_NAME}|\*)(?<={_SUFFIX})|(?:{_FILE}\\){{1,32}}(?![nt]\b){_FILE}"
-_PATH = rf"(?<![{LETTER}_\-+~$*./\\<])(?:{_WINDOWS_PATH}|{_ROOTED_PATH}|{_RELATIVE_PATH})"
+_RELATIVE_PATH = (
+    rf"(?:(?:{_NAME})[\\/]){{0,32}}(?:{_NAME}|\*)(?<={_SUFFIX})|(?:{_FILE}\\){{1,32}}(?![nrt]\P{{Ll}}|[nrt]$){_FILE}"
+)
+_PATH = rf"(?<![{LETTER}_\-+~$*./\\<])(?:{_WINDOWS_PATH}|{_ROOTED_PATH}|{_RELATIVE_PATH}|{_PROJECT_PATH})"
 _IDENTIFIER = r"(?<!\w)[a-zA-Z][a-zA-Z\d]*+(?:_[a-zA-Z\d]++)++(?!\w)"
 
 _FACE = r"(?<![\w:]):(?:[a-z][\w+\-]{1,48}|[+\-]1|100):(?!\w)|(?<!\S)(?:[:;]-?[()DP]|<3)(?![\w(])"
@@ -60,7 +67,7 @@ EMOJI = rf"\p{{Regional_Indicator}}{{1,2}}|[#*0-9]\ufe0f?\u20e3|{_PICTURE}(?:\u2
 _PROTECTED = regex.compile(
     rf"(?V1)(?P<sign>{EMOJI}|{_FACE})|(?P<address>{_URL}|{_EMAIL}|{_DOMAIN}(?:(?=/|[?#]\w){_URL_REST}|/)?"
     rf"|{_HANDLE}|{_HASHTAG}|{_PATH}|{_IDENTIFIER})"
-    rf"|(?P<placeholder>{_BRACES}|{_PRINTF}|{_VARIABLE})|(?P<sign>[{{}}]|\[\d{{1,3}}\])"
+    rf"|(?P<placeholder>{_BRACES}|{_PRINTF}|{_VARIABLE}|{_TEMPLATE})|(?P<sign>{_ESCAPE}|[{{}}]|\[\d{{1,3}}\])"
 )
 _UNCHANGEABLE = regex.compile(rf"(?V1){EMOJI}|{_URL}|{_EMAIL}|{_DOMAIN}|[{{}}]")
 # Plain text, which is most text, is passed over after this one cheap search.

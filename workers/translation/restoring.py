@@ -84,7 +84,7 @@ def _put_case_back(words: list[Word], draft: Draft) -> None:
         word.text = case.names.get(word.text.lower(), word.text)
     if case.opening_capital and words and not (words[0].pin or draft.segment.prefix):
         words[0].text = in_capitals(words[0].text[:1], draft.plan.target) + words[0].text[1:]
-    raised = changeable if case.all_capitals else []
+    raised = [word for word in changeable if word.shown not in case.lower] if case.all_capitals else []
     if case.stressed and (lettered := [word for word in changeable if has_letters(word.shown)]):
         weights = np.array([weights_of(draft, word) for word in lettered])
         stressed = np.array([draft.covering(*span) for span in case.stressed])

@@ -40,7 +40,13 @@ _OWN_QUOTES = {
     **dict.fromkeys(["pl", "hu", "ro", "hr"], "„”"),
     **dict.fromkeys(["fr", "es", "it", "ca", "ru", "uk", "be", "el", "nb", "no", "fa", "ar", "hy"], "«»"),
     **dict.fromkeys(["sv", "fi"], "””"),
+    "ja": "「」",
 }
+
+
+def quotes_of(language: Language) -> str:
+    """The one that opens and the one that closes."""
+    return _OWN_QUOTES.get(language.code, "“”")
 
 
 def invisible_marks(text: str) -> list[Edit]:
@@ -57,7 +63,7 @@ def without_invisible_marks(text: str) -> str:
 class Spelling:
     def __init__(self, vocabulary: Vocabulary, language: Language) -> None:
         self._vocabulary, rank = vocabulary, vocabulary.character_rank
-        quotes = _OWN_QUOTES.get(language.code, "“”")
+        quotes = quotes_of(language)
         # Both, since one alone may be in the vocabulary for the target's sake, as the “ that closes in German.
         self._quotes = quotes if vocabulary.knows(quotes) else '""'
         self._apostrophes = "’'" if rank("’") < rank("'") else "'"

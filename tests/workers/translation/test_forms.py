@@ -123,3 +123,9 @@ def test_abbreviations_quotes_and_a_question_without_its_mark(literate, source, 
 def test_a_label_begins_with_a_word_that_the_model_knows_unless_that_may_be_a_name(literate, label, expected):
     assert read(literate(), label) == expected
     assert literate().ask(label).text == label
+
+
+def test_a_unit_among_capitals_keeps_its_case(literate):
+    translator, text = literate(), "A DOG RUNS 3 km ON THE BEACH."
+    assert translator.ask(text).text == text
+    assert translator.engine.sources == ["A dog runs 3 km on the beach."]

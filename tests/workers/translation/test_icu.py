@@ -77,3 +77,8 @@ def test_any_depth_up_to_the_limit(literate):
     assert literate(shout).ask(nested(MAX_DEPTH, "a dog")).text == nested(MAX_DEPTH, "A DOG")
     with pytest.raises(BadInput, match="nested deeper"):
         literate().ask(nested(MAX_DEPTH + 1, "a dog"))
+
+
+def test_a_message_with_quoted_braces_is_translated(scripted, exact_attention):
+    result = scripted().ask("{n, plural, other {dogs with '{'name'}'}}").text
+    assert ("DOGS WITH" in result, result.count("'{'"), result.count("'}'")) == (True, 1, 1)

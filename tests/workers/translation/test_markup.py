@@ -163,3 +163,21 @@ def test_the_models_output_and_the_glossarys_terms_stay_text(scripted):
 def test_depth_and_number_of_tags_are_bounded_only_by_the_texts_length(reverser, page):
     result = reverser.ask(page, format="html").text
     assert re.findall("<.*?>", result) == re.findall("<.*?>", page)
+
+
+@pytest.mark.parametrize(
+    "number",
+    [
+        *["10<sup>6</sup>", "1<sup>st</sup>", "m<sup>2</sup>", "H<sub>2</sub>O", "$19<span class=cents>99</span>"],
+        *["<del>20</del><ins>15</ins>", "<span>19</span><span>99</span>"],
+    ],
+)
+def test_a_number_whose_meaning_is_in_its_tags_stays_whole(literate, number):
+    result = literate(lambda _: "Ein Mann.").ask(f"<p>A man has {number} dogs.</p>", format="html").text
+    assert result.count(number) == 1
+    assert re.findall(r"\d+", result) == re.findall(r"\d+", number)
+
+
+@pytest.mark.parametrize("page", ["{}<span class=badge>3</span>", "<b>{}</b><i>12</i>", "<span>3</span>{}"])
+def test_a_count_beside_a_label_is_no_part_of_its_word(literate, page):
+    assert literate(lambda _: "Hunde").ask(page.format("Dogs"), format="html").text == page.format("Hunde")

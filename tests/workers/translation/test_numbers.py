@@ -3,9 +3,13 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from unicode_rbnf import RbnfEngine
 
 import workers
 from tests.toy import untrained_model
+from workers.language import Language
+from workers.translation.numbers.audit import source_figures
+from workers.translation.numbers.numerals import numerals_of
 from workers.translation.requests import TextRequest
 from workers.translation.results import NUMBER_WARNING
 
@@ -43,6 +47,18 @@ def test_a_cell_without_words_is_copied(literate, cell):
         ("She lifts 70 kg and 3 cm.", "Sie hebt 70 Kilo und drei Zentimeter."),
         ("We meet at 11:10 a.m. today.", "Wir treffen uns heute um 11 Uhr 10."),
         ("It is -15 outside.", "Draußen sind es minus 15."),
+        ("It weighs .5 kg.", "Es wiegt 0,5 kg."),
+        ("It has 10k dogs.", "Es hat 10.000 Hunde."),
+        ("It costs $2.5M.", "Es kostet 2,5 Millionen Dollar."),
+        ("It costs USD 20.", "Es kostet 20 US-Dollar."),
+        ("It costs CHF 20.", "Es kostet CHF 20."),
+        ("We sleep at 11 pm today.", "Wir schlafen heute um 11 Uhr abends."),
+        ("I see three hundred dogs.", "Ich sehe dreihundert Hunde."),
+        ("I see two million dogs.", "Ich sehe zwei Millionen Hunde."),
+        ("I see two million dogs.", "Ich sehe 2 Millionen Hunde."),
+        ("I see two dozen dogs.", "Ich sehe zwei Dutzend Hunde."),
+        ("I see hundreds of dogs.", "Ich sehe Hunderte Hunde."),
+        ("I see a hundred dogs.", "Ich sehe hundert Hunde."),
         ("She sang of seven seas.", "Sie sang von den „Seven Seas“."),
     ],
 )
@@ -67,6 +83,19 @@ def test_a_right_conversion_stands(literate, source, written):
         ("3 p.m.", "4 Uhr", "15:00"),
         ("AB-1234", "AB-1243", "AB-1234"),
         ("seven", "sechs", "7"),
+        ("$.99", "$99", "$0,99"),
+        ("10k", "10", "10k"),
+        ("2.5bn", "2,5", "2,5 Milliarden"),
+        ("$5M", "5M", "$5 Millionen"),
+        ("USD 20", "20", "USD 20"),
+        ("A$20", "$20", "A$20"),
+        ("11 pm", "11", "23:00"),
+        ("1e-5", "1 von 5", "1e-5"),
+        ("2^10", "2 10", "2^10"),
+        ("(555) 010-9999", "555", "(555) 010-9999"),
+        ("one hundred and twenty", "viele", "120"),
+        ("two million", "zwei", "2 Millionen"),
+        ("two dozen", "zwei", "24"),
     ],
 )
 def test_a_wrong_number_is_translated_again_with_a_stand_in(literate, figure, wrong, expected):
@@ -88,6 +117,14 @@ def test_a_number_that_the_model_insists_on_making_up_is_removed_and_flagged(lit
 @pytest.mark.parametrize("written", ["5 Hunde hat Fünf Hunde.", "5 Hunde hat Hunde fünf.", "5 Hunde hat Hunde 91."])
 def test_a_stand_in_that_the_model_repeats_is_not_shown(literate, written):
     assert literate(lambda _: written).ask("He has %d dogs.").text == "%d Hunde hat Hunde."
+
+
+@given(st.sampled_from(["en", "de", "fr", "es"]), st.integers(3, 999), st.sampled_from([1, 100, 1000, 10**6]))
+def test_a_number_in_words_is_read_rightly_or_not_at_all(code, digits, scale):
+    numerals = numerals_of(Language.of(code))
+    words = RbnfEngine.for_language(code).format_number(digits * scale, ruleset_names=["spellout-numbering"]).text
+    read = [set(figure.numbers[0].values) for figure in source_figures(words, numerals, numerals)]
+    assert read == [{str(digits * scale)}] or (not read and code != "en")
 
 
 FIGURES = st.lists(st.integers(101, 999_999).map(str), max_size=3)

@@ -46,6 +46,7 @@ def test_each_kind_is_found_without_the_punctuation_around_it(item, frame):
         *["%v", "%[1]q", "%<name>s", "%{name}", "%1!s!", "%name%", "%tY", "$NAME$", "[[name]]", "__name__"],
         *["@kim_lee", "@kim@example.org", "#summer", "#Köln2024", ":smile:", "max_size", "report.pdf"],
         *["C:\\Users\\kim\\dog.jpg", "C:\\Program Files\\App\\a.exe", "/usr/local/bin", "~/notes", "src/main.py"],
+        *["src/main/dog", ".gitignore", ".config/dogs", "/home/kim/My Photos/dog.jpg", "<%= name %>", ":name"],
     ],
 )
 def test_handles_paths_and_each_printf_dialect_come_back_whole(literate, item):
@@ -147,7 +148,7 @@ def test_a_placeholder_that_the_model_left_out_or_repeated_is_flagged(scripted):
 
 
 def test_a_number_of_the_users_is_not_taken_for_a_stand_in(scripted):
-    assert scripted(lambda text: text.replace("pm", " Uhr")).ask("%d calls at 5pm").text == "%d calls at 5 Uhr"
+    assert scripted(lambda text: text.replace("am", " Uhr")).ask("%d calls at 5am").text == "%d calls at 5 Uhr"
 
 
 def test_only_a_line_with_a_printf_conversion_has_its_percent_signs_doubled(scripted):

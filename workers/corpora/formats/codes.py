@@ -12,6 +12,8 @@ from workers.translation.protected import protected_texts
 MAX_PLACEHOLDER_CHARACTERS = 80
 # The start of a code's markup tells what it is.
 MAX_MARKUP_CHARACTERS = 1000
+# Stands for a superscript between digits, which would otherwise make 106 of a million.
+EXPONENT = "^"
 
 
 def _names(text: str) -> frozenset[str]:
@@ -28,6 +30,7 @@ _FORMATTING = _NOTES | _names(
     "fmt b i u em strong span font sub sup small big mark strike a link cf rpr bold italic ulined underlined color "
     "scap bookmark bookmarkstart bookmarkend prooferr comment softpagebreak lastrenderedpagebreak wbr"
 )
+_RAISED = _names("sup super superscript")
 _VALUES = _names("var variable date time")
 _CHARACTERS = {
     **dict.fromkeys(["nobreakhyphen", "nonbreakinghyphen", "\\_"], "-"),
@@ -87,6 +90,8 @@ def _read_code(telling: tuple[tuple[str, str], ...], markup: str, is_half: bool)
         return Code(Mend.PLACEHOLDER, identity, enclosed)
     if not is_note and (_BREAKS & {*names, *types} or _WHITE_SPACE.fullmatch(markup) or _NAMED_BREAK.fullmatch(name)):
         return Code(Mend.BREAK, identity)
+    if is_half and {*names[:1], *types} & _RAISED and not markup.lstrip().startswith("</"):
+        return Code(Mend.FORMATTING, identity, EXPONENT)
     if is_half or _NAMED_HALF.fullmatch(name):
         return Code(Mend.FORMATTING, identity)
     if known := next(filter(_CHARACTERS.__contains__, (markup, *names[:1], *types)), None):

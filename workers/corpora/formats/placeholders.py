@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import regex
 
-from workers.corpora.formats.codes import Code
+from workers.corpora.formats.codes import EXPONENT, Code
 from workers.corpora.formats.inline import Piece, text_of
 from workers.corpora.mends import Mend
 from workers.corpora.pair import Pair
@@ -128,14 +128,16 @@ def _stands_for_words(group: tuple[list[_Placed], list[_Placed]]) -> bool:
 def _joined(pieces: list[Piece]) -> str:
     """No code leaves two spaces behind, and none that may have been a break joins two words."""
     texts: list[str] = []
-    between: set[Mend] = set()
+    between: set[str] = set()
     for piece in pieces:
         if isinstance(piece, Code):
-            between.add(piece.kind)
+            between |= {piece.kind, EXPONENT} if piece.markup == EXPONENT else {piece.kind}
             continue
         if between and texts and piece:
             if texts[-1][-1].isspace():
                 piece = piece.lstrip(" ")
+            elif EXPONENT in between and texts[-1][-1].isdigit() and piece.lstrip("-−")[:1].isdigit():
+                texts.append(EXPONENT)
             elif not piece[0].isspace() and (
                 Mend.BREAK in between or (Mend.UNKNOWN_CODE in between and would_join_words(texts[-1][-1], piece[0]))
             ):

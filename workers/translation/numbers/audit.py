@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from workers.translation.edits import blanked
 from workers.translation.numbers.figures import Figure, Number, find_figures, find_numbers, has_digits, ordinal_end
-from workers.translation.numbers.numerals import NumberWord, Numerals
+from workers.translation.numbers.numerals import SYMBOLS, NumberWord, Numerals
 from workers.translation.words import Span, find_whole
 
 _WORD = re.compile(r"[^\W\d]+")
 _MINUS = re.compile(r"(?<!\w)[-−–]\s?\D?\d")
+_IN_RUN = re.compile(r"\w{0,2}\W?")  # after an ending, as in "ciento veinte"
 _ROMAN = re.compile(r"\b(?=[IVX])(X{0,3})(IX|IV|V?I{0,3})(?=e?\b)")
 _ROMAN_UNITS = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
 
@@ -126,13 +127,17 @@ def _is_kept(figure: Figure, unclaimed: _Unclaimed) -> bool:
     if len(places) < len(figure.numbers) or not (is_date or places == sorted(places)):
         return False
     text, numerals = "".join(unclaimed.text.lower().split()), unclaimed.numerals
-    for sign in figure.signs:
+    for hour in (number.clock[0] for number in figure.numbers if number.clock and number.clock[0] > 12):
+        if str(hour) not in text and not any(name in text for name in numerals.late_day_periods):
+            return False
+    for sign in (SYMBOLS.get(sign, sign) for sign in figure.signs):
         if sign in "-−":
             is_there = bool(_MINUS.search(unclaimed.text)) or any(name in text for name in numerals.minus_words)
         elif not sign[0].isalpha():
             is_there = any(name in text for name in numerals.names_of(sign[0]))
         else:  # other scripts have their own letters for units
             is_there = numerals.language.script != "Latn" or bool(_unit(sign).search(unclaimed.text))
+            is_there |= len(sign) > 1 and sign.isupper() and sign in unclaimed.text  # CHF and A$ may come first
         if not is_there:
             return False
     return True
@@ -157,8 +162,10 @@ def _implied_values(text: str, numerals: Numerals) -> Iterator[tuple[Span, str]]
 def _stands_alone(text: str, words: list[NumberWord], index: int) -> bool:
     """A plain count. Not part of "four-wheeler", "nineteen eighty" or a name such as Take Five."""
     word = words[index]
-    beside = [other for other in words[max(0, index - 1) : index + 2] if other is not word and other.is_cardinal]
+    near = [other for other in words[max(0, index - 1) : index + 2] if other is not word]
+    beside = [other for other in near if other.is_cardinal or other.value in (None, 100)]
     is_named = text[word.start].isupper() and text[max(0, word.start - 3) : word.start].strip()[-1:].isalpha()
     is_joined = "-" in (text[word.start - 1 : word.start], text[word.end : word.end + 1])
-    is_in_run = any(max(other.start - word.end, word.start - other.end) <= 1 for other in beside)
+    gaps = (text[min(word.end, other.end) : max(word.start, other.start)] for other in beside)
+    is_in_run = any(map(_IN_RUN.fullmatch, gaps))
     return word.is_cardinal and word.is_whole and not (is_named or is_joined or is_in_run)

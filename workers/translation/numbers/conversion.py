@@ -19,10 +19,11 @@ def converted(figure: Figure, text: str, target: Numerals) -> str:
 def _converted(number: Number, text: str, target: Numerals, is_measure: bool) -> str:
     written, amount = text[number.start : number.end], number.amount
     if written[0].isalpha():
-        return min(number.values)
+        value = min(number.values)
+        return target.scaled(Decimal(value)) if int(value) >= 10**6 and not int(value) % 10**5 else value
     if number.clock:
         return target.clock(*number.clock)
-    if amount is None:
+    if amount is None or written[-1] in "kK":  # which is kilometres in "a 10k run"
         return written
     if number.scale > 1:
         return target.scaled(Decimal(amount.value) * number.scale)

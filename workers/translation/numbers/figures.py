@@ -16,15 +16,17 @@ _HALF_DAY = rf"{_SPACE}?(?P<half>[apAP])(?:\.{_SPACE}?[mM]\b(?:\.(?!$))?|[mM]\b)
 _AFTER_HOUR = rf":|{_SPACE}?(?:h|Uhr|heures?){_SPACE}?|\.(?=\d\d{_SPACE}?[ap]\.?m\b)"
 _TIME = rf"(?P<hour>[01]?\d|2[0-4])(?:{_AFTER_HOUR})(?P<minute>[0-5]\d)"
 _CLOCK = rf"(?:{_TIME}(?![\d:])(?:{_HALF_DAY})?|(?P<hour>1[0-2]|0?[1-9]){_HALF_DAY})"
-_AMOUNT = rf"\d{{1,3}}(?:{_SPACE}\d{{3}}(?!\d))+(?:[.,]\d++)?|\d++(?:[.,'’٫٬]\d++)*+"
+_FRACTION = r"(?<![^\s\p{Sc}(=+\-−])\.\d++(?![.,]\d)"
+_AMOUNT = rf"\d{{1,3}}(?:{_SPACE}\d{{3}}(?!\d))+(?:[.,]\d++)?|\d++(?:[.,'’٫٬]\d++)*+|{_FRACTION}"
 _NUMBER = regex.compile(rf"{_CLOCK}|(?P<amount>{_AMOUNT})")
 _DIGITS = re.compile(r"\d+")
 _GROUPED = re.compile(r"([1-9]\d{0,2}(?:(\D)(?:\d\d\2)*\d{3}(?:\2\d{3})*)?|\d+)(?:(?!\2)([.,٫])(\d+))?")
 _ORDINAL_SUFFIX = re.compile(r"(?:st|nd|rd|th)\b")
 
-# Letters and digits that belong together: B52, 3D, AB-1234, v1.2, m².
+# Letters and digits that belong together: B52, 3D, AB-1234, v1.2, m², 2.5GB, 1e-5.
 _CODE = regex.compile(
-    r"(?V1)(?<![\p{Cased}\d])(?=\p{Lu}{1,6}-\d|[\p{Cased}\d]{0,64}?(?:\p{Cased}\d|\d\p{Lu}|\p{No}))"
+    r"(?V1)(?<![\p{Cased}\d])\d++(?:[.,]\d++)?[eE^][\-+−]?\d++\b"
+    r"|(?<![\p{Cased}\d])(?:\d++[.,](?=\d++\p{Lu}))?(?=\p{Lu}{1,6}-\d|[\p{Cased}\d]{0,64}?(?:\p{Cased}\d|\d\p{Lu}|\p{No}))"
     r"[\p{Cased}\d\p{No}]++(?:[\-./:](?=\p{Lu}{0,6}\d|(?<=\d-)\p{Lu}{1,6}\b)[\p{Cased}\d]++)*+"
 )
 _UNIT_NAMES = (
@@ -33,9 +35,13 @@ _UNIT_NAMES = (
 )
 # The s of "1990s" is no second.
 _UNIT = regex.compile(rf"(?!(?<=0)s){_SPACE}?(\p{{Sc}}|[%‰]|°[CF]?|\L<units>(?![\w/'’\-]))", units=_UNIT_NAMES.split())
-_LEAD = regex.compile(rf"(?r)(?:(?<![\w)\]%])([\-−+]))?(?:(\p{{Sc}}){_SPACE}?)?")
-_SHORT_SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "bn": 10**9, "tn": 10**12}
-_SHORT_SCALE = re.compile(rf"(?:{'|'.join(_SHORT_SCALES)})\b")
+_CURRENCY = r"(?<!\w)(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|[A-Z]{1,2}\p{Sc})|\p{Sc}"
+_LEAD = regex.compile(rf"(?r)(?:(?<![\w)\]%])([\-−+]))?(?:({_CURRENCY}){_SPACE}?)?")
+_LONGEST_LEAD = 6
+_SHORT_SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9, "tn": 10**12}
+# Without a currency, M and B may be anything, and m metres.
+_SHORT_SCALE = regex.compile(rf"(?<=\d)(?:k|[mbt]n|(?<=\p{{Sc}}{_SPACE}?[\d.,]{{1,12}})[KMBm])\b")
+_METRES_OR_MILLIONS = re.compile(r"m\b")
 _JOINT = re.compile(rf"[-–/:.,]|{_SPACE}|\){_SPACE}?")
 _ANY_DIGIT = regex.compile(r"[\d\p{No}]")
 
@@ -81,16 +87,21 @@ def has_digits(text: str) -> bool:
 def find_figures(text: str, numerals: Numerals) -> list[Figure]:
     figures: list[Figure] = []
     clocks = {match.start() for match in _NUMBER.finditer(text) if match["hour"]}
-    codes = [Figure(*match.span()) for match in _CODE.finditer(text) if match.start() not in clocks]
+    scaled = {match.end() for match in _SHORT_SCALE.finditer(text)}
+    codes = [Figure(*m.span()) for m in _CODE.finditer(text) if m.start() not in clocks and m.end() not in scaled]
     for start, end in zip(
         [0, *(code.end for code in codes)], [*(code.start for code in codes), len(text)], strict=True
     ):
         for chain in _chains(text, list(find_numbers(text, numerals, start, end))):
-            lead = _LEAD.match(text, max(start, figures[-1].end if figures else 0, chain[0].start - 4), chain[0].start)
+            earliest = max(start, figures[-1].end if figures else 0, chain[0].start - _LONGEST_LEAD)
+            lead = _LEAD.match(text, earliest, chain[0].start)
             unit = _UNIT.match(text, chain[-1].end, end)
             assert lead is not None
             signs = tuple(filter(None, (*lead.groups(), unit and unit[1])))
-            figures.append(Figure(lead.start(), unit.end() if unit else chain[-1].end, tuple(chain), signs))
+            has_area_code = text[earliest : lead.start()].endswith("(") and ")" in text[lead.start() : chain[-1].end]
+            figures.append(
+                Figure(lead.start() - has_area_code, unit.end() if unit else chain[-1].end, tuple(chain), signs)
+            )
     return sorted(figures + codes, key=lambda figure: figure.start)
 
 
@@ -108,7 +119,7 @@ def find_numbers(text: str, numerals: Numerals, start: int = 0, end: int | None 
 
 def readings(digits: str, numerals: Numerals) -> list[Amount]:
     """1,250 is read as the language reads it. What the language would not write is read as others do."""
-    digits, found = _in_ascii(digits), {}
+    digits, found = "0" * digits.startswith(".") + _in_ascii(digits), {}
     if match := _GROUPED.fullmatch(digits):
         whole, group, mark, fraction = match.groups("")
         is_own = mark in ("", "٫", numerals.decimal_mark) and group != numerals.decimal_mark
@@ -149,15 +160,22 @@ def _clock(match: "regex.Match[str]") -> Number:
 
 def _amount(match: "regex.Match[str]", amounts: list[Amount], numerals: Numerals) -> Number:
     values, end, scale = {amount.value for amount in amounts}, match.end(), 1
-    word = _scale_word(numerals).match(match.string, end) if len(match[0]) <= MAX_SPELLED_DIGITS else None
-    if word:
+    is_short = len(match[0]) <= MAX_SPELLED_DIGITS
+    if is_short and (word := _scale_word(numerals).match(match.string, end)):
         end, scale = word.end(), numerals.scales[word[1].lower()]
-        values = {f"{(Decimal(value) * scale).normalize():f}" for value in values}
-    elif len(match[0]) <= MAX_SPELLED_DIGITS and (short := _SHORT_SCALE.match(match.string, end)):
-        values |= {f"{(Decimal(value) * _SHORT_SCALES[short[0]]).normalize():f}" for value in values}  # or metres
+        values = _times(values, scale)
+    elif is_short and (letters := _SHORT_SCALE.match(match.string, end)):
+        end, scale = letters.end(), _SHORT_SCALES[letters[0].lower()]
+        values = _times(values, scale)
+    elif is_short and _METRES_OR_MILLIONS.match(match.string, end):
+        values |= _times(values, 10**6)
     elif "." in match[0] and len(amounts[0].fraction) == 2 and len(amounts[0].whole) <= 2:
         values.add(f"{int(amounts[0].whole)}:{amounts[0].fraction}")  # "10.30 Uhr"
     return Number(match.start(), end, match.end(), frozenset(values), amounts[0] if len(amounts) == 1 else None, scale)
+
+
+def _times(values: set[str], scale: int) -> set[str]:
+    return {f"{(Decimal(value) * scale).normalize():f}" for value in values}
 
 
 @cache

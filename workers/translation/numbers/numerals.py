@@ -19,6 +19,7 @@ from workers.translation.words import LETTER
 
 MAX_SPELLED_DIGITS = 12
 _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "₽": "RUB", "₩": "KRW"}
+SYMBOLS = {code: symbol for symbol, code in _CURRENCIES.items()} | {"US$": "$"}
 _UNITS = {"%": "concentr-percent", "‰": "concentr-permille", "°": "angle-degree"}
 _JOINTS = re.compile(r"[\s\-]")
 _WORDS = re.compile(r"[^\W\d]+")
@@ -29,7 +30,7 @@ class NumberWord:
     start: int
     end: int
     squashed: str  # in lower case, without spaces and hyphens
-    value: int | None  # if it is a hundred or less
+    value: int | None  # unless it is a word such as "million" by itself, or a large ordinal
     is_cardinal: bool
     is_whole: bool  # and not the start of a longer word, as in "dreimal" or "tennis"
 
@@ -54,12 +55,15 @@ class Numerals:
 
     def has_cardinal(self, text: str) -> bool:
         """A quick test for a number word from two up."""
-        return not self._cardinals.isdisjoint(_WORDS.findall(text.lower()))
+        text = text.lower()
+        return not self._cardinals.isdisjoint(_WORDS.findall(text)) or any(word in text for word in self._multipliers)
 
     def number_words(self, text: str) -> Iterator[NumberWord]:
         for match in self._number_word.finditer(text) if self._rules else ():
             squashed = _squashed(match[0])
             value, is_cardinal = self._small.get(squashed), squashed in self._cardinals
+            if value in (None, 100) and (large := self._large_value(squashed)):
+                value, is_cardinal = large, True
             is_whole = not text[match.end() : match.end() + 1].isalpha() or not self.language.is_spaced
             yield NumberWord(match.start(), match.end(), squashed, value, is_cardinal, is_whole)
 
@@ -69,6 +73,20 @@ class Numerals:
             return any(map(_squashed(text).__contains__, self.spellings(value)))
         words = self.number_words(text)
         return any(str(word.value) == value and (word.is_whole or self.language.code != "en") for word in words)
+
+    def _large_value(self, squashed: str) -> int | None:
+        """Worked out from its parts, and believed only if that value is spelled this way."""
+        total = group = 0
+        for part in self._part.findall(squashed) if squashed not in self._multipliers else ():
+            if (scale := self._multipliers.get(part)) is None:
+                group += self._parts[part]
+            elif scale == 100:
+                group = (group or 1) * scale
+            else:
+                total, group = total + (group or 1) * scale, 0
+        spellings = self.spellings(str(total + group))
+        is_right = squashed in spellings or regex.sub(r"(?<=d|on)and", "", squashed) in spellings
+        return total + group if total + group >= 100 and is_right else None
 
     def _spellings(self, value: str) -> frozenset[str]:
         """Squashed, in every gender and case, ordinals included."""
@@ -92,6 +110,14 @@ class Numerals:
         styles = self._locale.months.values() if self._locale else ()
         named = [entry for style in styles for width in ("wide", "abbreviated") for entry in style[width].items()]
         return {name.rstrip(".").lower(): month for month, name in named if name[0].isalpha()}
+
+    @cached_property
+    def late_day_periods(self) -> set[str]:
+        """What says that an hour is after noon, in lower case and without spaces."""
+        styles = self._locale.day_periods.values() if self._locale else ()
+        named = [entry for style in styles for entry in style["wide"].items()]
+        late = {name for period, name in named if period.startswith(("pm", "afternoon", "evening", "night"))}
+        return {"pm", "p.m", *("".join(name.lower().split()) for name in late)}
 
     @cached_property
     def minus_words(self) -> set[str]:
@@ -138,7 +164,28 @@ class Numerals:
             if self._rules and name.startswith(kinds) and not ruleset.is_private:
                 with suppress(RbnfError):
                     forms.append(self._rules.format_number(value, ruleset_names=[name]).text)
+        if 24 <= value < 100 and not value % 12 and kinds[0].startswith("spellout"):
+            counts = self._forms(value // 12, "spellout-cardinal")
+            forms += [f"{count} {dozens}" for count in counts for dozens in self.lexicon.dozens]
         return forms
+
+    @cached_property
+    def _multipliers(self) -> dict[str, int]:
+        bare = {min(sorted(self.spellings(str(value))), key=len, default=""): value for value in (100, 1000)}
+        return {word: scale for word, scale in (self.scales | bare).items() if word}
+
+    @cached_property
+    def _parts(self) -> dict[str, int]:
+        values = [*range(100), *range(100, 1000, 100)]
+        forms = ((self._forms(value, "spellout-cardinal", "spellout-numbering"), value) for value in values)
+        return {_squashed(form): value for some, value in forms for form in some}
+
+    @cached_property
+    def _part(self) -> "regex.Pattern[str]":
+        # The s of "deux cents" would be taken from "deux cent sept".
+        plurals = tuple(f"{word}s" for word in self._multipliers)
+        parts = [part for part in self._parts if not part.endswith(plurals)]
+        return regex.compile(r"\L<parts>", parts=[*parts, *self._multipliers, "\0"])
 
     @cached_property
     def _small(self) -> dict[str, int]:
@@ -158,7 +205,7 @@ class Numerals:
         large = {*self.scales, *(form for forms in rounds for form in forms)}
         start = rf"(?<!{LETTER})" if self.language.is_spaced else ""
         joined = r"\L<large>(?:[\s\-]?(?:(?:and|und|y|e)\s?(?=\L<small>))?(?:\L<large>|\L<small>)){0,12}"
-        return regex.compile(rf"(?iV1-f){start}(?:(?:\L<small>[\s\-]?)?{joined}|\L<small>)", small=small, large=large)
+        return regex.compile(rf"(?ipV1-f){start}(?:(?:\L<small>[\s\-]?)?{joined}|\L<small>)", small=small, large=large)
 
 
 def _squashed(text: str) -> str:

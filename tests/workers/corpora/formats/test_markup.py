@@ -30,6 +30,12 @@ def test_tmx_codes_are_left_out_and_untranslated_units_counted(read):
     assert skipped == {"untranslated": 1, "formatting_removed": 1, "embedded_text_removed": 1, "break_made_space": 1}
 
 
+def test_an_exponent_does_not_join_its_base(read):
+    raised = '<bpt i="1">&lt;sup></bpt>{}<ept i="1">&lt;/sup></ept>'.format
+    content = tmx({"en": f"10{raised(6)} dogs, 1{raised('st')}", "de": f"10{raised(-6)} Hunde"})
+    assert read("a.tmx", content) == [("10^6 dogs, 1st", "10^-6 Hunde")]
+
+
 def test_two_varieties_need_a_choice_within_a_unit_or_across_units(read):
     us, gb = {"en-US": "color", "de": "Farbe"}, {"en-GB": "colour", "de": "Farbe"}
     for content in (tmx(us | gb), tmx(us, gb)):
