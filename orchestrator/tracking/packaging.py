@@ -17,7 +17,17 @@ from workers.scoring import Measured
 from workers.translation.folder import DESCRIPTION_FILE, ModelDescription
 
 # The code goes with the model, as Transduce itself is on no package index. These are what that code imports.
-REQUIREMENTS = ("numpy", "pydantic", "regex", "safetensors", "sentencex", "sentencepiece", "torch")
+REQUIREMENTS = (
+    "babel",
+    "numpy",
+    "pydantic",
+    "regex",
+    "safetensors",
+    "sentencex",
+    "sentencepiece",
+    "torch",
+    "unicode-rbnf",
+)
 FIRST_ARTIFACT = "model"
 ARTIFACT = re.compile(r"model(?:-[0-9]+)?")
 FOLDER_IN_ARTIFACT = "artifacts/model"
