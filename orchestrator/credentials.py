@@ -43,7 +43,7 @@ def runtime_env(variables: Mapping[str, str], private_folder: Path | None) -> di
         told |= secrets | {CONSENT_VARIABLE: "1"}
     elif bare_uris := {name: bare for name, bare in uris.items() if HARMLESS.fullmatch(name)}:
         told[BARE_URIS_VARIABLE] = json.dumps(bare_uris)
-    # A job's driver inherits its environment from a Ray worker, so the hook reaches that too.
+    # Ray runs the hook in workers only, so each entrypoint calls it too.
     hook = {"worker_process_setup_hook": f"{__name__}.{receive.__name__}"}
     return {"env_vars": told} | (hook if uris or FILE_VARIABLE in told else {})
 

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from orchestrator import credentials
 from orchestrator.entrypoints import FINDINGS_MARK
 
 LIBRARIES = ("deepspeed", "filelock", "mlflow", "pyarrow", "sacrebleu", "safetensors", "sentencepiece", "torch")
@@ -72,4 +73,5 @@ def main(marker: str, run_id: str) -> None:
 
 
 if __name__ == "__main__":
+    credentials.receive()
     main(*sys.argv[1:])

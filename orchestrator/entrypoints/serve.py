@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import ray
 from ray import serve
 
+from orchestrator import credentials
 from orchestrator.models import LocatedModel
 from orchestrator.serving.application import bind, board, remove_board
 from orchestrator.serving.following import Follower
@@ -166,4 +167,5 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    credentials.receive()
     main(sys.argv[1:])

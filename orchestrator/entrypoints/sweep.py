@@ -9,6 +9,7 @@ import ray
 import torch
 
 import workers
+from orchestrator import credentials
 from orchestrator.cluster import embedded_cluster, running_cluster
 from orchestrator.datasets import prepared_data
 from orchestrator.job import Job
@@ -85,4 +86,5 @@ def _release(records: Records, sweep_id: str, name: str, serve: bool) -> None:
 
 
 if __name__ == "__main__":
+    credentials.receive()
     main(sys.argv[1])

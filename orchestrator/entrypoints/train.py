@@ -4,6 +4,7 @@ import sys
 
 import ray
 
+from orchestrator import credentials
 from orchestrator.job import Job
 from orchestrator.promotion import promote_delivered
 from orchestrator.tracking.records import Records
@@ -23,4 +24,5 @@ def main(run_id: str) -> None:
 
 
 if __name__ == "__main__":
+    credentials.receive()
     main(sys.argv[1])

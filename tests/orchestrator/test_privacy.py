@@ -2,14 +2,16 @@
 
 import json
 import os
+import pkgutil
 import socket
 import stat
+import subprocess
 import sys
 
 import pytest
 from starlette.responses import PlainTextResponse
 
-from orchestrator import credentials
+from orchestrator import credentials, entrypoints
 from orchestrator.cluster import is_users_cluster, remember_cluster, running_cluster
 from orchestrator.stack import crashes
 from orchestrator.stack.accounts import OwnerOnly, account_of
@@ -88,6 +90,23 @@ def test_on_the_embedded_stack_secrets_reach_a_job_through_a_private_file(tmp_pa
     assert SECRET not in json.dumps(told)
     assert list(map(mode, tmp_path.iterdir())) == [0o600]
     assert (HARMLESS | SECRETS | URIS).items() <= in_a_job(told, monkeypatch).items()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("program", [module.name for module in pkgutil.iter_modules(entrypoints.__path__)])
+def test_a_jobs_driver_has_its_secrets_before_it_does_anything(program, tmp_path):
+    """Ray runs no hook there. The program is stopped as it enters `main`."""
+    spy = f"""
+import os, runpy, sys
+def at_main(frame, event, argument):
+    if (frame.f_code.co_name, frame.f_globals.get("__name__")) == ("main", "__main__"):
+        sys.exit(os.environ.get("MLFLOW_TRACKING_PASSWORD"))
+sys.settrace(at_main)
+runpy.run_module("orchestrator.entrypoints.{program}", run_name="__main__")
+"""
+    told = credentials.runtime_env(SECRETS, tmp_path)["env_vars"]
+    done = subprocess.run([sys.executable, "-c", spy, "a", "b"], env=os.environ | told, capture_output=True, text=True)
+    assert done.stderr.split()[-1:] == [SECRET]
 
 
 def test_another_cluster_uses_its_own_secrets_unless_the_user_sends_theirs(monkeypatch):

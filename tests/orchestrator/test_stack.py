@@ -11,6 +11,7 @@ import httpx
 import psutil
 import pytest
 
+from orchestrator import credentials
 from orchestrator.cluster import embedded_cluster
 from orchestrator.serving.access import KeyDigest
 from orchestrator.serving.record import ServedSet, remember, remembered
@@ -102,7 +103,7 @@ def test_the_stack_is_private_and_down_leaves_nothing_even_after_a_crash(own_hom
     driver = psutil.Process(
         int(embedded_cluster()._request("GET", f"/api/jobs/{job_id}-1").json()["driver_info"]["pid"])
     )
-    assert driver.environ()["MLFLOW_TRACKING_PASSWORD"] == SECRET
+    assert SECRET in Path(driver.environ()[credentials.FILE_VARIABLE]).read_text()
     assert SECRET not in embedded_cluster()._request("GET", "/api/jobs/").text
 
     # Services that crash, or get other settings, come back without costing Ray or its job.
