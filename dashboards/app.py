@@ -12,9 +12,9 @@ from dashboards.guard import Guard
 from dashboards.pages import compare, curves, models, overview, playground, run, sweep
 from dashboards.sources import Sources
 from dashboards.visit import NotFound, Visit, as_away
+from orchestrator.credentials import without_credentials
 from orchestrator.serving.access import users_key_digest
 from orchestrator.stack.processes import LOOPBACK
-from orchestrator.tracking.location import without_credentials
 from workers.errors import BadInput, WorkFailed
 
 HEADLINES = {400: "That cannot be shown", 404: "Nothing is here", 503: "This page is waiting"}

@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 from dashboards.background import Background, Late
 from orchestrator.causes import Remains, remains_of
 from orchestrator.cluster import Cluster, running_cluster
+from orchestrator.credentials import without_credentials
 from orchestrator.serving.control import endpoint_health, endpoint_url, served_models
 from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.status import address_of, checked, cluster_of
 from orchestrator.submission import Submitted
-from orchestrator.tracking.location import SQLITE, anything_recorded, mlflow_url, without_credentials
+from orchestrator.tracking.location import SQLITE, anything_recorded, mlflow_url
 from orchestrator.tracking.records import Record, Records
 from orchestrator.usage import NodeUse, node_use
 from workers.errors import BadInput, WorkFailed

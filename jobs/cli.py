@@ -22,8 +22,8 @@ from jobs.commands import (
     translate,
 )
 from jobs.console import say
+from orchestrator.credentials import without_credentials
 from orchestrator.tracking import is_mlflow_error
-from orchestrator.tracking.location import without_credentials
 from workers.errors import BadInput, WorkFailed
 
 app = typer.Typer(

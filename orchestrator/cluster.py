@@ -18,10 +18,10 @@ from typing import Any
 import httpx
 
 from orchestrator.code import code_archive, code_hash
-from orchestrator.credentials import runtime_env
+from orchestrator.credentials import runtime_env, without_credentials
 from orchestrator.resources import Node
 from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.tracking.location import tracking_uri, without_credentials
+from orchestrator.tracking.location import tracking_uri
 from workers.errors import BadInput, WorkFailed
 from workers.home import transduce_home
 from workers.locations import NO_METADATA_CALLS, Location

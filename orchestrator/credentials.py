@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from orchestrator.tracking.location import without_credentials
-
 CONSENT_VARIABLE = "TRANSDUCE_SEND_CREDENTIALS"
 FILE_VARIABLE = "TRANSDUCE_CREDENTIALS_FILE"
 BARE_URIS_VARIABLE = "TRANSDUCE_URIS_WITHOUT_CREDENTIALS"
@@ -22,10 +20,23 @@ HARMLESS = re.compile(
     r"|MODEL_CATALOG_URI|LOGGING_LEVEL|S3_(ENDPOINT_URL|IGNORE_TLS|EXPECTED_BUCKET_OWNER)"
     r"|(ENABLE|DISABLE|HTTP_REQUEST|HTTP_POOL|SQLALCHEMYSTORE)_\w+|\w+_(TIMEOUT|SIZE))"
 )
+# A database's password may hold a slash. Digits before one are a port.
+USER_AND_PASSWORD = re.compile(r"//(?:[^/\s]*|[^/\s:\[]+:(?!\d+/)[^\s@]*)@")
+SECRET_PARAMETER = re.compile(r"(?i)(passw(or)?d|pwd|secret|token|(api|access)[_-]?key|signature|odbc_connect)=")
 ADVICE = (
     f"Your own credentials are not sent to a cluster. Give the nodes theirs, or set {CONSENT_VARIABLE}=1 to send "
     "yours, which the cluster's other users can then read."
 )
+
+
+def without_credentials(text: str) -> str:
+    """Takes user names and passwords out of every URI in it."""
+
+    def harmless_part(query: re.Match[str]) -> str:
+        kept = [parameter for parameter in query[1].split("&") if not SECRET_PARAMETER.search(parameter)]
+        return f"?{'&'.join(kept)}" if kept else ""
+
+    return re.sub(r"\?(\S+)", harmless_part, USER_AND_PASSWORD.sub("//", text))
 
 
 def runtime_env(variables: Mapping[str, str], private_folder: Path | None) -> dict[str, Any]:

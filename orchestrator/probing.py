@@ -4,9 +4,9 @@ import json
 import uuid
 
 from orchestrator.cluster import Cluster, storage_environment
-from orchestrator.credentials import ADVICE
+from orchestrator.credentials import ADVICE, without_credentials
 from orchestrator.entrypoints import FINDINGS_MARK
-from orchestrator.tracking.location import tracking_uri, without_credentials
+from orchestrator.tracking.location import tracking_uri
 from workers.errors import BadInput, WorkFailed
 from workers.locations import Location
 from workers.reasons import last_words

@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from orchestrator.cluster import embedded_cluster, running_cluster
+from orchestrator.credentials import without_credentials
 from orchestrator.gate import Gate, Verdict
 from orchestrator.models import LocatedModel, recorded_model
 from orchestrator.serving.control import endpoint_url, served_models
 from orchestrator.serving.record import remembered
 from orchestrator.status import address_of
 from orchestrator.tracking.imports import delivery_of, give_dev_set, import_model, snapshot
-from orchestrator.tracking.location import without_credentials
 from orchestrator.tracking.names import check_model_name
 from orchestrator.tracking.patience import patiently
 from orchestrator.tracking.records import Records

@@ -19,6 +19,7 @@ import ray
 from ray import serve
 
 from orchestrator import credentials
+from orchestrator.credentials import without_credentials
 from orchestrator.models import LocatedModel
 from orchestrator.serving.application import bind, board, remove_board
 from orchestrator.serving.following import Follower
@@ -33,7 +34,6 @@ from orchestrator.serving.settings import (
     SERVED_SET_VARIABLE,
     EndpointSettings,
 )
-from orchestrator.tracking.location import without_credentials
 from workers.errors import BadInput, WorkFailed
 from workers.reasons import last_words
 

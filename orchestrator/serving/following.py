@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.credentials import without_credentials
 from orchestrator.models import LocatedModel, locate_model
 from orchestrator.serving.board import UnusableModel
 from orchestrator.serving.settings import Member
-from orchestrator.tracking.location import without_credentials
 from workers.errors import BadInput, WorkFailed
 
 # A version that could not be fetched may only have met a store that was away.

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from orchestrator.credentials import without_credentials
 from orchestrator.serving.settings import EndpointSettings, Member
-from orchestrator.tracking.location import SQLITE, users_tracking_uri, without_credentials
+from orchestrator.tracking.location import SQLITE, users_tracking_uri
 from workers.errors import BadInput
 from workers.files import read_versioned_json, write_json
 from workers.home import transduce_home

@@ -1,19 +1,16 @@
 """Which MLflow store is in use. The embedded one is opened directly, so it can be read with the stack down."""
 
 import os
-import re
 from pathlib import Path
 
 from filelock import FileLock
 
+from orchestrator.credentials import without_credentials
 from orchestrator.tracking.relocation import relocate
 from workers.home import transduce_home
 
 EXPERIMENT = "transduce"
 SQLITE = "sqlite:///"
-# A database's password may hold a slash. Digits before one are a port.
-USER_AND_PASSWORD = re.compile(r"//(?:[^/\s]*|[^/\s:\[]+:(?!\d+/)[^\s@]*)@")
-SECRET_PARAMETER = re.compile(r"(?i)(passw(or)?d|pwd|secret|token|(api|access)[_-]?key|signature|odbc_connect)=")
 
 
 def users_tracking_uri() -> str | None:
@@ -66,13 +63,3 @@ def mlflow_url(embedded_url: str | None) -> str | None:
     """Where a person finds the runs."""
     uri = users_tracking_uri()
     return without_credentials(uri) if uri else embedded_url
-
-
-def without_credentials(text: str) -> str:
-    """Takes user names and passwords out of every URI in it."""
-
-    def harmless_part(query: re.Match[str]) -> str:
-        kept = [parameter for parameter in query[1].split("&") if not SECRET_PARAMETER.search(parameter)]
-        return f"?{'&'.join(kept)}" if kept else ""
-
-    return re.sub(r"\?(\S+)", harmless_part, USER_AND_PASSWORD.sub("//", text))

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
+from orchestrator.credentials import without_credentials
 from orchestrator.tracking import is_mlflow_error
-from orchestrator.tracking.location import users_tracking_uri, without_credentials
+from orchestrator.tracking.location import users_tracking_uri
 
 Result = TypeVar("Result")
 

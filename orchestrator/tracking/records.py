@@ -14,9 +14,10 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
+from orchestrator.credentials import without_credentials
 from orchestrator.tracking.clock import opening_tags, seconds_at_work
 from orchestrator.tracking.homes import with_model_here
-from orchestrator.tracking.location import EXPERIMENT, tracking_uri, without_credentials
+from orchestrator.tracking.location import EXPERIMENT, tracking_uri
 from orchestrator.tracking.patience import PatientClient
 from orchestrator.tracking.upgrades import upgraded
 from orchestrator.validation import flattened

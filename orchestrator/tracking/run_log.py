@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from orchestrator.tracking.location import without_credentials
+from orchestrator.credentials import without_credentials
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.reporting import Event, Reporter, event
 from workers.training.plan import Observer

@@ -13,10 +13,10 @@ from starlette.responses import PlainTextResponse
 
 from orchestrator import credentials, entrypoints
 from orchestrator.cluster import is_users_cluster, remember_cluster, running_cluster
+from orchestrator.credentials import without_credentials
 from orchestrator.stack import crashes
 from orchestrator.stack.accounts import OwnerOnly, account_of
 from orchestrator.stack.services import dashboard_service
-from orchestrator.tracking.location import without_credentials
 from tests.orchestrator.outsider import NOBODY, needs_root, outsiders_socket, status_for_outsider
 from tests.orchestrator.serving.local import serving
 from workers.home import transduce_home

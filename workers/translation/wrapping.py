@@ -150,6 +150,9 @@ class LineGroups:
         if is_verse and (len(chain) > 2 or len(self._words(chain[0])) <= MIN_SENTENCE_WORDS):
             return False
         if not self._is_finished(chain[-1]):
+            # A German line may end in "das" as a pronoun, and a capital after it may be a noun's or a sentence's.
+            if self._lexicon.capitalises_nouns and all(self._words(line)[0].istitle() for line in chain[1:]):
+                return False
             return not first.islower() and _Break.SURE in breaks and _Break.MAYBE not in breaks
         if _Break.SURE in breaks or self._since_wrap < REMEMBERED_LINES:
             return True

@@ -56,6 +56,7 @@ def test_a_cell_without_words_is_copied(literate, cell):
         ("I see three hundred dogs.", "Ich sehe dreihundert Hunde."),
         ("I see two million dogs.", "Ich sehe zwei Millionen Hunde."),
         ("I see two million dogs.", "Ich sehe 2 Millionen Hunde."),
+        ("It has five million people.", "Es hat fünf Millionen Einwohner."),
         ("I see two dozen dogs.", "Ich sehe zwei Dutzend Hunde."),
         ("I see hundreds of dogs.", "Ich sehe Hunderte Hunde."),
         ("I see a hundred dogs.", "Ich sehe hundert Hunde."),

@@ -50,6 +50,11 @@ def test_lists_captions_and_labels_stay_apart(text):
     assert [group for line in lines for group in groups.add(line)] + groups.flush() == [[line] for line in lines]
 
 
+def test_a_german_line_that_ends_in_a_pronoun_stays_apart(literate):
+    text = "Ich weiß nicht, woher weißt du das\nSprich morgen mit mir"
+    assert len(literate(str, "de", "en").plan(TextRequest(text)).segments) == 2
+
+
 @given(st.permutations(ENGLISH), st.sampled_from([str, str.lower, str.upper]), st.randoms(use_true_random=False))
 def test_a_file_of_one_sentence_a_line_is_never_joined(literate, sentences, case, random):
     lines = [case(sentence.rstrip(".") + random.choice(["", "."])) for sentence in sentences]

@@ -204,7 +204,9 @@ class Numerals:
         rounds = [self.spellings(str(value)) for value in (*range(100, 1000, 100), 1000)]
         large = {*self.scales, *(form for forms in rounds for form in forms)}
         start = rf"(?<!{LETTER})" if self.language.is_spaced else ""
-        joined = r"\L<large>(?:[\s\-]?(?:(?:and|und|y|e)\s?(?=\L<small>))?(?:\L<large>|\L<small>)){0,12}"
+        part = r"(?:(?:and|und|y|e)\s?(?=\L<small>))?(?:\L<large>|\L<small>)"
+        # Not the "ein" of "fünf Millionen Einwohner".
+        joined = rf"\L<large>(?:(?:[\s\-]?{part}){{1,12}}(?!{LETTER})|(?:{part}){{0,12}})"
         return regex.compile(rf"(?ipV1-f){start}(?:(?:\L<small>[\s\-]?)?{joined}|\L<small>)", small=small, large=large)
 
 
