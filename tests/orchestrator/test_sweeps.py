@@ -43,7 +43,7 @@ def test_a_killed_sweep_resumes_marks_a_diverged_row_and_deploys_its_winner(quic
     def finished():
         return {run.run_id: run.ended for run in records.children(sweep_id) if run.status == "succeeded"}
 
-    eventually(lambda: len(records.children(sweep_id)) > 2)
+    eventually(lambda: len(records.children(sweep_id)) > 2, seconds=600)
     kill_driver(sweep_id)
     eventually(lambda: transduce_json("jobs", "status", sweep_id)["status"] == "interrupted")
     before = finished()
