@@ -200,6 +200,11 @@ def running_cluster(address: str | None = None) -> Cluster | None:
     return embedded_cluster()
 
 
+def cluster_at(address: str | None) -> Cluster | None:
+    """No address means the embedded stack, whatever RAY_ADDRESS says: inside a job, Ray sets that for itself."""
+    return running_cluster(address) if address else embedded_cluster()
+
+
 def embedded_cluster() -> Cluster | None:
     stack = EmbeddedStack()
     url = stack.url("ray")

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from orchestrator.cluster import embedded_cluster, running_cluster
+from orchestrator.cluster import cluster_at
 from orchestrator.credentials import without_credentials
 from orchestrator.gate import Gate, Verdict
 from orchestrator.models import LocatedModel, recorded_model
@@ -74,12 +74,9 @@ def promote(
 
 
 def serving_engine(address: str | None) -> str:
-    """The running endpoint's, or that of the one that will be restored, or else what `transduce serve` would take.
-
-    No address means the embedded stack. Inside a job, RAY_ADDRESS is Ray's own and says nothing of the endpoint.
-    """
+    """The running endpoint's, or that of the one that will be restored, or else what `transduce serve` would take."""
     with suppress(BadInput, WorkFailed):
-        if (cluster := running_cluster(address) if address else embedded_cluster()) and (url := endpoint_url(cluster)):
+        if (cluster := cluster_at(address)) and (url := endpoint_url(cluster)):
             for model in served_models(url) or []:
                 if model["target"] != TREE and not model["notice"]:  # either has PyTorch whatever was asked for
                     return str(model["engine"])

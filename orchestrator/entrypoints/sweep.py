@@ -10,7 +10,7 @@ import torch
 
 import workers
 from orchestrator import credentials
-from orchestrator.cluster import embedded_cluster, running_cluster
+from orchestrator.cluster import cluster_at
 from orchestrator.datasets import prepared_data
 from orchestrator.job import Job
 from orchestrator.models import locate_model
@@ -79,7 +79,7 @@ def _test_scores(records: Records, job: Job, run_id: str) -> dict[str, Any] | No
 def _release(records: Records, sweep_id: str, name: str, serve: bool) -> None:
     promote_delivered(records, sweep_id, name)
     address = address_of(records.get(sweep_id))
-    if serve and (cluster := running_cluster(address) if address else embedded_cluster()):
+    if serve and (cluster := cluster_at(address)):
         records.tag(sweep_id, phase="deploying")
         url = add_model(cluster, f"{name}@champion", lambda text: records.add_notice(sweep_id, text))
         records.add_notice(sweep_id, f"{name}@champion answers at {url}")
