@@ -11,8 +11,8 @@ import torch
 
 from model.config import SearchConfig, TransformerConfig
 from model.transformer import Transformer
-from workers.data.tokenizer import Tokenizer
-from workers.networks import save_model
+from workers.models.networks import save_model
+from workers.tokenizers.subwords import Tokenizer
 
 
 def save_counting_model(folder: Path, tokenizer: Tokenizer, output_tokens: int = 16, **shape: Any) -> Path:

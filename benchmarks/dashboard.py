@@ -19,9 +19,9 @@ from tabulate import tabulate
 
 from benchmarks.dashboard_store import fill
 from benchmarks.interleaving import hardware, ratios, spread, take_turns
-from jobs.connection import DASHBOARD_COMMAND, print_urls
-from orchestrator.cluster import embedded_cluster
-from orchestrator.stack.embedded import EmbeddedStack
+from jobs.commands.shared.connection import DASHBOARD_COMMAND, print_urls
+from orchestrator.cluster.embedded import EmbeddedStack
+from orchestrator.cluster.ray_api import embedded_cluster
 from orchestrator.tracking.records import Records
 
 DRAWN = "() => [...document.querySelectorAll('[data-chart]')].every((chart) => chart.querySelector('.trace'))"

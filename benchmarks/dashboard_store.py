@@ -7,14 +7,14 @@ import sqlite3
 from contextlib import closing
 from dataclasses import asdict
 
-from orchestrator.job import job_from
-from orchestrator.sweeps.config import Sweep, Variant
-from orchestrator.sweeps.results import build_report
-from orchestrator.tracking.location import SQLITE
+from orchestrator.kinds.sweep.sweep_results import build_report
+from orchestrator.spec.job import job_from
+from orchestrator.spec.sweep_spec import Sweep, Variant
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.store import SQLITE
 from orchestrator.tracking.winners import REPORT_FILE
-from workers.scoring import Measured
+from workers.metrics.scores import Measured
 
 JOB = {"data": {"name": "multi30k", "source": "en", "target": "de"}}
 DENSE_KEYS = ("loss", "learning_rate", "tokens_per_second")

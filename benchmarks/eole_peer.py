@@ -9,7 +9,7 @@ from typing import Any
 import sentencepiece
 
 from benchmarks.translation import multi30k
-from orchestrator.job import Job
+from orchestrator.spec.job import Job
 
 
 def eole_config(job: Job, tokenizer: Path, folder: Path) -> Path:

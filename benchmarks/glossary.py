@@ -22,10 +22,10 @@ from tabulate import tabulate
 
 from benchmarks.interleaving import hardware
 from workers.corpora.catalogue import resolve_data
-from workers.corpora.reading import read_pairs
-from workers.opening import open_translator
-from workers.scoring import score_corpus
-from workers.translation.glossary import Glossary
+from workers.corpora.reader import read_pairs
+from workers.metrics.scores import score_corpus
+from workers.tasks.predictors import open_translator
+from workers.text.glossary import Glossary
 from workers.translation.requests import TextRequest
 
 MIN_LETTERS = 4

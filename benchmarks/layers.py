@@ -19,7 +19,7 @@ from benchmarks.interleaving import Contender, hardware, take_turns
 from benchmarks.preparation import peak_megabytes
 from model.attention import SelfAttention
 from model.config import Architecture
-from model.packing import Layout
+from model.kernels.packing import Layout
 
 D_MODEL, HEADS, KERNEL, WINDOW = 512, 8, 3, 64
 # The paper's cost per layer, and the power of the length in it.

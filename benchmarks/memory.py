@@ -16,13 +16,13 @@ from tabulate import tabulate
 
 from benchmarks.interleaving import hardware
 from benchmarks.preparation import peak_megabytes
-from jobs.loading import load_job
+from jobs.files.job_files import load_job
 from model.config import TransformerConfig
-from orchestrator.cluster import JOB_SETTINGS
-from workers.data.batches import BatchPlan
-from workers.data.prepared import ID_TYPE, Side, writing_side
-from workers.training.config import TrainConfig
+from orchestrator.cluster.ray_api import JOB_SETTINGS
+from workers.dataset.batches import BatchPlan
+from workers.dataset.prepared import ID_TYPE, Side, writing_side
 from workers.training.estimate import worker_memory
+from workers.training.train_config import TrainConfig
 
 STEPS = 2
 # Fewer would hide that some stages keep a second gradient while they accumulate.
@@ -36,8 +36,8 @@ def take_steps(rank: int, rendezvous: Path, model: TransformerConfig, train: Tra
     import torch
     import torch.distributed as dist
 
+    from model.kernels.packing import Packed
     from model.loss import Objective
-    from model.packing import Packed
     from model.transformer import Transformer
     from workers.training.engine import MicroBatch, ShardedEngine
 

@@ -19,7 +19,7 @@ import httpx
 from tabulate import tabulate
 
 from benchmarks.interleaving import hardware
-from workers.corpora.lines import read_lines
+from workers.textfiles.lines import read_lines
 
 PROJECTED_PAIRS = 36_000_000
 DEV_PAIRS = 3000
@@ -38,9 +38,9 @@ def measure(folder: Path, on_ray: bool) -> dict[str, Any]:
     """Runs in the job's driver. CPU time is the driver's and its tasks', and leaves out Ray's own services."""
     import ray
 
-    from orchestrator.parallel import ray_mapper
-    from workers.data.config import DataConfig
-    from workers.data.preparation import prepare
+    from orchestrator.cluster.parallel import ray_mapper
+    from workers.dataset.data_config import DataConfig
+    from workers.dataset.preparation import prepare
 
     ray.init()
     usage: dict[int, tuple[float, float]] = {}  # of the other processes
@@ -81,9 +81,9 @@ def write_copies(files: list[Path], copies: int, folder: Path) -> None:
 
 
 def run_as_job(folder: Path, on_ray: bool) -> dict[str, Any]:
-    from orchestrator.cluster import JOB_SETTINGS, started_cluster
-    from orchestrator.code import CODE_ROOT
-    from orchestrator.stack.embedded import EmbeddedStack
+    from orchestrator.base.code_archive import CODE_ROOT
+    from orchestrator.cluster.embedded import EmbeddedStack
+    from orchestrator.cluster.ray_api import JOB_SETTINGS, started_cluster
 
     cluster, name = started_cluster(None), f"benchmark-{uuid.uuid4().hex}"
     if not cluster.embedded:

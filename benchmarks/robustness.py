@@ -15,11 +15,11 @@ import typer
 from tabulate import tabulate
 
 from benchmarks.interleaving import hardware, per_second, ratios, spread, take_turns
-from orchestrator.models import locate_model
+from orchestrator.tracking.model_folders import locate_model
 from workers.corpora.catalogue import resolve_data
-from workers.corpora.reading import read_pairs
-from workers.opening import open_translator
-from workers.scoring import score_corpus
+from workers.corpora.reader import read_pairs
+from workers.metrics.scores import score_corpus
+from workers.tasks.predictors import open_translator
 from workers.translation.requests import TextRequest
 from workers.translation.translator import Translator
 

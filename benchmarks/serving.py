@@ -18,16 +18,16 @@ from benchmarks.counting_model import save_counting_model
 from benchmarks.interleaving import hardware, per_second, spread, table, take_turns
 from benchmarks.serving_load import Answer, Client, ask_all, steady_load
 from benchmarks.translation import VOCABULARIES, multi30k
-from orchestrator.cluster import Cluster, started_cluster
-from orchestrator.serving.control import endpoint_health, serve_models, served_models
+from orchestrator.cluster.embedded import EmbeddedStack
+from orchestrator.cluster.ray_api import Cluster, started_cluster
+from orchestrator.serving.deploy.control import endpoint_health, serve_models, served_models
 from orchestrator.serving.settings import EndpointSettings
-from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.tracking.packaging import log_model
+from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
-from workers.data.tokenizer import Tokenizer
-from workers.opening import open_translator
-from workers.translation.engines import ENGINES
+from workers.engines import ENGINES
+from workers.tasks.predictors import open_translator
+from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextRequest
 
 CLIENTS = 32

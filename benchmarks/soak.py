@@ -17,13 +17,13 @@ from dataclasses import dataclass
 
 import psutil
 
-from jobs.loading import load_job
-from orchestrator.job import Job
-from orchestrator.models import locate_model
-from orchestrator.resumption import resume
-from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.stopping import stop_stack
-from orchestrator.submission import Submitted, submit_job
+from jobs.files.job_files import load_job
+from orchestrator.client.resumption import resume
+from orchestrator.client.submission import Submitted, submit_job
+from orchestrator.cluster.embedded import EmbeddedStack
+from orchestrator.cluster.job_stops import stop_stack
+from orchestrator.spec.job import Job
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from workers.training.checkpoints import CheckpointStore
 

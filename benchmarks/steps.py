@@ -15,15 +15,15 @@ import torch.distributed as dist
 
 from benchmarks.interleaving import Contender, hardware, table, take_turns
 from benchmarks.plain_loop import PlainLoop, Sentences
-from jobs.loading import load_job
+from jobs.files.job_files import load_job
 from model.config import TransformerConfig
+from model.kernels.packing import Packed
 from model.loss import Objective
-from model.packing import Packed
 from model.transformer import Transformer
-from orchestrator.job import Job
-from workers.data.batches import BatchPlan
-from workers.data.preparation import prepare
-from workers.data.prepared import PreparedData
+from orchestrator.spec.job import Job
+from workers.dataset.batches import BatchPlan
+from workers.dataset.preparation import prepare
+from workers.dataset.prepared import PreparedData
 
 # One step's micro-batches of sources and targets.
 Batch = list[tuple[Sentences, Sentences]]

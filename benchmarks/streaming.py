@@ -13,8 +13,8 @@ from tabulate import tabulate
 from benchmarks.counting_model import save_counting_model
 from benchmarks.interleaving import hardware
 from benchmarks.translation import multi30k
-from workers.data.tokenizer import Tokenizer
-from workers.translation.engines import ENGINES
+from workers.engines import ENGINES
+from workers.tokenizers.subwords import Tokenizer
 
 SHAPE = {"encoder_layers": 1, "decoder_layers": 1, "d_model": 64, "d_ff": 64, "heads": 1}
 # A child's peak starts from its parent's, so a small process stands between this one and the command.

@@ -20,14 +20,14 @@ from benchmarks.interleaving import Contender, hardware, per_second, ratios, spr
 from benchmarks.plain_loop import PlainLoop
 from benchmarks.soak import processes_showing, stack_processes
 from benchmarks.steps import PLAIN, Batch, first_batches, stepping
-from jobs.loading import load_job
-from model.products import product
-from orchestrator.job import Job
-from orchestrator.stopping import stop_stack
-from orchestrator.submission import submit_job
+from jobs.files.job_files import load_job
+from model.kernels.products import product
+from orchestrator.client.submission import submit_job
+from orchestrator.cluster.job_stops import stop_stack
+from orchestrator.spec.job import Job
 from orchestrator.tracking.records import Records
-from workers.data.preparation import prepare
-from workers.data.tokenizer import TOKENIZER_FILE
+from workers.dataset.preparation import prepare
+from workers.tokenizers.subwords import TOKENIZER_FILE
 
 ONE, TWO, EOLE = "1 worker", "2 workers, ZeRO-2", "Eole"
 LAYOUTS = {TWO: ["train.workers=2", "train.zero_stage=2"], ONE: ["train.workers=1"]}

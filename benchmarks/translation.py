@@ -17,10 +17,10 @@ from benchmarks.counting_model import save_counting_model
 from benchmarks.interleaving import hardware, per_second, table, take_turns
 from jobs.commands.export import export
 from workers.corpora.catalogue import resolve_data
-from workers.corpora.reading import read_pairs
-from workers.data.tokenizer import TOKENIZER_FILE, Tokenizer
-from workers.opening import open_translator
-from workers.translation.engines import ENGINES
+from workers.corpora.reader import read_pairs
+from workers.engines import ENGINES
+from workers.tasks.predictors import open_translator
+from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer
 
 # From texts and a batch size to translations.
 Translate = Callable[[list[str], int], list[str]]

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import uvicorn
 
-from dashboards.app import create_app
-from dashboards.sources import Away
-from orchestrator.serving.access import OPT_OUT_FLAG, check_exposure, users_key_digest
-from orchestrator.stack.accounts import OwnerOnly
-from orchestrator.stack.processes import LOOPBACK
-from workers.errors import BadInput
+from dashboards.web.app import create_app
+from dashboards.web.sources import Away
+from orchestrator.base.access import OPT_OUT_FLAG, check_exposure, users_key_digest
+from orchestrator.base.accounts import OwnerOnly
+from orchestrator.base.processes import LOOPBACK
+from workers.base.errors import BadInput
 
 # A page would rather say that MLflow is away, and ask again, than wait out its client's retries.
 IMPATIENT_MLFLOW = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}

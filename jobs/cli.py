@@ -9,22 +9,22 @@ from jobs.commands import (
     clean,
     compare,
     data,
+    evaluate,
     export,
     jobs,
     parse,
+    promote,
     quickstart,
-    registry,
-    scoring,
-    serving,
+    serve,
     stack,
     sweep,
     train,
     translate,
 )
-from jobs.console import say
-from orchestrator.credentials import without_credentials
+from jobs.terminal.console import say
+from orchestrator.base.credentials import without_credentials
 from orchestrator.tracking import is_mlflow_error
-from workers.errors import BadInput, WorkFailed
+from workers.base.errors import BadInput, WorkFailed
 
 app = typer.Typer(
     help="From parallel text to a served translation model. Start with `transduce quickstart`.",
@@ -42,14 +42,14 @@ for command in (
     sweep.sweep,
     sweep.report,
     compare.compare,
-    registry.promote,
-    registry.rollback,
-    serving.serve,
+    promote.promote,
+    promote.rollback,
+    serve.serve,
     translate.translate,
     parse.parse,
     attention.attention,
-    scoring.evaluate,
-    scoring.score,
+    evaluate.evaluate,
+    evaluate.score,
     export.export,
     clean.clean,
 ):

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from model.cache import LayerCache
 from model.config import Architecture
-from model.packing import Layout
-from model.products import Linear
-from model.ragged import attend_ragged, has_kernel
+from model.kernels.packing import Layout
+from model.kernels.products import Linear
+from model.kernels.ragged import attend_ragged, has_kernel
 from model.window import attend_within
 
 # On a CPU the fused kernel has a fixed cost for each head of each row, which a beam's few queries do not repay.

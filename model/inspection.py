@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from model.attention import Attention, CrossAttention, SelfAttention, split_heads
-from model.packing import Packed
+from model.kernels.packing import Packed
 from model.transformer import Transformer
 from model.window import band
 

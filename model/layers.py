@@ -8,7 +8,7 @@ from model.attention import CrossAttention, Memory, RaggedMemory, SelfAttention,
 from model.cache import LayerCache
 from model.config import Architecture
 from model.dropout import dropout
-from model.packing import Layout
+from model.kernels.packing import Layout
 
 # The paper gives no epsilon; this is the authors' own code's.
 NORM_EPSILON = 1e-6

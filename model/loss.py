@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from model.packing import Packed
-from model.products import ROW_MULTIPLE, product, product_over_rows
+from model.kernels.packing import Packed
+from model.kernels.products import ROW_MULTIPLE, product, product_over_rows
 from model.transformer import Transformer
 
 # On a CPU a chunk should stay in cache; on a GPU it should fill the device.

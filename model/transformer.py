@@ -13,10 +13,10 @@ from model.attention import Memory, RaggedMemory, projection
 from model.cache import LayerCache
 from model.config import TransformerConfig
 from model.dropout import dropout
+from model.kernels.packing import Layout, Packed
+from model.kernels.products import filler_rows
 from model.layers import DecoderLayer, EncoderLayer, layer_norm
-from model.packing import Layout, Packed
 from model.positions import position_encoding
-from model.products import filler_rows
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from orchestrator.submission import Submitted
+    from orchestrator.client.submission import Submitted
 
 __all__ = ["submit"]
 
@@ -16,8 +16,8 @@ def submit(
     # Imported late, so that reading a job file does not wait for MLflow.
     from pathlib import Path
 
-    from orchestrator.job import job_from
-    from orchestrator.paths import with_absolute_paths
-    from orchestrator.submission import submit_job
+    from orchestrator.client.submission import submit_job
+    from orchestrator.spec.job import job_from
+    from orchestrator.spec.job_paths import with_absolute_paths
 
     return submit_job(job_from(with_absolute_paths(job, Path.cwd())), address, register, force=force)

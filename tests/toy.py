@@ -6,8 +6,8 @@ import torch
 
 from model import Transformer, TransformerConfig
 from model.config import SearchConfig
-from workers.data.tokenizer import Tokenizer
-from workers.networks import save_model
+from workers.models.networks import save_model
+from workers.tokenizers.subwords import Tokenizer
 
 NUMBERS = {"one": "eins", "two": "zwei", "three": "drei", "four": "vier", "five": "fünf", "six": "sechs"}
 SHAPE = {"encoder_layers": 1, "decoder_layers": 1, "d_model": 32, "d_ff": 48, "heads": 2}

@@ -5,11 +5,11 @@ from dataclasses import replace
 import torch
 from safetensors.torch import load_file
 
-from orchestrator.job import job_from
+from orchestrator.spec.job import job_from
 from tests.toy import toy_job
-from workers.data.preparation import prepare
-from workers.locations import Location
-from workers.parsing.vocabulary import TreeVocabulary
+from workers.base.locations import Location
+from workers.dataset.preparation import prepare
+from workers.tokenizers.tree_vocabulary import TreeVocabulary
 from workers.training.plan import Observer, TrainingPlan
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from model import Transformer, TransformerConfig
 from model.config import SearchConfig
 from tests.toy import SHAPE
-from workers.data.tokenizer import Tokenizer
-from workers.networks import save_model
-from workers.parsing.treebanks import read_tree_pairs
-from workers.parsing.vocabulary import TreeVocabulary, control_symbols
+from workers.corpora.treebanks import read_tree_pairs
+from workers.models.networks import save_model
+from workers.tokenizers.subwords import Tokenizer
+from workers.tokenizers.tree_vocabulary import TreeVocabulary, control_symbols
 
 WORDS = st.text("abcXY-.,'é\u00a0\u2581<>*狗🙂", min_size=1, max_size=5)
 # A word, or a label with its children.

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from jobs.console import JsonOption, print_json, results, say
-from jobs.models import open_translator
-from jobs.options import Alpha, Beam, Device, Model
-from workers.errors import BadInput
+from jobs.commands.shared.model_argument import open_translator
+from jobs.commands.shared.options import Alpha, Beam, Device, Model
+from jobs.terminal.console import JsonOption, print_json, results, say
+from workers.base.errors import BadInput
 
 
 def attention(
@@ -23,11 +23,17 @@ def attention(
     """Translate TEXT, and write its attention as a page to explore. Needs no cluster."""
     if output.suffix.lower() not in (".html", ".htm") or output.is_dir() or not output.absolute().parent.is_dir():
         raise BadInput(f"--output {output} must be an .html file in a folder that exists. The page exports SVG.")
-    from dashboards.attention import attention_file, attention_view, plan_of, sentences_as_read, sentences_of
-    from orchestrator.models import locate_model
-    from workers.translation.assembly import assemble
-    from workers.translation.defaults import BATCH_SIZE
+    from dashboards.reports.attention_explorer import (
+        attention_file,
+        attention_view,
+        plan_of,
+        sentences_as_read,
+        sentences_of,
+    )
+    from orchestrator.tracking.model_folders import locate_model
+    from workers.engines.defaults import BATCH_SIZE
     from workers.translation.requests import TextRequest
+    from workers.translation.target.assembly import assemble
 
     located = locate_model(model)
     translator = open_translator(located.folder, device)

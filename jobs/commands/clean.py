@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
-from jobs.console import JsonOption, print_json, results, say
+from jobs.terminal.console import JsonOption, print_json, results, say
 
 
 def clean(
@@ -14,9 +14,9 @@ def clean(
     as_json: JsonOption = False,
 ) -> None:
     """Free the disk space in TRANSDUCE_HOME that no job, version or resume needs."""
-    from orchestrator import cleaning
+    from orchestrator.client import cleanup
 
-    done = cleaning.clean(dry_run)
+    done = cleanup.clean(dry_run)
     total = sum(waste.bytes for waste in done.removed)
     if as_json:
         print_json({"bytes": total} | asdict(done))

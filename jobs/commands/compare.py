@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from jobs.commands import data as reading
-from jobs.commands.scoring import read_test_set
-from jobs.console import JsonOption, say
-from jobs.models import open_model
-from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
-from workers.errors import BadInput
-from workers.tasks import TREE, task_of
-from workers.translation.defaults import BATCH_SIZE
+from jobs.commands.evaluate import read_test_set
+from jobs.commands.shared.model_argument import open_model
+from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
+from jobs.terminal.console import JsonOption, say
+from workers.base.errors import BadInput
+from workers.base.tasks import TREE, task_of
+from workers.engines.defaults import BATCH_SIZE
 
 if TYPE_CHECKING:
-    from workers.corpora.config import ReadOptions
+    from workers.corpora.corpus_config import ReadOptions
 
 
 def compare(
@@ -50,13 +50,13 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say which of two models, or two files of their output, is better on a test set. Needs no cluster."""
-    from jobs.reporting import print_report
-    from jobs.tree_scores import read_predictions
-    from orchestrator.models import locate_model
-    from workers.comparison import UNCLEAR, Outputs, compare_systems
-    from workers.corpora.lines import read_lines
-    from workers.language import Language
-    from workers.scoring import is_better
+    from jobs.terminal.comparison_output import print_report
+    from jobs.terminal.tree_scores import read_predictions
+    from orchestrator.tracking.model_folders import locate_model
+    from workers.base.language import Language
+    from workers.metrics.comparison import UNCLEAR, Outputs, compare_systems
+    from workers.metrics.scores import is_better
+    from workers.textfiles.lines import read_lines
 
     models = {name: locate_model(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
     abouts = [model.description for model in models.values()]
@@ -76,7 +76,7 @@ def compare(
 
     def outputs(name: str) -> Outputs:
         if name in models:
-            from workers.evaluation import measure
+            from workers.tasks.evaluation import measure
 
             opened = open_model(models[name].folder, device, engine)
             return Outputs.of(measure(opened, pairs, opened.search_config(beam, alpha), batch_size))
@@ -108,8 +108,8 @@ def _test_set(
     data: list[str], source: str | None, target: str | None, options: "ReadOptions", only_files: bool
 ) -> list[tuple[str, str]]:
     from workers.corpora.catalogue import resolve_data
-    from workers.corpora.lines import read_lines
-    from workers.corpora.reading import holds_both_sides
+    from workers.corpora.reader import holds_both_sides
+    from workers.textfiles.lines import read_lines
 
     if source and target == TREE:
         return read_test_set(resolve_data(data, source, target), source, target, options)

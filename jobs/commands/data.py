@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jobs.console import JsonOption, print_json, results, say
+from jobs.terminal.console import JsonOption, print_json, results, say
+from workers.base.errors import BadInput
 from workers.corpora.mends import described, skipped_and_mended
-from workers.errors import BadInput
 
 if TYPE_CHECKING:
-    from workers.corpora.config import ReadOptions
+    from workers.corpora.corpus_config import ReadOptions
 
 app = typer.Typer(help="Inspect and convert corpora.", no_args_is_help=True)
 
@@ -53,7 +53,7 @@ ReferenceOption = Annotated[str | None, _reading_flag("--reference", "Whose tran
 
 def read_options(context: typer.Context) -> "ReadOptions":
     """The reading flags of the running command. Each parameter must be named like its field of ReadOptions."""
-    from workers.corpora.config import ReadOptions
+    from workers.corpora.corpus_config import ReadOptions
 
     given = {name: context.params.get(name) for name in ReadOptions.model_fields}
     if given["columns"] is not None:
@@ -94,9 +94,9 @@ def inspect(
 ) -> None:
     """Report what each cleaning rule would drop, the lengths, and signs of misalignment or wrong languages."""
     from workers.corpora.catalogue import resolve_data
-    from workers.corpora.config import CleaningRules
-    from workers.corpora.reading import read_pairs
-    from workers.corpora.screening import Screening
+    from workers.corpora.corpus_config import CleaningRules
+    from workers.corpora.reader import read_pairs
+    from workers.corpora.screen import Screening
 
     options = read_options(context)
     rules = _validated(CleaningRules, {"max_length_ratio": max_length_ratio})
@@ -135,10 +135,10 @@ def export(
     reference: ReferenceOption = None,
 ) -> None:
     """Print the pairs as they are read, as JSON Lines of source and target. Pairs with an empty side are left out."""
+    from workers.base.pair import has_empty_side
     from workers.corpora.catalogue import resolve_data
-    from workers.corpora.checks.language import LanguageCheck
-    from workers.corpora.pair import has_empty_side
-    from workers.corpora.reading import read_pairs
+    from workers.corpora.checks.wrong_language import LanguageCheck
+    from workers.corpora.reader import read_pairs
 
     options = read_options(context)
     counts: Counter[str] = Counter()

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from jobs.console import results
-from jobs.models import open_translator
-from jobs.options import Model
-from workers.errors import BadInput
+from jobs.commands.shared.model_argument import open_translator
+from jobs.commands.shared.options import Model
+from jobs.terminal.console import results
+from workers.base.errors import BadInput
 
 
 def export(
@@ -17,7 +17,7 @@ def export(
     runtime: Annotated[Literal["ctranslate2"], typer.Option("--format", help="The runtime.")] = "ctranslate2",
 ) -> None:
     """Write a model and its tokenizer for another runtime."""
-    from orchestrator.models import locate_model
+    from orchestrator.tracking.model_folders import locate_model
 
     located = locate_model(model)
     destination = folder.resolve()
@@ -28,9 +28,9 @@ def export(
     if destination == Path.cwd():
         raise BadInput("The export would replace the current folder. Name a new folder in it.")
 
-    from workers.data.tokenizer import TOKENIZER_FILE
-    from workers.files import atomic_folder
-    from workers.translation.engines.conversion import NotConvertible, convert
+    from workers.base.files import atomic_folder
+    from workers.engines.ctranslate_format import NotConvertible, convert
+    from workers.tokenizers.subwords import TOKENIZER_FILE
 
     translator = open_translator(located.folder, "cpu")
     try:

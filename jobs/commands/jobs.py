@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jobs.console import JsonOption, print_json, results, say
-from jobs.options import Address, Detach, JobId, Overrides
-from workers.tasks import described
+from jobs.commands.shared.options import Address, Detach, JobId, Overrides
+from jobs.terminal.console import JsonOption, print_json, results, say
+from workers.base.tasks import described
 
 if TYPE_CHECKING:
-    from orchestrator.submission import Submitted
+    from orchestrator.client.submission import Submitted
 
 app = typer.Typer(help="Manage submitted jobs.", no_args_is_help=True)
 
 
 def _job(job_id: str) -> "Submitted":
-    from orchestrator.submission import Submitted
+    from orchestrator.client.submission import Submitted
     from orchestrator.tracking.records import Records
 
     return Submitted(Records(), job_id)
@@ -29,7 +29,7 @@ def list_jobs(
     as_json: JsonOption = False,
 ) -> None:
     """List jobs."""
-    from orchestrator.status import recent_jobs
+    from orchestrator.cluster.job_status import recent_jobs
 
     jobs = recent_jobs(limit)
     if as_json:
@@ -52,7 +52,7 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show how a job stands."""
-    from jobs.following import follow_to_result, print_record
+    from jobs.terminal.job_progress import follow_to_result, print_record
 
     if follow:
         follow_to_result(_job(job_id), as_json)
@@ -73,7 +73,7 @@ def stop(
     as_json: JsonOption = False,
 ) -> None:
     """Stop a job, keeping its checkpoints."""
-    from jobs.following import print_record
+    from jobs.terminal.job_progress import print_record
 
     job = _job(job_id)
     job.stop(force)
@@ -89,10 +89,10 @@ def resume(
     as_json: JsonOption = False,
 ) -> None:
     """Continue a job from its last checkpoint, or from the start if it has none."""
-    from jobs.connection import connect
-    from jobs.following import see_through
-    from jobs.loading import parse_overrides
-    from orchestrator import resumption
+    from jobs.commands.shared.connection import connect
+    from jobs.files.job_files import parse_overrides
+    from jobs.terminal.job_progress import see_through
+    from orchestrator.client import resumption
 
     changes = parse_overrides(overrides or [])
     see_through(resumption.resume(job_id, changes.values, changes.origins, address, connect), detach, as_json)

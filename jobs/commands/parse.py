@@ -10,13 +10,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from jobs.console import say
-from jobs.line_input import WINDOW_BATCHES, opened, windows
-from jobs.models import open_model, search_for
-from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
-from workers.errors import BadInput
-from workers.parsing.results import Parse
-from workers.translation.defaults import BATCH_SIZE
+from jobs.commands.shared.model_argument import open_model, search_for
+from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model
+from jobs.files.line_input import WINDOW_BATCHES, opened, windows
+from jobs.terminal.console import say
+from workers.base.errors import BadInput
+from workers.engines.defaults import BATCH_SIZE
+from workers.parsing.parses import Parse
 
 # --keep ranks this many lines at a time, so that memory stays flat.
 RANKED_LINES = 1000
@@ -47,8 +47,8 @@ def parse(
     as_json = format == "json" or n_best is not None
     if keep is not None and (as_json or not 0 < keep <= 1):
         raise BadInput("--keep takes a share above 0 and at most 1, and prints brackets. JSON has each `confidence`.")
-    from orchestrator.models import locate_model
-    from workers.corpora.lines import lines_of
+    from orchestrator.tracking.model_folders import locate_model
+    from workers.textfiles.lines import lines_of
 
     located = locate_model(model)
     if located.description.task != "parsing":

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jobs.console import JsonOption, print_json, results, say
-from jobs.options import Address
-from workers.errors import WorkFailed
+from jobs.commands.shared.options import Address
+from jobs.terminal.console import JsonOption, print_json, results, say
+from workers.base.errors import WorkFailed
 
 if TYPE_CHECKING:
-    from orchestrator.job import Job
+    from orchestrator.spec.job import Job
 
 SYNTHETIC_SENTENCES = (
     "The dog sees the cat.",
@@ -35,7 +35,7 @@ def quickstart(
     as_json: JsonOption = False,
 ) -> None:
     """Run the whole path: train on 2 sharded workers, register, serve, and query."""
-    from jobs.loading import load_job
+    from jobs.files.job_files import load_job
 
     job = load_job("quickstart" if data == "synthetic" else "cpu-quick", [f"data.name={json.dumps(data)}", *SHARDED])
     if exit_after and _serves_other_models(f"{data}-en-de"):
@@ -54,8 +54,8 @@ def quickstart(
 
 
 def _serves_other_models(name: str) -> bool:
-    from orchestrator.cluster import embedded_cluster
-    from orchestrator.serving.record import served_references
+    from orchestrator.cluster.ray_api import embedded_cluster
+    from orchestrator.serving.deploy.served_record import served_references
 
     others = [each for each in served_references() if re.split("[@/]", each)[0] != name]
     return bool(others and embedded_cluster())
@@ -63,7 +63,7 @@ def _serves_other_models(name: str) -> bool:
 
 def _stop_unless_busy() -> None:
     from jobs.commands.stack import down
-    from orchestrator.status import recent_jobs
+    from orchestrator.cluster.job_status import recent_jobs
 
     if any(job["status"] == "running" for job in recent_jobs(1000)):
         say("Other jobs are running, so the stack stays up. `transduce down` stops it, and them.")
@@ -72,15 +72,15 @@ def _stop_unless_busy() -> None:
 
 
 def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: bool) -> None:
-    from jobs.connection import connect, print_urls, urls
-    from jobs.following import follow, print_status, raise_unless_succeeded
-    from orchestrator.serving.access import KEY_VARIABLE, users_key
-    from orchestrator.serving.control import add_model
-    from orchestrator.status import describe
-    from orchestrator.submission import submit_job
+    from jobs.commands.shared.connection import connect, print_urls, urls
+    from jobs.terminal.job_progress import follow, print_status, raise_unless_succeeded
+    from orchestrator.base.access import KEY_VARIABLE, users_key
+    from orchestrator.client.submission import submit_job
+    from orchestrator.cluster.job_status import describe
+    from orchestrator.serving.deploy.control import add_model
     from workers.corpora.catalogue import CATALOGUE, catalogue_files
-    from workers.corpora.reading import read_pairs
-    from workers.scoring import score_corpus
+    from workers.corpora.reader import read_pairs
+    from workers.metrics.scores import score_corpus
 
     name = f"{data}-en-de"
     say(f"Corpus {data}: {CATALOGUE[data].description}")
@@ -120,7 +120,7 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
 def _ask(endpoint: str, model: str, sentences: list[str]) -> list[str]:
     import httpx
 
-    from orchestrator.serving.access import users_key
+    from orchestrator.base.access import users_key
 
     # The references are line by line, as `evaluate` takes them.
     fields = {"source": "en", "target": "de", "model": model, "split_sentences": False, "api_key": users_key()}

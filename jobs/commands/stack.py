@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from jobs.console import JsonOption, print_json, results, say
-from jobs.options import Address
-from workers.errors import BadInput
+from jobs.commands.shared.options import Address
+from jobs.terminal.console import JsonOption, print_json, results, say
+from workers.base.errors import BadInput
 
 
 def up(
@@ -20,7 +20,7 @@ def up(
     as_json: JsonOption = False,
 ) -> None:
     """Start the dashboard, and an embedded Ray and MLflow unless you bring your own."""
-    from jobs.connection import bring_up
+    from jobs.commands.shared.connection import bring_up
 
     bring_up(address, host.strip("[]") or "0.0.0.0", unauthenticated)
     status(address, as_json)
@@ -28,9 +28,9 @@ def up(
 
 def status(address: Address = None, as_json: JsonOption = False) -> None:
     """Show what is running, and where."""
-    from jobs.connection import print_urls, urls
-    from orchestrator.cluster import running_cluster
-    from orchestrator.serving.control import served_models
+    from jobs.commands.shared.connection import print_urls, urls
+    from orchestrator.cluster.ray_api import running_cluster
+    from orchestrator.serving.deploy.control import served_models
 
     cluster = running_cluster(address)
     found = urls(cluster)
@@ -48,7 +48,7 @@ def status(address: Address = None, as_json: JsonOption = False) -> None:
 
 
 def _say_what_is_missing(is_up: bool, is_answering: bool) -> None:
-    from orchestrator.serving.record import remembered
+    from orchestrator.serving.deploy.served_record import remembered
 
     try:
         members = served.members if (served := remembered()) else ()
@@ -64,7 +64,7 @@ def _say_what_is_missing(is_up: bool, is_answering: bool) -> None:
 
 def down(as_json: JsonOption = False) -> None:
     """Stop the embedded stack. Runs, checkpoints and models stay, and `up` serves again what was served."""
-    from orchestrator.stopping import stop_stack
+    from orchestrator.cluster.job_stops import stop_stack
 
     was_running, stopped = stop_stack()
     for job_id in stopped:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from jobs.console import JsonOption, print_json, results, say
-from jobs.options import Address, Detach, Format, Overrides, Plot
+from jobs.commands.shared.options import Address, Detach, Format, Overrides, Plot
+from jobs.terminal.console import JsonOption, print_json, results, say
 
 
 def sweep(
@@ -17,18 +17,18 @@ def sweep(
     as_json: JsonOption = False,
 ) -> None:
     """Submit an ablation or a search, and follow it. Overrides reach every trial."""
-    from jobs.sweep_loading import load_sweep
+    from jobs.files.sweep_files import load_sweep
 
     loaded, jobs = load_sweep(sweep, overrides or [])
     if not dry_run:
-        from jobs.connection import connect
-        from jobs.following import see_through
-        from orchestrator.submission import submit_sweep
+        from jobs.commands.shared.connection import connect
+        from jobs.terminal.job_progress import see_through
+        from orchestrator.client.submission import submit_sweep
 
         see_through(submit_sweep(loaded, jobs, address, connect), detach, as_json)
         return
-    from dashboards.tables import plan_table
-    from orchestrator.sweeps.planning import planned_rows
+    from dashboards.reports.tables import plan_table
+    from orchestrator.spec.variants import planned_rows
 
     rows = planned_rows(loaded, jobs)
     if as_json:
@@ -48,6 +48,6 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Print a sweep's table: each variant's difference from the baseline, and whether it is more than noise."""
-    from jobs.reporting import print_sweep
+    from jobs.terminal.comparison_output import print_sweep
 
     print_sweep(sweep_id, "json" if as_json else table, plot=plot)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jobs.console import JsonOption, print_json, results
-from jobs.options import Address, Detach, Overrides
+from jobs.commands.shared.options import Address, Detach, Overrides
+from jobs.terminal.console import JsonOption, print_json, results
 
 if TYPE_CHECKING:
     from model.config import TransformerConfig
-    from orchestrator.job import Job
+    from orchestrator.spec.job import Job
 
 
 def train(
@@ -30,15 +30,15 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Submit a training job and follow it."""
-    from jobs.loading import load_job
+    from jobs.files.job_files import load_job
 
     loaded = load_job(job, overrides or [])
     if dry_run:
         _print_dry_run(loaded, as_json)
         return
-    from jobs.connection import connect
-    from jobs.following import see_through
-    from orchestrator.submission import submit_job
+    from jobs.commands.shared.connection import connect
+    from jobs.terminal.job_progress import see_through
+    from orchestrator.client.submission import submit_job
 
     see_through(submit_job(loaded, address, register, connect, force), detach, as_json)
 
@@ -46,8 +46,8 @@ def train(
 def _print_dry_run(job: "Job", as_json: bool) -> None:
     import json
 
-    from orchestrator.preflight import check_inputs
-    from orchestrator.validation import flattened
+    from orchestrator.base.validation import flattened
+    from orchestrator.spec.preflight import check_inputs
 
     network = job.network_config(check_inputs(job, download=False))
     estimates = _estimates(job, network)

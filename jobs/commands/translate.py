@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from jobs.console import say
-from jobs.line_input import WINDOW_BATCHES, is_regular, opened, windows
-from jobs.models import open_translator, search_for
-from jobs.options import Alpha, BatchSize, Beam, Device, Engine, Model
-from workers.errors import BadInput
-from workers.translation.defaults import BATCH_SIZE
+from jobs.commands.shared.model_argument import open_translator, search_for
+from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model
+from jobs.files.line_input import WINDOW_BATCHES, is_regular, opened, windows
+from jobs.terminal.console import say
+from workers.base.errors import BadInput
+from workers.engines.defaults import BATCH_SIZE
 from workers.translation.results import Translation, by_line
 
 if TYPE_CHECKING:
-    from workers.translation.wrapping import LineGroups
+    from workers.translation.source.hard_wraps import LineGroups
 
 # How long a pipe's line waits for the rest of its sentence.
 WRAP_PATIENCE_SECONDS = 0.2
@@ -48,13 +48,13 @@ def translate(
     encoding: Annotated[str | None, typer.Option(help="Of the input, if it is not Unicode.")] = None,
 ) -> None:
     """Translate a file: one line out for each line in. Needs no cluster."""
-    from orchestrator.models import locate_model
-    from workers.corpora.decoding import decode, opening_text
-    from workers.corpora.lines import lines_of
-    from workers.language import Language
+    from orchestrator.tracking.model_folders import locate_model
+    from workers.base.language import Language
+    from workers.textfiles.encodings import decode, opening_text
+    from workers.textfiles.lines import lines_of
     from workers.translation.glossary_file import read_glossary
     from workers.translation.requests import TextRequest
-    from workers.translation.wrapping import LineGroups
+    from workers.translation.source.hard_wraps import LineGroups
 
     located = locate_model(model)
     terms = read_glossary(glossary, located.description.source, located.description.target) if glossary else {}

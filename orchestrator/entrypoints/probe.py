@@ -10,7 +10,7 @@ from importlib.util import find_spec
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from orchestrator import credentials
+from orchestrator.base import credentials
 from orchestrator.entrypoints import FINDINGS_MARK
 
 LIBRARIES = ("deepspeed", "filelock", "mlflow", "pyarrow", "sacrebleu", "safetensors", "sentencepiece", "torch")
@@ -18,7 +18,7 @@ MAX_DETAIL_LENGTH = 300
 
 
 def _check_storage(marker: str) -> None:
-    from workers.locations import Location
+    from workers.base.locations import Location
 
     if not Location(marker).exists():
         raise FileNotFoundError("a file that the submitter put there is not seen")
@@ -30,8 +30,8 @@ def _check_storage(marker: str) -> None:
 def _check_mlflow(run_id: str) -> None:
     from pathlib import Path
 
-    from orchestrator.tracking.location import SQLITE, tracking_uri
     from orchestrator.tracking.records import Records
+    from orchestrator.tracking.store import SQLITE, tracking_uri
 
     uri = tracking_uri()
     if uri.startswith(SQLITE) and not Path(uri.removeprefix(SQLITE)).exists():  # opening it would create it

@@ -18,13 +18,12 @@ from typing import TYPE_CHECKING, Any
 import ray
 from ray import serve
 
-from orchestrator import credentials
-from orchestrator.credentials import without_credentials
-from orchestrator.models import LocatedModel
+from orchestrator.base import credentials
+from orchestrator.base.credentials import without_credentials
 from orchestrator.serving.application import bind, board, remove_board
-from orchestrator.serving.following import Follower
-from orchestrator.serving.record import ServedSet, remember
-from orchestrator.serving.reporting import BOARD_TIMEOUT_SECONDS, POST_SECONDS
+from orchestrator.serving.deploy.follower import Follower
+from orchestrator.serving.deploy.served_record import ServedSet, remember
+from orchestrator.serving.replica.reporter import BOARD_TIMEOUT_SECONDS, POST_SECONDS
 from orchestrator.serving.settings import (
     APPLICATION,
     DEPLOY_SECONDS,
@@ -34,8 +33,9 @@ from orchestrator.serving.settings import (
     SERVED_SET_VARIABLE,
     EndpointSettings,
 )
-from workers.errors import BadInput, WorkFailed
-from workers.reasons import last_words
+from orchestrator.tracking.model_folders import LocatedModel
+from workers.base.errors import BadInput, WorkFailed
+from workers.base.reasons import last_words
 
 if TYPE_CHECKING:
     from orchestrator.tracking.registry import Registry

@@ -9,24 +9,24 @@ import ray
 import torch
 
 import workers
-from orchestrator import credentials
-from orchestrator.cluster import cluster_at
-from orchestrator.datasets import prepared_data
-from orchestrator.job import Job
-from orchestrator.models import locate_model
-from orchestrator.parallel import ray_mapper
-from orchestrator.promotion import promote_delivered
-from orchestrator.serving.control import add_model
-from orchestrator.status import address_of
-from orchestrator.sweeps.config import Sweep
-from orchestrator.sweeps.ledger import outstanding, sweep_of, trial_records
-from orchestrator.sweeps.results import build_report
-from orchestrator.sweeps.tuning import run_trials
+from orchestrator.base import credentials
+from orchestrator.cluster.job_status import address_of
+from orchestrator.cluster.parallel import ray_mapper
+from orchestrator.cluster.ray_api import cluster_at
+from orchestrator.kinds.sweep.sweep_results import build_report
+from orchestrator.kinds.sweep.tuner import run_trials
+from orchestrator.kinds.train.run_data import prepared_data
+from orchestrator.kinds.train.train_driver import closing_run
+from orchestrator.promotion.champions import promote_delivered
+from orchestrator.serving.deploy.control import add_model
+from orchestrator.spec.job import Job
+from orchestrator.spec.sweep_spec import Sweep
+from orchestrator.tracking.ledger import outstanding, sweep_of, trial_records
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.winners import REPORT_FILE, winner_tags
-from orchestrator.training import closing_run
-from workers.errors import WorkFailed
-from workers.evaluation import measure, summarize
+from workers.base.errors import WorkFailed
+from workers.tasks.evaluation import measure, summarize
 
 
 def main(sweep_id: str) -> None:

@@ -4,12 +4,12 @@ import sys
 
 import ray
 
-from orchestrator import credentials
-from orchestrator.job import Job
-from orchestrator.promotion import promote_delivered
+from orchestrator.base import credentials
+from orchestrator.base.validation import validated
+from orchestrator.kinds.train.train_driver import closing_run, run_training
+from orchestrator.promotion.champions import promote_delivered
+from orchestrator.spec.job import Job
 from orchestrator.tracking.records import Records
-from orchestrator.training import closing_run, run_training
-from orchestrator.validation import validated
 
 
 def main(run_id: str) -> None:

@@ -10,21 +10,21 @@ from fastapi import FastAPI
 from ray import serve
 
 import workers
-from orchestrator.models import LocatedModel, locate_model
-from orchestrator.serving.access import check_exposure, users_key_digest
-from orchestrator.serving.api import build_api
-from orchestrator.serving.batching import MAX_WAITING_REQUESTS
-from orchestrator.serving.board import Board, UnusableModel
-from orchestrator.serving.replica import CPU_BATCH_COST, GPU_BATCH_COST, Replica
-from orchestrator.serving.served import ServedModel
+from orchestrator.base.access import check_exposure, users_key_digest
+from orchestrator.base.validation import validated
+from orchestrator.serving.http.api import build_api
+from orchestrator.serving.replica.batcher import MAX_WAITING_REQUESTS
+from orchestrator.serving.replica.board import Board, UnusableModel
+from orchestrator.serving.replica.responder import CPU_BATCH_COST, GPU_BATCH_COST, Replica
+from orchestrator.serving.replica.served import ServedModel
 from orchestrator.serving.settings import BOARD_ADDRESS, ConfigArguments, EndpointSettings
-from orchestrator.validation import validated
-from workers.errors import BadInput, WorkFailed
-from workers.translation.engines import EngineName
-from workers.translation.folder import read_description
+from orchestrator.tracking.model_folders import LocatedModel, locate_model
+from workers.base.errors import BadInput, WorkFailed
+from workers.engines import EngineName
+from workers.models.folder import read_description
 
 if TYPE_CHECKING:
-    from workers.opening import Model
+    from workers.tasks.predictors import Model
 
 # Well above a replica's own limit, so that it is the replica that refuses, and /health still gets through.
 MAX_ONGOING_REQUESTS = 4 * MAX_WAITING_REQUESTS

@@ -16,10 +16,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from orchestrator.serving.reporting import ABANDONED, AskBoard, Reporter
-from orchestrator.serving.routes import PAGES, ROUTES, error_reply, unavailable
+from orchestrator.serving.http.routes import PAGES, ROUTES, error_reply, unavailable
+from orchestrator.serving.http.uploads import Uploads
+from orchestrator.serving.replica.reporter import ABANDONED, AskBoard, Reporter
 from orchestrator.serving.settings import BOARD_ADDRESS
-from orchestrator.serving.uploads import Uploads
 
 MAX_UPLOADS = 1024
 MAX_OPEN_FILES = 65_536

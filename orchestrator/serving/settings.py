@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from orchestrator.serving.access import KeyDigest
-from workers.section import Section
-from workers.translation.engines import EngineName
+from orchestrator.base.access import KeyDigest
+from workers.base.section import Section
+from workers.engines import EngineName
 
 APPLICATION = "transduce"
 DEPLOY_SECONDS = 600

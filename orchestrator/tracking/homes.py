@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from workers.home import transduce_home
+from workers.base.home import transduce_home
 
 
 def in_this_home(path: str, former_home: str) -> str:

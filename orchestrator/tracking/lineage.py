@@ -8,9 +8,8 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
-from orchestrator.tracking.browsing import runs_by_id
-from orchestrator.tracking.names import MODEL_NAME
-from orchestrator.tracking.packaging import model_artifact, stored_description
+from orchestrator.spec.model_names import MODEL_NAME
+from orchestrator.tracking.logged_models import model_artifact, stored_description
 from orchestrator.tracking.records import Record, Records, unless_missing
 from orchestrator.tracking.registry import (
     CHAMPION,
@@ -20,7 +19,8 @@ from orchestrator.tracking.registry import (
     Registry,
     artifact_of,
 )
-from workers.errors import BadInput
+from orchestrator.tracking.run_pages import runs_by_id
+from workers.base.errors import BadInput
 
 MAX_NAMES = 1000
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
-from orchestrator.tracking.packaging import stored_description
+from orchestrator.base.validation import overridden
+from orchestrator.tracking.logged_models import stored_description
 from orchestrator.tracking.records import Record, Records
-from orchestrator.validation import overridden
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,15 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
-from orchestrator.credentials import without_credentials
+from orchestrator.base.credentials import without_credentials
+from orchestrator.base.validation import flattened
 from orchestrator.tracking.clock import opening_tags, seconds_at_work
 from orchestrator.tracking.homes import with_model_here
-from orchestrator.tracking.location import EXPERIMENT, tracking_uri
-from orchestrator.tracking.patience import PatientClient
+from orchestrator.tracking.retries import PatientClient
+from orchestrator.tracking.store import EXPERIMENT, tracking_uri
 from orchestrator.tracking.upgrades import upgraded
-from orchestrator.validation import flattened
-from workers.errors import BadInput, WorkFailed
-from workers.home import transduce_home
+from workers.base.errors import BadInput, WorkFailed
+from workers.base.home import transduce_home
 
 FORMAT_VERSION = 1
 TAG_PREFIX = "transduce."

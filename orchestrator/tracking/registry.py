@@ -12,14 +12,14 @@ from urllib.parse import unquote, urlparse
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
 
-from orchestrator.tracking.names import check_model_name
-from orchestrator.tracking.packaging import ARTIFACT, FOLDER_IN_ARTIFACT, model_artifact
+from orchestrator.spec.model_names import check_model_name
+from orchestrator.tracking.logged_models import ARTIFACT, FOLDER_IN_ARTIFACT, model_artifact
 from orchestrator.tracking.records import JOB_ID, TAG_PREFIX, Record, Records, unless_missing
 from orchestrator.tracking.turns import turn
-from workers.errors import BadInput
-from workers.files import atomic_folder
-from workers.home import transduce_home
-from workers.language import Language
+from workers.base.errors import BadInput
+from workers.base.files import atomic_folder
+from workers.base.home import transduce_home
+from workers.base.language import Language
 
 CHAMPION = "champion"
 # Earlier champions, oldest first, for rolling back.

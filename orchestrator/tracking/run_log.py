@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from orchestrator.credentials import without_credentials
+from orchestrator.base.credentials import without_credentials
+from orchestrator.tracking.events import Event, Reporter, event
 from orchestrator.tracking.records import Records
-from orchestrator.tracking.reporting import Event, Reporter, event
 from workers.training.plan import Observer
 
 if TYPE_CHECKING:
-    from workers.evaluation import Evaluation
+    from workers.tasks.evaluation import Evaluation
 
 FLUSH_SECONDS = 2
 CLOSING_SECONDS = 20

@@ -13,9 +13,9 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from orchestrator.serving.access import is_own_host, is_own_origin
-from orchestrator.stack.accounts import OwnerOnly
-from orchestrator.stack.processes import LOOPBACK
+from orchestrator.base.access import is_own_host, is_own_origin
+from orchestrator.base.accounts import OwnerOnly
+from orchestrator.base.processes import LOOPBACK
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from orchestrator.tracking.records import TAG_PREFIX
-from workers.errors import WorkFailed
+from workers.base.errors import WorkFailed
 
 TURN_TAG = f"{TAG_PREFIX}turn."
 # A turn takes a few calls. A tag that stays this long was left by a process that died.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mlflow.exceptions import MlflowException
 
 from orchestrator.tracking.winners import REPORT_FILE, winner_tags
-from workers.reasons import FRAME, last_words, without_terminal_codes
+from workers.base.reasons import FRAME, last_words, without_terminal_codes
 
 if TYPE_CHECKING:
     from orchestrator.tracking.records import Records

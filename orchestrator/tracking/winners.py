@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from workers.tasks import METRIC_NAMES
+from workers.base.tasks import METRIC_NAMES
 
 REPORT_FILE = "report.json"
 

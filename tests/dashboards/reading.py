@@ -7,7 +7,7 @@ from xml.etree.ElementTree import TreeBuilder
 from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
-from dashboards.app import create_app
+from dashboards.web.app import create_app
 from jobs.cli import app
 from tests.command import eventually
 

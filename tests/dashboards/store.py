@@ -8,16 +8,16 @@ from types import SimpleNamespace
 
 from mlflow.entities import Metric
 
-from orchestrator.job import job_from
-from orchestrator.sweeps.config import Sweep, Variant
+from orchestrator.base.validation import overridden
+from orchestrator.spec.job import job_from
+from orchestrator.spec.sweep_spec import Sweep, Variant
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
-from orchestrator.validation import overridden
 from tests.toy import toy_pairs
-from workers.corpora.config import CleaningRules
-from workers.corpora.pair import Pair
-from workers.corpora.screening import Screening
-from workers.scoring import Measured, score_corpus
+from workers.base.pair import Pair
+from workers.corpora.corpus_config import CleaningRules
+from workers.corpora.screen import Screening
+from workers.metrics.scores import Measured, score_corpus
 
 MARKUP = "<u>'\"%{x}</u></script><img src=x onerror=alert(1)>"
 JOB = {"data": {"name": "synthetic", "source": "en", "target": "de"}}

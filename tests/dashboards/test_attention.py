@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import workers
-from dashboards.attention import END, START, attention_view, plan_of, sentences_of
+from dashboards.reports.attention_explorer import END, START, attention_view, plan_of, sentences_of
 from model.inspection import attention_maps
 from tests.toy import untrained_model
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 
 
 @pytest.fixture(scope="module")

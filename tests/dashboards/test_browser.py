@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 import workers
-from jobs.connection import DASHBOARD_COMMAND
-from orchestrator.stack.embedded import EmbeddedStack
+from jobs.commands.shared.connection import DASHBOARD_COMMAND
+from orchestrator.cluster.embedded import EmbeddedStack
 from tests.command import transduce, transduce_json
 from tests.dashboards.reading import every_page
 from tests.dashboards.store import MARKUP

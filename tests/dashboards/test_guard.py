@@ -3,13 +3,13 @@ from dataclasses import asdict
 import pytest
 
 import workers
-from dashboards.guard import MAX_BODY_BYTES
-from dashboards.pages import playground
-from jobs.connection import bring_up
+from dashboards.web.guard import MAX_BODY_BYTES
+from dashboards.web.pages import playground
+from jobs.commands.shared.connection import bring_up
 from tests.dashboards.reading import client_of
 from tests.orchestrator.serving.local import endpoint, served
 from tests.toy import untrained_model
-from workers.errors import BadInput, WorkFailed
+from workers.base.errors import BadInput, WorkFailed
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 

@@ -7,8 +7,9 @@ from statistics import mean
 import pytest
 import sacrebleu
 
-from dashboards.pages import overview, sweep
-from orchestrator.validation import overridden
+from dashboards.web.pages import overview
+from dashboards.web.pages import sweep_page as sweep
+from orchestrator.base.validation import overridden
 from tests.dashboards.reading import chart, client_of, commands, every_page, part, rows, text, visit
 from tests.dashboards.store import MARKUP, PAIRS, bleu_of, dev_set, finished_run
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from dashboards import sources
 from dashboards.__main__ import IMPATIENT_MLFLOW
-from dashboards.background import Background, Late
-from orchestrator.usage import node_use
+from dashboards.web import sources
+from dashboards.web.background import Background, Late
+from orchestrator.cluster.usage import node_use
 from tests.dashboards.reading import client_of, part, rows, text, visit
 
 

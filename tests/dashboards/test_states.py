@@ -7,16 +7,16 @@ from statistics import mean
 
 import pytest
 
-from dashboards.pages import overview
-from jobs.loading import parse_overrides
-from orchestrator.job import job_from
-from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.sweeps.config import Sweep, Variant
-from orchestrator.sweeps.results import build_report
+from dashboards.web.pages import overview
+from jobs.files.job_files import parse_overrides
+from orchestrator.base.validation import overridden
+from orchestrator.cluster.embedded import EmbeddedStack
+from orchestrator.kinds.sweep.sweep_results import build_report
+from orchestrator.spec.job import job_from
+from orchestrator.spec.sweep_spec import Sweep, Variant
 from orchestrator.tracking import clock
 from orchestrator.tracking.records import RUN_STATUS, TAG_PREFIX
 from orchestrator.tracking.winners import REPORT_FILE, winner_tags
-from orchestrator.validation import overridden
 from tests.command import eventually
 from tests.dashboards.reading import commands, part, printed, rows, text, visit
 from tests.dashboards.store import JOB, bleu_of, dev_set, finished_run, log_points
@@ -131,7 +131,7 @@ def test_the_time_that_a_job_took_leaves_out_the_time_that_it_was_stopped_or_dea
 
 
 def test_a_job_at_work_keeps_saying_so(scratch, monkeypatch):
-    from orchestrator.training import closing_run
+    from orchestrator.kinds.train.train_driver import closing_run
 
     monkeypatch.setattr(clock, "BEAT_SECONDS", 0.05)
     run_id = scratch.create("beating", "train", {})

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from dashboards.plots import plot_differences
-from dashboards.tables import render
-from dashboards.verdicts import verdict_on
+from dashboards.reports.plots import plot_differences
+from dashboards.reports.tables import render
+from dashboards.reports.verdicts import verdict_on
 from tests.command import transduce
 from tests.dashboards.reading import printed
 from tests.toy import toy_pairs, untrained_model, write_tsv
-from workers.comparison import empty_row
-from workers.translation.folder import DESCRIPTION_FILE
+from workers.metrics.comparison import empty_row
+from workers.models.folder import DESCRIPTION_FILE
 
 NAME = "=a|b_c & $\\x{ <i>\x1b[31m"
 MEASURED = {"bleu": 20.0, "bleu_sd": 0.5, "difference": -1.25, "interval": (-2.0, -0.5), "p_value": 0.01}

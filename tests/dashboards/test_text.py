@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboards import formats
-from dashboards.contrast import WORD, marked_differences
+from dashboards.reports import display as formats
+from dashboards.reports.contrast import WORD, marked_differences
 
 sentences = st.text(" ab.,犬猫\t", max_size=30)
 

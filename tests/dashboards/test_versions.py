@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from orchestrator.gate import Verdict
-from orchestrator.models import locate_model
-from orchestrator.promotion import Promotion, promote
-from orchestrator.tracking.imports import IMPORT
+from orchestrator.promotion.champions import Promotion, promote
+from orchestrator.promotion.gate import Verdict
+from orchestrator.tracking.imported_models import IMPORT
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.registry import Registry
 from tests.dashboards.reading import commands, part, printed, rows, text, visit
 from tests.dashboards.store import dev_set, finished_run

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from jobs.commands.data import app
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 
 CORPUS = "[bold]Hi[/]\t[bold]Hi[/]\nalone\x1b[2J\t\nred\u2028car\trotes Auto\nred\u2028car\trotes Auto\n"
 

@@ -6,7 +6,7 @@ import workers
 from jobs.commands.export import export
 from tests.command import transduce
 from tests.toy import toy_pairs, untrained_model
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 
 
 def contents(folder):

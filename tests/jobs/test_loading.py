@@ -1,8 +1,8 @@
 import pytest
 
-from jobs.loading import load_job, preset_names
+from jobs.files.job_files import load_job, preset_names
 from tests.toy import untrained_model
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from jobs.cli import app
-from orchestrator.code import CODE_ROOT
+from orchestrator.base.code_archive import CODE_ROOT
 
 CLUSTER_KEY = {"ray-cluster": None, "ray-job": "rayClusterSpec", "ray-service": "rayClusterConfig"}
 PROJECT = tomllib.loads((CODE_ROOT / "pyproject.toml").read_text())

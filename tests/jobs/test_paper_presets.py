@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from jobs.loading import load_job
-from workers.data.batches import BatchPlan
+from jobs.files.job_files import load_job
+from workers.dataset.batches import BatchPlan
 
 # With the paper's seconds for a step.
 PRESETS = {"base": 0.4, "big": 1.0, "base-en-fr": 0.4, "big-en-fr": 1.0}

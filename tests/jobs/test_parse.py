@@ -3,14 +3,14 @@ import json
 import pytest
 
 from jobs.commands.parse import most_confident
-from jobs.loading import load_job
-from jobs.sweep_loading import load_sweep
+from jobs.files.job_files import load_job
+from jobs.files.sweep_files import load_sweep
 from tests.command import transduce, transduce_json, write_yaml
 from tests.toy import untrained_model
 from tests.trees import parsing_job, toy_trees, untrained_parser, write_trees
-from workers.errors import BadInput
-from workers.parsing.brackets import tree_of
-from workers.parsing.results import LIMIT_WARNING, Parse, ScoredTree
+from workers.base.errors import BadInput
+from workers.parsing.parses import LIMIT_WARNING, Parse, ScoredTree
+from workers.trees.brackets import tree_of
 
 
 @pytest.fixture(scope="module")

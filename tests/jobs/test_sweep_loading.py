@@ -1,12 +1,12 @@
 import pytest
 
-from jobs.loading import preset_names
-from jobs.sweep_loading import load_sweep
-from orchestrator.sweeps.config import Sweep
-from orchestrator.validation import validated
+from jobs.files.job_files import preset_names
+from jobs.files.sweep_files import load_sweep
+from orchestrator.base.validation import validated
+from orchestrator.spec.sweep_spec import Sweep
 from tests.command import transduce_json
 from tests.toy import untrained_model
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 
 
 @pytest.fixture

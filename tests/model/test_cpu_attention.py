@@ -8,10 +8,10 @@ import torch
 from torch.testing import assert_close
 
 import model.attention
-from model.cpu_attention import MAX_LENGTH, compiled
+from model.kernels.cpu_attention import MAX_LENGTH, compiled
+from model.kernels.packing import Layout, Packed
+from model.kernels.ragged import attend_ragged, has_kernel, kernel_is_sound
 from model.loss import Objective
-from model.packing import Layout, Packed
-from model.ragged import attend_ragged, has_kernel, kernel_is_sound
 from tests.model.reference import CPU, tiny_network
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

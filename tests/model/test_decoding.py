@@ -3,9 +3,9 @@ import torch
 from torch.testing import assert_close
 
 from model.cache import STEPS_BETWEEN_COMPACTIONS
-from model.decoding import CachedDecoder
-from model.packing import Packed
-from model.prepacking import PrepackedLinear, prepacked
+from model.kernels.packing import Packed
+from model.kernels.prepacked import PrepackedLinear, prepacked
+from model.search.stepwise import CachedDecoder
 from tests.model.reference import CPU, tiny_network
 
 needs_mkl = pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="only MKL prepacks")
@@ -55,7 +55,7 @@ def test_a_past_that_hypotheses_share_is_kept_once():
 @pytest.mark.parametrize("onednn", [False, True])
 @torch.no_grad()
 def test_a_prepacked_matrix_serves_any_number_of_rows_and_threads(shape, threads, onednn, monkeypatch):
-    monkeypatch.setattr("model.prepacking.has_onednn_on_amd", lambda: onednn)
+    monkeypatch.setattr("model.kernels.prepacked.has_onednn_on_amd", lambda: onednn)
     layer, before = torch.nn.Linear(*shape[::-1]), torch.get_num_threads()
     try:
         torch.set_num_threads(threads[0])

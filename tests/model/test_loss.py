@@ -4,8 +4,8 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import model.loss
+from model.kernels.packing import Packed
 from model.loss import log_likelihoods, smoothed_cross_entropy
-from model.packing import Packed
 from model.schedule import inverse_sqrt_rate, linear_rate, paper_peak_rate
 from tests.model.reference import CPU, reference_loss, smoothed_loss, tiny_network
 

@@ -2,11 +2,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-import model.products
-from model.decoding import CachedDecoder
+import model.kernels.products
 from model.inspection import attention_maps
+from model.kernels.packing import Packed
 from model.loss import Objective
-from model.packing import Packed
+from model.search.stepwise import CachedDecoder
 from tests.model.reference import CPU, reference_loss, tiny_network
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this PyTorch has no oneDNN")
@@ -15,15 +15,15 @@ pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason
 @pytest.fixture
 def onednn_rows(monkeypatch):
     """Takes oneDNN's path on any processor, and records how many rows each forward product had."""
-    rows, multiply = set(), model.products._onednn
+    rows, multiply = set(), model.kernels.products._onednn
 
     def recorded(x, weight, bias=None):
         if bias is not None:
             rows.add(len(x))
         return multiply(x, weight, bias)
 
-    monkeypatch.setattr(model.products, "prefers_onednn", lambda: True)
-    monkeypatch.setattr(model.products, "_onednn", recorded)
+    monkeypatch.setattr(model.kernels.products, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(model.kernels.products, "_onednn", recorded)
     return rows
 
 

@@ -9,9 +9,9 @@ import torch
 from torch.testing import assert_close
 
 import model.attention
-import model.ragged
+import model.kernels.ragged
+from model.kernels.packing import Packed
 from model.loss import Objective
-from model.packing import Packed
 from tests.model.reference import CPU, tiny_network
 
 SOURCES = [[3, 4, 5, 6, 7, 8, 9, 2], [8, 2], [9, 10, 11, 2]]
@@ -41,7 +41,9 @@ def gradient(network, device=CPU, bf16=False):
 
 def counting(monkeypatch, kernel):
     calls = []
-    monkeypatch.setattr(model.ragged, "varlen_attn", lambda *args, **keys: calls.append(1) or kernel(*args, **keys))
+    monkeypatch.setattr(
+        model.kernels.ragged, "varlen_attn", lambda *args, **keys: calls.append(1) or kernel(*args, **keys)
+    )
     return calls
 
 
@@ -60,7 +62,7 @@ def test_packed_attention_gives_the_padded_gradients(monkeypatch, variant, ragge
 
 def test_a_kernel_is_trusted_only_if_it_agrees_with_plain_attention(monkeypatch):
     # float64 is not for our CPU kernel, so it takes the GPU's path.
-    is_sound = partial(model.ragged.kernel_is_sound.__wrapped__, dtype=torch.float64)
+    is_sound = partial(model.kernels.ragged.kernel_is_sound.__wrapped__, dtype=torch.float64)
     with pytest.warns(UserWarning, match="will be padded"):
         assert not is_sound(CPU, 16)
     counting(monkeypatch, formula)
@@ -77,7 +79,7 @@ def test_the_real_kernel_gives_the_padded_gradients(monkeypatch, variant):
         pytest.skip("FlashAttention needs an Ampere card or later")
     network, gpu = tiny_network(heads=2, **variant).train(), torch.device("cuda")
     expected = gradient(network).float()
-    calls = counting(monkeypatch, model.ragged.varlen_attn)
+    calls = counting(monkeypatch, model.kernels.ragged.varlen_attn)
     with warnings.catch_warnings(action="error", category=UserWarning):
         ours = gradient(network.float().to(gpu), gpu, bf16=True).cpu()
     assert len(calls) >= 6

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from model.config import SearchConfig
-from model.decoding import CachedDecoder
-from model.packing import Packed
-from model.search import Symbols, beam_search, likeliest_tokens
+from model.kernels.packing import Packed
+from model.search.beam import Symbols, beam_search, likeliest_tokens
+from model.search.stepwise import CachedDecoder
 from tests.model.reference import CPU, tiny_network
 
 START, END = 1, 2

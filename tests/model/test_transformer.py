@@ -11,11 +11,11 @@ import model.layers
 import model.transformer
 from model import Transformer, TransformerConfig
 from model.attention import SelfAttention
-from model.decoding import CachedDecoder
 from model.dropout import dropout
+from model.kernels.packing import Layout, Packed
 from model.loss import Objective
-from model.packing import Layout, Packed
 from model.positions import sinusoids
+from model.search.stepwise import CachedDecoder
 from tests.model.reference import CPU, padded, paper_positions, reference_logits, reference_loss, tiny_network
 
 VARIANTS = [{}, {"norm": "pre"}, {"positions": "learned"}]

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from model.packing import Packed
-from model.trees import END, WORD, pointers_of
+from model.kernels.packing import Packed
+from model.search.tree_constraints import END, WORD, pointers_of
 from tests.model.reference import CPU, tiny_network
 
 # Tokens from 20 on begin a word.

@@ -10,12 +10,12 @@ from pathlib import Path
 import ray
 from ray.util.placement_group import placement_group, remove_placement_group
 
-from orchestrator.parallel import ray_mapper
+from orchestrator.cluster.parallel import ray_mapper
+from workers.base.errors import BadInput
+from workers.base.files import sha256_of
 from workers.corpora import chunks
-from workers.data.config import DataConfig
-from workers.data.preparation import prepare
-from workers.errors import BadInput
-from workers.files import sha256_of
+from workers.dataset.data_config import DataConfig
+from workers.dataset.preparation import prepare
 
 DRIVER = os.getpid()
 

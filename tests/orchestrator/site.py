@@ -10,9 +10,9 @@ from contextlib import suppress
 import httpx
 import psutil
 
-from orchestrator.stack import processes
-from orchestrator.stack.processes import LOOPBACK, free_port
-from orchestrator.stack.services import ray_service
+from orchestrator.base import processes
+from orchestrator.base.processes import LOOPBACK, free_port
+from orchestrator.cluster.services import ray_service
 from tests.command import eventually
 
 BUCKET = "bucket"

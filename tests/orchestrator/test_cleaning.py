@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.cleaning import clean
-from orchestrator.serving.record import ServedSet, remember
+from orchestrator.client.cleanup import clean
+from orchestrator.serving.deploy.served_record import ServedSet, remember
 from orchestrator.serving.settings import EndpointSettings, Member
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from tests.command import transduce_json
-from workers.home import transduce_home
-from workers.locations import Location
+from workers.base.home import transduce_home
+from workers.base.locations import Location
 from workers.training.checkpoints import TENSOR_FILES, CheckpointStore, State
 from workers.training.position import Position
 

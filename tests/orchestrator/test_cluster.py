@@ -13,19 +13,19 @@ from torch.testing import assert_close
 
 import orchestrator
 from benchmarks.soak import doubled_points
-from orchestrator.code import CODE_ROOT, SHIPPED_PACKAGES
-from orchestrator.job import job_from
-from orchestrator.models import locate_model
-from orchestrator.stack.processes import free_port
-from orchestrator.tracking.packaging import log_model
+from orchestrator.base.code_archive import CODE_ROOT, SHIPPED_PACKAGES
+from orchestrator.base.processes import free_port
+from orchestrator.spec.job import job_from
+from orchestrator.tracking.logged_models import log_model
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from tests.command import eventually, transduce, transduce_json, write_yaml
 from tests.orchestrator.site import BUCKET, Site, can_hide_folders
 from tests.toy import toy_job, untrained_model
 from tests.training import plan_of, train_on_rank, weights
-from workers.errors import BadInput
-from workers.locations import Location
+from workers.base.errors import BadInput
+from workers.base.locations import Location
 from workers.training.checkpoints import CheckpointStore
 
 pytestmark = [pytest.mark.slow, pytest.mark.own_stack]

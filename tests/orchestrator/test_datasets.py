@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.datasets import binding_tags, prepared_data
-from orchestrator.inputs import hash_inputs, record_hashes, recorded_hashes, upload_inputs
-from orchestrator.job import job_from
-from orchestrator.resumption import resume
-from orchestrator.sweeps.ledger import sweep_of
+from orchestrator.client.resumption import resume
+from orchestrator.kinds.train.input_files import hash_inputs, record_hashes, recorded_hashes, upload_inputs
+from orchestrator.kinds.train.run_data import binding_tags, prepared_data
+from orchestrator.spec.job import job_from
+from orchestrator.tracking.ledger import sweep_of
 from orchestrator.tracking.records import Records
-from orchestrator.tracking.undoing import undone_if_refused
+from orchestrator.tracking.rollback import undone_if_refused
 from tests.toy import toy_pairs, untrained_model, write_tsv
-from workers.data.prepared import PreparedData, content_hash
-from workers.errors import BadInput, WorkFailed
-from workers.files import sha256_of
+from workers.base.errors import BadInput, WorkFailed
+from workers.base.files import sha256_of
+from workers.dataset.prepared import PreparedData, content_hash
 
 pytestmark = pytest.mark.slow
 
@@ -210,7 +210,7 @@ def test_a_record_is_put_back_when_the_cluster_refuses_the_attempt(records, stat
 
 @pytest.mark.parametrize("by_first_release", [False, True])
 def test_a_grown_corpus_keeps_the_dev_set_of_an_earlier_job(records, tmp_path, monkeypatch, by_first_release):
-    monkeypatch.setattr("workers.corpora.splitting.DEV_PAIRS", 10)
+    monkeypatch.setattr("workers.corpora.dev_split.DEV_PAIRS", 10)
     pairs = [(f"{source} {n} {by_first_release}", f"{target} {n}") for n, (source, target) in enumerate(toy_pairs(500))]
 
     def run(size, storage, **keys):

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from ray import exceptions
 from ray.train.v2._internal.exceptions import WorkerHealthCheckFailedError
 
-from orchestrator.cluster import Attempt
-from orchestrator.failures import WorkerFailed, cause_for, reason_for
-from workers.errors import BadInput, DiskFull
-from workers.reasons import last_words, opening
+from orchestrator.base.failures import WorkerFailed, cause_for, reason_for
+from orchestrator.cluster.ray_api import Attempt
+from workers.base.errors import BadInput, DiskFull
+from workers.base.reasons import last_words, opening
 
 
 def trace_of(error):

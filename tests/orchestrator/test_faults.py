@@ -7,9 +7,9 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from benchmarks.soak import KINDS, Fault, doubled_points, run_with_faults
-from orchestrator.job import job_from
-from orchestrator.models import locate_model
-from orchestrator.stopping import stop_stack
+from orchestrator.cluster.job_stops import stop_stack
+from orchestrator.spec.job import job_from
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from tests.command import transduce
 from tests.toy import toy_job, toy_pairs, write_tsv

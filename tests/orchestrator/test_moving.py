@@ -8,22 +8,22 @@ import sys
 
 import pytest
 
-from orchestrator.inputs import record_hashes
-from orchestrator.models import locate_model
-from orchestrator.tracking.packaging import log_model
+from orchestrator.kinds.train.input_files import record_hashes
+from orchestrator.tracking.logged_models import log_model
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from tests.toy import toy_job, untrained_model
-from workers.files import sha256_of
+from workers.base.files import sha256_of
 
 pytestmark = pytest.mark.slow
 
 USE = """
 import json, sys, mlflow
-from orchestrator.inputs import recorded_hashes
-from orchestrator.models import locate_model
-from orchestrator.rehoming import rehomed
-from orchestrator.status import describe
+from orchestrator.kinds.train.input_files import recorded_hashes
+from orchestrator.tracking.model_folders import locate_model
+from orchestrator.kinds.train.moved_home import rehomed
+from orchestrator.cluster.job_status import describe
 from orchestrator.tracking.records import Records
 
 records, run_id = Records(), sys.argv[1]

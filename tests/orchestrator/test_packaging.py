@@ -6,7 +6,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from orchestrator.tracking.packaging import REQUIREMENTS
+from orchestrator.tracking.logged_models import REQUIREMENTS
 from tests.toy import untrained_model
 
 # A module that is None in sys.modules cannot be imported.

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from orchestrator.cluster import embedded_cluster
-from orchestrator.code import CODE_ROOT
+from orchestrator.base.code_archive import CODE_ROOT
+from orchestrator.cluster.ray_api import embedded_cluster
 
 pytestmark = pytest.mark.slow
 

@@ -52,7 +52,7 @@ def test_the_registered_model_loads_as_a_pyfunc(quickstart, tmp_path):
 
 
 def test_a_folder_a_run_id_and_a_registry_name_are_one_model(quickstart):
-    from orchestrator.models import locate_model
+    from orchestrator.tracking.model_folders import locate_model
 
     names = [
         quickstart["model"],

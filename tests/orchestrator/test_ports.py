@@ -1,6 +1,6 @@
 import socket
 
-from orchestrator.stack.processes import LOOPBACK, free_port
+from orchestrator.base.processes import LOOPBACK, free_port
 
 LINUX_OWN_PORTS = range(32_768, 61_000)
 

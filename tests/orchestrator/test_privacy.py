@@ -11,15 +11,16 @@ import sys
 import pytest
 from starlette.responses import PlainTextResponse
 
-from orchestrator import credentials, entrypoints
-from orchestrator.cluster import is_users_cluster, remember_cluster, running_cluster
-from orchestrator.credentials import without_credentials
-from orchestrator.stack import crashes
-from orchestrator.stack.accounts import OwnerOnly, account_of
-from orchestrator.stack.services import dashboard_service
+from orchestrator import entrypoints
+from orchestrator.base import credentials
+from orchestrator.base.accounts import OwnerOnly, account_of
+from orchestrator.base.credentials import without_credentials
+from orchestrator.cluster import crashes
+from orchestrator.cluster.ray_api import is_users_cluster, remember_cluster, running_cluster
+from orchestrator.cluster.services import dashboard_service
 from tests.orchestrator.outsider import NOBODY, needs_root, outsiders_socket, status_for_outsider
 from tests.orchestrator.serving.local import serving
-from workers.home import transduce_home
+from workers.base.home import transduce_home
 
 SECRET = "s3cr3t"
 HARMLESS = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "5", "AWS_REGION": "eu-west-1", "PYTHONUNBUFFERED": "1"}

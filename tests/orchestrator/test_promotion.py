@@ -12,27 +12,27 @@ import torch
 
 import workers
 from model import Transformer
+from model.kernels.packing import Packed
 from model.loss import Objective
-from model.packing import Packed
-from orchestrator.gate import Gate
-from orchestrator.job import job_from
-from orchestrator.models import locate_model
-from orchestrator.promotion import promote, promote_delivered, serving_engine
-from orchestrator.serving.record import ServedSet, remember
+from orchestrator.cluster.job_status import describe
+from orchestrator.promotion.champions import promote, promote_delivered, serving_engine
+from orchestrator.promotion.gate import Gate
+from orchestrator.serving.deploy.served_record import ServedSet, remember
 from orchestrator.serving.settings import EndpointSettings, Member
-from orchestrator.status import describe
+from orchestrator.spec.job import job_from
 from orchestrator.tracking import turns
-from orchestrator.tracking.packaging import log_model
+from orchestrator.tracking.logged_models import log_model
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from tests.command import transduce, transduce_json
 from tests.toy import toy_job, toy_pairs, untrained_model, write_tsv
 from tests.trees import untrained_parser
-from workers.data.preparation import prepare
-from workers.errors import BadInput
-from workers.home import transduce_home
-from workers.networks import save_model
-from workers.scoring import Measured
+from workers.base.errors import BadInput
+from workers.base.home import transduce_home
+from workers.dataset.preparation import prepare
+from workers.metrics.scores import Measured
+from workers.models.networks import save_model
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:text [0-9]+")]
 

@@ -4,20 +4,20 @@ from contextlib import closing
 
 import pytest
 
-from orchestrator.cluster import remember_cluster
-from orchestrator.models import locate_model
-from orchestrator.resumption import resume
-from orchestrator.stack.processes import free_port
-from orchestrator.submission import Submitted
-from orchestrator.sweeps.config import Sweep
-from orchestrator.sweeps.planning import with_point
-from orchestrator.tracking.location import users_tracking_uri
-from orchestrator.tracking.packaging import log_model
+from orchestrator.base.processes import free_port
+from orchestrator.base.validation import validated
+from orchestrator.client.resumption import resume
+from orchestrator.client.submission import Submitted
+from orchestrator.cluster.ray_api import remember_cluster
+from orchestrator.spec.sweep_spec import Sweep
+from orchestrator.spec.variants import with_point
+from orchestrator.tracking.logged_models import log_model
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_log import RunLog
-from orchestrator.validation import validated
+from orchestrator.tracking.store import users_tracking_uri
 from tests.toy import toy_job, untrained_model
-from workers.errors import BadInput, WorkFailed
+from workers.base.errors import BadInput, WorkFailed
 
 pytestmark = pytest.mark.slow
 
@@ -88,7 +88,7 @@ def test_a_relative_sqlite_uri_means_the_users_folder(monkeypatch, tmp_path):
 
 
 def searched(space, samples, score):
-    from orchestrator.sweeps.suggestions import suggest_point
+    from orchestrator.kinds.sweep.suggestions import suggest_point
 
     job = {"data": {"name": "synthetic", "source": "en", "target": "de"}}
     search = {"method": "optuna", "samples": samples, "space": space}

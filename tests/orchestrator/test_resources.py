@@ -1,8 +1,8 @@
 import pytest
 
-from orchestrator.resources import WorkerShape, worker_shape
-from workers.errors import BadInput
-from workers.training.config import TrainConfig
+from orchestrator.cluster.resources import WorkerShape, worker_shape
+from workers.base.errors import BadInput
+from workers.training.train_config import TrainConfig
 
 
 @pytest.mark.parametrize(

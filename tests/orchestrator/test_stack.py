@@ -11,17 +11,17 @@ import httpx
 import psutil
 import pytest
 
-from orchestrator import credentials
-from orchestrator.cluster import embedded_cluster
-from orchestrator.serving.access import KeyDigest
-from orchestrator.serving.record import ServedSet, remember, remembered
+from orchestrator.base import credentials
+from orchestrator.base.access import KeyDigest
+from orchestrator.cluster.embedded import EmbeddedStack
+from orchestrator.cluster.ray_api import embedded_cluster
+from orchestrator.serving.deploy.served_record import ServedSet, remember, remembered
 from orchestrator.serving.settings import EndpointSettings, Member
-from orchestrator.stack.embedded import EmbeddedStack
 from orchestrator.tracking.records import Records
 from tests.command import eventually, transduce, transduce_json, write_yaml
 from tests.orchestrator.outsider import CAN_BE_ANOTHER, status_for_outsider
 from tests.toy import toy_job, untrained_model
-from workers.home import transduce_home
+from workers.base.home import transduce_home
 
 pytestmark = [pytest.mark.slow, pytest.mark.own_stack]
 

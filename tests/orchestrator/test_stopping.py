@@ -2,12 +2,12 @@
 
 import pytest
 
-from orchestrator.cluster import Cluster
-from orchestrator.stack.processes import free_port
-from orchestrator.status import checked
-from orchestrator.stopping import TAKEN_DOWN, starting
+from orchestrator.base.processes import free_port
+from orchestrator.cluster.job_status import checked
+from orchestrator.cluster.job_stops import TAKEN_DOWN, starting
+from orchestrator.cluster.ray_api import Cluster
 from orchestrator.tracking.records import Records
-from workers.errors import WorkFailed
+from workers.base.errors import WorkFailed
 
 pytestmark = pytest.mark.slow
 

@@ -6,8 +6,8 @@ import httpx
 import psutil
 import pytest
 
-from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.sweeps.ledger import outcome, trial_records
+from orchestrator.cluster.embedded import EmbeddedStack
+from orchestrator.tracking.ledger import outcome, trial_records
 from orchestrator.tracking.records import Records
 from tests.command import eventually, transduce, transduce_json, write_yaml
 from tests.toy import toy_job, toy_pairs, write_tsv

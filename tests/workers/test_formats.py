@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import workers
-from workers.data.prepared import PreparedData
-from workers.locations import Location
+from workers.base.locations import Location
+from workers.dataset.prepared import PreparedData
 from workers.training.checkpoints import MOMENTS_FILE, CheckpointStore
 from workers.training.delivery import tensors_of
 

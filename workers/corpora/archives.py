@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from workers.corpora.progress import Progress
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.textfiles.progress import Progress
 
 CHUNK_BYTES = 1 << 20
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from workers.base.errors import BadInput
+from workers.base.language import Language
+from workers.base.tasks import TREE
 from workers.corpora.download import Published, fetch
-from workers.errors import BadInput
-from workers.language import Language
-from workers.parsing.treebanks import TREEBANKS, named_treebank, treebank_files
-from workers.tasks import TREE
+from workers.corpora.treebanks import TREEBANKS, named_treebank, treebank_files
 
 SPLITS = ("train", "dev", "test")
 MULTI30K_URL = (

@@ -9,8 +9,8 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from workers.corpora.checks.alignment import WINDOW
-from workers.corpora.pair import Pair
+from workers.base.pair import Pair
+from workers.corpora.checks.misalignment import WINDOW
 
 CHUNK_PAIRS = 128 * WINDOW
 # A chunk of very long lines is closed early.

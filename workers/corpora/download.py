@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from workers.base.errors import BadInput, WorkFailed
+from workers.base.home import transduce_home
 from workers.corpora.storage import sole_writer
-from workers.errors import BadInput, WorkFailed
-from workers.home import transduce_home
 
 MIRROR_VARIABLE = "TRANSDUCE_DATA_MIRROR"
 # Hashing more than this takes long enough to be worth announcing.

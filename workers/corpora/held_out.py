@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import regex
 
-from workers.corpora.pair import Pair
-from workers.parsing.brackets import tree_of
-from workers.parsing.words import spelled
-from workers.tasks import TREE
+from workers.base.pair import Pair
+from workers.base.tasks import TREE
+from workers.trees.brackets import tree_of
+from workers.trees.tree_words import spelled
 
 # Turkish İ folds to an i with a further dot.
 _NOT_WORDING = regex.compile(r"(?V1)[[^\p{L}\p{M}\p{N}]\u0307]+")

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from workers.corpora.config import option
-from workers.corpora.pair import Pair, excerpt
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.base.pair import Pair, excerpt
+from workers.corpora.corpus_config import option
 
 SAMPLE_PAIRS = 200
 MAX_KEY_CHARACTERS = 200

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from workers.errors import WorkFailed
+from workers.base.errors import WorkFailed
 
 
 @contextmanager

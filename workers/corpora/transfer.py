@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from workers.corpora.progress import Progress
+from workers.textfiles.progress import Progress
 
 # How many requests in a row may end without getting further, and the pause after each.
 ATTEMPTS = 3

@@ -9,16 +9,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from workers.base.errors import BadInput
+from workers.base.files import atomic_folder, write_json
+from workers.base.home import transduce_home
 from workers.corpora.archives import read_members
-from workers.corpora.config import ReadOptions
+from workers.corpora.corpus_config import ReadOptions
 from workers.corpora.download import Published, fetch
 from workers.corpora.formats import wmt_sgml
-from workers.corpora.formats.request import Request
+from workers.corpora.formats.read_request import Request
 from workers.corpora.storage import sole_writer
-from workers.corpora.streams import Input
-from workers.errors import BadInput
-from workers.files import atomic_folder, write_json
-from workers.home import transduce_home
+from workers.textfiles.streams import Input
 
 # Raise this with any change to the parts or to how they are joined, so that stored copies are not reused.
 VERSION = 1

@@ -1,1 +1,1 @@
-"""Constituency parsing (§6.3): trees, their score, and a model that writes them."""
+"""Constituency parsing (§6.3): from text to trees."""

@@ -8,25 +8,25 @@ from functools import cached_property
 import torch
 
 from model.config import SearchConfig
+from model.kernels.packing import Packed, sent
+from model.kernels.prepacked import prepacked
 from model.loss import log_likelihoods
-from model.packing import Packed, sent
-from model.prepacking import prepacked
-from model.search import Hypothesis, Symbols, beam_search
+from model.search.beam import Hypothesis, Symbols, beam_search
+from model.search.tree_constraints import TreeDecoder, pointers_of
 from model.transformer import Transformer
-from model.trees import TreeDecoder, pointers_of
-from workers.data.tokenizer import Tokenizer
-from workers.errors import BadInput, Diverged
-from workers.language import Language
-from workers.parsing.brackets import tree_of
-from workers.parsing.results import LIMIT_WARNING, SPLIT_WARNING, Parse, ParsePlan, Part, ScoredTree, assemble
-from workers.parsing.tree import escaped
-from workers.parsing.vocabulary import TreeVocabulary
-from workers.parsing.words import given_words, raw_words
-from workers.searching import as_list, check_search, search_config
-from workers.tasks import TREE
-from workers.translation.defaults import BATCH_SIZE
-from workers.translation.engines.batching import batches
-from workers.translation.sentences import sentence_spans
+from workers.base.errors import BadInput, Diverged
+from workers.base.language import Language
+from workers.base.tasks import TREE
+from workers.engines.defaults import BATCH_SIZE
+from workers.engines.length_batches import batches
+from workers.engines.search_arguments import as_list, check_search, search_config
+from workers.parsing.parses import LIMIT_WARNING, SPLIT_WARNING, Parse, ParsePlan, Part, ScoredTree, assemble
+from workers.text.sentences import sentence_spans
+from workers.tokenizers.subwords import Tokenizer
+from workers.tokenizers.tree_vocabulary import TreeVocabulary
+from workers.trees.brackets import tree_of
+from workers.trees.tree import escaped
+from workers.trees.tree_words import given_words, raw_words
 
 MAX_PART_TOKENS = 512
 

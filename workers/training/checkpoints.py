@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from workers.errors import BadInput
-from workers.files import NewerFormat, read_versioned_json, sha256_of, write_json
-from workers.locations import Location
+from workers.base.errors import BadInput
+from workers.base.files import NewerFormat, read_versioned_json, sha256_of, write_json
+from workers.base.locations import Location
+from workers.models.folder import WEIGHTS_FILE
 from workers.training.position import Position
-from workers.translation.folder import WEIGHTS_FILE
 
 FORMAT_VERSION = 1
 STATE_FILE = "state.json"

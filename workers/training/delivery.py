@@ -5,15 +5,15 @@ from itertools import islice
 import torch
 from safetensors.torch import load_file
 
-from workers.data.prepared import PreparedData
-from workers.errors import WorkFailed
-from workers.evaluation import Evaluation
-from workers.networks import Weights, network_with, save_model
+from workers.base.errors import WorkFailed
+from workers.dataset.prepared import PreparedData
+from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE
+from workers.models.networks import Weights, network_with, save_model
+from workers.tasks.evaluation import Evaluation
 from workers.training.checkpoints import Checkpoint, CheckpointStore
 from workers.training.plan import Delivery, Observer, TrainingPlan
 from workers.training.position import Position
 from workers.training.ranks import LeadStorage, evaluate
-from workers.translation.folder import DESCRIPTION_FILE, WEIGHTS_FILE
 
 
 def tensors_of(checkpoint: Checkpoint, name: str = WEIGHTS_FILE) -> Weights:

@@ -11,11 +11,11 @@ import torch.distributed as dist
 from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state, safe_set_full_optimizer_state
 from torch import Tensor, nn
 
+from model.kernels.packing import Packed
 from model.loss import Objective
-from model.packing import Packed
-from workers.networks import Weights
-from workers.training.config import TrainConfig
+from workers.models.networks import Weights
 from workers.training.muon import ORTHOGONAL, Muon, Piece
+from workers.training.train_config import TrainConfig
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
 # DeepSpeed's default of 5e8 elements is allocated afresh in every step, which slows small models by a third.

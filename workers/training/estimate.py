@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from model.config import TransformerConfig
-from workers.training.config import TrainConfig
+from workers.training.train_config import TrainConfig
 
 Device = Literal["cpu", "gpu"]
 

@@ -8,15 +8,16 @@ import torch
 import torch.distributed as dist
 from safetensors.torch import load_file
 
+from model.kernels.packing import Packed
 from model.loss import Objective
-from model.packing import Packed
 from model.transformer import Transformer
-from workers.data.batches import BatchPlan, Integers
-from workers.data.prepared import PreparedData
-from workers.data.subword_dropout import SubwordDropout
-from workers.errors import BadInput, Diverged, Halted
-from workers.networks import Weights, network_with, save_tensors
+from workers.base.errors import BadInput, Diverged, Halted
+from workers.dataset.batches import BatchPlan, Integers
+from workers.dataset.prepared import PreparedData
+from workers.models.folder import WEIGHTS_FILE
+from workers.models.networks import Weights, network_with, save_tensors
 from workers.parsing.parser import packed_pair
+from workers.tokenizers.subword_dropout import SubwordDropout
 from workers.training.checkpoints import MOMENTS_FILE, Checkpoint, CheckpointStore, State
 from workers.training.delivery import Deliverer, tensors_of
 from workers.training.engine import MicroBatch, ShardedEngine
@@ -24,7 +25,6 @@ from workers.training.meter import Meter
 from workers.training.plan import Delivery, Observer, TrainingPlan
 from workers.training.position import Position
 from workers.training.ranks import DIVERGENCE_ADVICE, LeadStorage, evaluate, on_each
-from workers.translation.folder import WEIGHTS_FILE
 
 # A validation that would end past this share of `train.minutes` is left out, as it might overrun them.
 LAST_VALIDATION_PROGRESS = 0.97

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from workers.training.config import TrainConfig
 from workers.training.position import Position
+from workers.training.train_config import TrainConfig
 
 # Slow steps are reported more often than `train.log_every`, so that a progress bar keeps moving.
 MAX_SILENT_SECONDS = 10

@@ -5,18 +5,18 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from model.config import SearchConfig, TransformerConfig
-from workers.errors import BadInput
-from workers.locations import Location
-from workers.parsing.brackets import tree_of
-from workers.parsing.vocabulary import TreeVocabulary
-from workers.tasks import TREE
-from workers.training.config import TrainConfig
+from workers.base.errors import BadInput
+from workers.base.locations import Location
+from workers.base.tasks import TREE
+from workers.tokenizers.tree_vocabulary import TreeVocabulary
 from workers.training.position import Position
+from workers.training.train_config import TrainConfig
+from workers.trees.brackets import tree_of
 
 if TYPE_CHECKING:
-    from workers.data.prepared import PreparedData
-    from workers.evaluation import Evaluation
-    from workers.scoring import Measured
+    from workers.dataset.prepared import PreparedData
+    from workers.metrics.scores import Measured
+    from workers.tasks.evaluation import Evaluation
 
 
 @dataclass(frozen=True)

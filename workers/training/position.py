@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workers.scoring import is_better
+from workers.metrics.scores import is_better
 
 
 @dataclass

@@ -8,13 +8,13 @@ from typing import Any, TypeVar, cast
 import torch
 import torch.distributed as dist
 
-from workers.data.prepared import PreparedData
-from workers.errors import BadInput, Diverged, WorkFailed
-from workers.evaluation import Evaluation, measure, summarize
-from workers.networks import Weights, network_with
-from workers.opening import model_of
+from workers.base.errors import BadInput, Diverged, WorkFailed
+from workers.dataset.prepared import PreparedData
+from workers.models.networks import Weights, network_with
+from workers.tasks.evaluation import Evaluation, measure, summarize
+from workers.tasks.predictors import model_of
 from workers.training.plan import Observer, TrainingPlan
-from workers.training.storing import outlasting_outages, writing_as
+from workers.training.run_storage import outlasting_outages, writing_as
 
 Result = TypeVar("Result")
 

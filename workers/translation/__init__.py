@@ -1,1 +1,1 @@
-"""Model folders, and translating with them."""
+"""From a request to its translation: `source` prepares what the model reads, and `target` finishes what it writes."""

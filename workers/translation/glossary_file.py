@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from workers.corpora.lines import read_lines
-from workers.corpora.pair import excerpt
-from workers.corpora.reading import read_pairs
-from workers.errors import BadInput
-from workers.translation.glossary import MAX_TERMS, Glossary, check_entry
-from workers.translation.words import words_of
+from workers.base.errors import BadInput
+from workers.base.pair import excerpt
+from workers.corpora.reader import read_pairs
+from workers.text.glossary import MAX_TERMS, Glossary, check_entry
+from workers.text.words import words_of
+from workers.textfiles.lines import read_lines
 
 MAX_JSON_BYTES = 32_000_000
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from workers.errors import BadInput
-from workers.translation.glossary import Glossary
-from workers.translation.strings import check_string
+from workers.base.errors import BadInput
+from workers.text.glossary import Glossary
+from workers.text.strings import check_string
 
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_PREFIX_CHARACTERS = 1_000

@@ -7,26 +7,26 @@ from typing import TypedDict, Unpack, overload
 import torch
 
 from model.config import SearchConfig
+from model.kernels.packing import Packed
 from model.loss import log_likelihoods
-from model.packing import Packed
-from model.search import Hypothesis
+from model.search.beam import Hypothesis
 from model.transformer import Transformer
-from workers.data.tokenizer import Tokenizer
-from workers.errors import BadInput
-from workers.language import Language
-from workers.searching import as_list, check_search, search_config
-from workers.translation.assembly import assemble
-from workers.translation.attempts import Attempts
-from workers.translation.defaults import BATCH_SIZE
-from workers.translation.engines import Engine, TorchEngine
-from workers.translation.engines.batching import batches
-from workers.translation.finishing import finish
-from workers.translation.glossary import Glossary
-from workers.translation.lines import join_lines, line_parts
-from workers.translation.planning import Plan, Planner
+from workers.base.errors import BadInput
+from workers.base.language import Language
+from workers.engines import Engine, TorchEngine
+from workers.engines.defaults import BATCH_SIZE
+from workers.engines.length_batches import batches
+from workers.engines.search_arguments import as_list, check_search, search_config
+from workers.text.glossary import Glossary
+from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextFormat, TextRequest
 from workers.translation.results import Translation
-from workers.translation.segments import Segment, encode_line
+from workers.translation.source.planner import Plan, Planner
+from workers.translation.source.segments import Segment, encode_line
+from workers.translation.source.whole_lines import join_lines, line_parts
+from workers.translation.target.assembly import assemble
+from workers.translation.target.attempts import Attempts
+from workers.translation.target.finished_segments import finish
 
 MAX_SEGMENT_TOKENS = 512
 

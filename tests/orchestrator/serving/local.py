@@ -9,12 +9,12 @@ import httpx
 import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 
-from orchestrator.serving.access import KeyDigest
-from orchestrator.serving.api import build_api
-from orchestrator.serving.board import Board
+from orchestrator.base.access import KeyDigest
 from orchestrator.serving.front import Front
-from orchestrator.serving.replica import Replica
-from orchestrator.serving.served import ServedModel
+from orchestrator.serving.http.api import build_api
+from orchestrator.serving.replica.board import Board
+from orchestrator.serving.replica.responder import Replica
+from orchestrator.serving.replica.served import ServedModel
 from orchestrator.serving.settings import EndpointSettings
 
 

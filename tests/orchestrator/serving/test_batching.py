@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.serving import batching
-from orchestrator.serving.batching import Batcher, Overloaded
+from orchestrator.serving.replica import batcher as batching
+from orchestrator.serving.replica.batcher import Batcher, Overloaded
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,15 @@
 import pytest
 
-from orchestrator.serving import following
-from orchestrator.serving.board import UnusableModel
-from orchestrator.serving.following import Follower
+from orchestrator.serving.deploy import follower as following
+from orchestrator.serving.deploy.follower import Follower
+from orchestrator.serving.replica.board import UnusableModel
 from orchestrator.serving.settings import Member
-from orchestrator.tracking.packaging import log_model
+from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from tests.toy import untrained_model
-from workers.errors import BadInput, WorkFailed
-from workers.translation.folder import WEIGHTS_FILE
+from workers.base.errors import BadInput, WorkFailed
+from workers.models.folder import WEIGHTS_FILE
 
 pytestmark = pytest.mark.slow
 

@@ -11,9 +11,9 @@ from libretranslatepy import LibreTranslateAPI
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-from orchestrator.serving.served import choose, languages
+from orchestrator.serving.replica.served import choose, languages
 from tests.orchestrator.serving.local import endpoint, served
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 from workers.translation.requests import TextRequest
 
 

@@ -15,22 +15,22 @@ from libretranslatepy import LibreTranslateAPI
 
 import workers
 from model.config import SearchConfig
-from orchestrator.cluster import embedded_cluster
-from orchestrator.serving import metrics
+from orchestrator.cluster.embedded import EmbeddedStack
+from orchestrator.cluster.ray_api import embedded_cluster
 from orchestrator.serving.application import MAX_ONGOING_REQUESTS, build
-from orchestrator.serving.control import add_model, endpoint_health, served_models
-from orchestrator.serving.record import remembered
-from orchestrator.stack.embedded import EmbeddedStack
-from orchestrator.tracking.packaging import log_model
+from orchestrator.serving.deploy.control import add_model, endpoint_health, served_models
+from orchestrator.serving.deploy.served_record import remembered
+from orchestrator.serving.replica import metrics
+from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from tests.command import eventually, transduce, transduce_json
 from tests.orchestrator.serving.local import metric
 from tests.toy import untrained_model
+from workers.base.errors import BadInput
 from workers.corpora.catalogue import catalogue_files
-from workers.corpora.lines import read_lines
-from workers.errors import BadInput
-from workers.networks import save_model
+from workers.models.networks import save_model
+from workers.textfiles.lines import read_lines
 
 pytestmark = pytest.mark.slow
 

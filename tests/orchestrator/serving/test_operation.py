@@ -7,14 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import workers
-from orchestrator.serving import batching, metrics, replica
-from orchestrator.serving import board as board_module
-from orchestrator.serving.access import KeyDigest, check_exposure, users_key
-from orchestrator.serving.board import Board, News
+from orchestrator.base.access import KeyDigest, check_exposure, users_key
+from orchestrator.serving.replica import batcher as batching
+from orchestrator.serving.replica import board as board_module
+from orchestrator.serving.replica import metrics
+from orchestrator.serving.replica import responder as replica
+from orchestrator.serving.replica.board import Board, News
 from tests.orchestrator.serving.local import Watched, endpoint, metric, served, soon
 from tests.toy import toy_pairs
-from workers.errors import BadInput, WorkFailed
-from workers.networks import save_model
+from workers.base.errors import BadInput, WorkFailed
+from workers.models.networks import save_model
 from workers.translation.requests import TextRequest
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from orchestrator.serving.access import KeyDigest
+from orchestrator.base.access import KeyDigest
+from orchestrator.base.validation import validated
 from orchestrator.serving.settings import EndpointSettings
-from orchestrator.validation import validated
 from tests.orchestrator.serving.local import Watched, endpoint, served
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 
 PAGE = "https://pages.example"
 NAMED = {"allow_origins": [PAGE]}

@@ -3,11 +3,17 @@ from dataclasses import asdict
 
 import pytest
 
-from orchestrator.serving.access import KeyDigest
-from orchestrator.serving.control import DIGEST_VARIABLE, _adders_key, stop_serving
-from orchestrator.serving.record import ServedSet, registry_in_use, remember, remembered, served_references
+from orchestrator.base.access import KeyDigest
+from orchestrator.serving.deploy.control import DIGEST_VARIABLE, _adders_key, stop_serving
+from orchestrator.serving.deploy.served_record import (
+    ServedSet,
+    registry_in_use,
+    remember,
+    remembered,
+    served_references,
+)
 from orchestrator.serving.settings import EndpointSettings, Member
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 
 
 @pytest.fixture

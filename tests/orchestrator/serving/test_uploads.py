@@ -5,7 +5,9 @@ from http.client import HTTPResponse
 
 import pytest
 
-from orchestrator.serving import api, front, metrics, uploads
+from orchestrator.serving import front
+from orchestrator.serving.http import api, uploads
+from orchestrator.serving.replica import metrics
 from tests.orchestrator.serving.local import endpoint, metric, served, soon
 
 HEAD = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 12\r\n\r\n"

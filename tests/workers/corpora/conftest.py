@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from workers.corpora import transfer
-from workers.corpora.config import ReadOptions
-from workers.corpora.reading import read_pairs
+from workers.corpora.corpus_config import ReadOptions
+from workers.corpora.reader import read_pairs
 
 
 @pytest.fixture

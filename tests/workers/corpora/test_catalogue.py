@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from workers.base.errors import BadInput
 from workers.corpora import catalogue
 from workers.corpora.catalogue import catalogue_files, resolve_data
 from workers.corpora.wmt14 import ARCHIVES
-from workers.errors import BadInput
 
 CONTENT = {"val.en.gz": b"A dog.\n", "val.de.gz": b"Ein Hund.\n"}
 

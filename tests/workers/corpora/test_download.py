@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from workers.corpora import progress
+from workers.base.errors import WorkFailed
 from workers.corpora.download import Published, fetch
-from workers.errors import WorkFailed
+from workers.textfiles import progress
 
 CONTENT = bytes(range(250)) * 4
 

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 from workers.translation.glossary_file import read_glossary
 
 TEXTS = ["Ein Hund rennt am Strand.", "Eine Frau liest ein Buch.", "Speichern"]

@@ -7,10 +7,10 @@ import threading
 
 import pytest
 
-from workers.corpora.limits import MAX_LINE_CHARACTERS
-from workers.corpora.lines import read_lines, stream_lines
-from workers.corpora.streams import zstd
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.textfiles.limits import MAX_LINE_CHARACTERS
+from workers.textfiles.lines import read_lines, stream_lines
+from workers.textfiles.streams import zstd
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, zstd.compress]
 

@@ -3,9 +3,9 @@ from collections import Counter
 import pytest
 from pydantic import ValidationError
 
-from workers.corpora.config import ReadOptions
-from workers.corpora.reading import Pair, read_pairs
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.corpora.corpus_config import ReadOptions
+from workers.corpora.reader import Pair, read_pairs
 
 
 @pytest.fixture

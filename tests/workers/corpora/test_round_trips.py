@@ -15,8 +15,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.corpora.reading import read_pairs
-from workers.corpora.streams import zstd
+from workers.corpora.reader import read_pairs
+from workers.textfiles.streams import zstd
 
 FRAGMENTS = [*" \"',;\\<>&#[]{}=\x85\u2028\xa0ü猫🐈", '""', "&amp;", "\\n", "word"]
 CHARACTERS = st.characters(exclude_categories=["Cc", "Cs", "Cn"], exclude_characters="\ufeff")

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from workers.corpora.config import CleaningRules
-from workers.corpora.reading import Pair, read_pairs
-from workers.corpora.screening import Screening
+from workers.corpora.corpus_config import CleaningRules
+from workers.corpora.reader import Pair, read_pairs
+from workers.corpora.screen import Screening
 
 TEXTS = [
     ("Hi.", "Guten Morgen!"),

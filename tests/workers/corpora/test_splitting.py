@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from workers.corpora import splitting
-from workers.corpora.reading import Pair
-from workers.corpora.splitting import DevSplit, split_off_dev
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.corpora import dev_split as splitting
+from workers.corpora.dev_split import DevSplit, split_off_dev
+from workers.corpora.reader import Pair
 
 
 def corpus(sources, translations=1, name="Source"):

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from workers.corpora.catalogue import SPLITS, catalogue_files
-from workers.corpora.reading import read_pairs
+from workers.corpora.reader import read_pairs
 from workers.corpora.synthetic import corpus, grammar
 from workers.corpora.synthetic.lexicon import Noun
 

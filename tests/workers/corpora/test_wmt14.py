@@ -12,10 +12,10 @@ from dataclasses import replace
 
 import pytest
 
+from workers.base.errors import BadInput, WorkFailed
 from workers.corpora import wmt14
 from workers.corpora.catalogue import catalogue_files
-from workers.corpora.reading import read_pairs
-from workers.errors import BadInput, WorkFailed
+from workers.corpora.reader import read_pairs
 
 # Written out, so that a slip in the product's own names cannot hide.
 STEMS = {

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 import workers
 from model.config import SearchConfig
 from tests.trees import untrained_parser
-from workers.errors import BadInput
-from workers.parsing.brackets import tree_of
-from workers.parsing.results import SPLIT_WARNING
-from workers.parsing.tree import escaped
-from workers.parsing.words import given_words, raw_words
+from workers.base.errors import BadInput
+from workers.parsing.parses import SPLIT_WARNING
+from workers.trees.brackets import tree_of
+from workers.trees.tree import escaped
+from workers.trees.tree_words import given_words, raw_words
 
 SHAPES = [
     {"guide": "none"},

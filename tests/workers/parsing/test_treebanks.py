@@ -4,15 +4,15 @@ from collections import Counter
 import pytest
 from hypothesis import given
 
-from model import trees as symbols
-from orchestrator.job import job_from
+from model.search import tree_constraints as symbols
+from orchestrator.spec.job import job_from
 from tests.trees import FORESTS, parsing_job, toy_vocabulary, write_trees, written
+from workers.base.errors import BadInput
 from workers.corpora.catalogue import resolve_data
-from workers.corpora.reading import read_pairs
-from workers.data.preparation import prepare
-from workers.errors import BadInput
-from workers.parsing.brackets import mended_tree, tree_of
-from workers.parsing.vocabulary import WORD, TreeVocabulary
+from workers.corpora.reader import read_pairs
+from workers.dataset.preparation import prepare
+from workers.tokenizers.tree_vocabulary import WORD, TreeVocabulary
+from workers.trees.brackets import mended_tree, tree_of
 
 RAIN = "(TOP (S (NP (NN Rain)) (VP (VBD fell)) (. .)))"
 

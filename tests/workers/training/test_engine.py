@@ -8,12 +8,12 @@ import torch
 import torch.distributed as dist
 from torch.testing import assert_close
 
+from model.kernels.packing import Packed
+from model.kernels.ragged import kernel_is_sound
 from model.loss import Objective
-from model.packing import Packed
-from model.ragged import kernel_is_sound
 from tests.model.reference import reference_loss, tiny_network
 from tests.ranks import Ranks
-from workers.training.config import TrainConfig
+from workers.training.train_config import TrainConfig
 
 pytestmark = pytest.mark.slow
 

@@ -4,13 +4,13 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from jobs.loading import load_job
+from jobs.files.job_files import load_job
 from model import Transformer, TransformerConfig, loss
+from model.kernels.packing import Packed
 from model.loss import Objective
-from model.packing import Packed
 from tests.command import transduce, transduce_json
 from workers.training import estimate
-from workers.training.config import TrainConfig
+from workers.training.train_config import TrainConfig
 
 SHAPE = {"vocab_size": 500, "encoder_layers": 2, "decoder_layers": 3, "d_model": 64, "d_ff": 160, "heads": 2}
 LENGTH = estimate.SENTENCE_TOKENS

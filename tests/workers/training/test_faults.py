@@ -13,10 +13,10 @@ from torch.testing import assert_close
 from model.loss import Objective
 from tests.toy import toy_pairs, write_tsv
 from tests.training import Recorder, checkpoint_folder, kept_steps, train_on_rank, weights
-from workers.data.tokenizer import Tokenizer
-from workers.errors import BadInput, Diverged, Halted, Superseded, WorkFailed
-from workers.locations import Location
-from workers.training.storing import claim
+from workers.base.errors import BadInput, Diverged, Halted, Superseded, WorkFailed
+from workers.base.locations import Location
+from workers.tokenizers.subwords import Tokenizer
+from workers.training.run_storage import claim
 
 pytestmark = pytest.mark.slow
 

@@ -8,8 +8,8 @@ from torch.testing import assert_close
 import workers
 from tests.toy import toy_pairs, write_tsv
 from tests.training import kept_steps, train_on_rank, weights
-from workers.errors import BadInput
-from workers.evaluation import measure, summarize
+from workers.base.errors import BadInput
+from workers.tasks.evaluation import measure, summarize
 
 pytestmark = pytest.mark.slow
 

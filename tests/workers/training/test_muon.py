@@ -8,8 +8,8 @@ from torch.testing import assert_close
 from tests.model.reference import reference_loss, tiny_network
 from tests.training import toy_plan, train_on_rank, weights
 from tests.workers.training import test_engine as engine
-from workers.training.config import TrainConfig
 from workers.training.muon import orthogonalised
+from workers.training.train_config import TrainConfig
 
 RATES = [0.01, 0.03, 0.02]
 

@@ -1,7 +1,7 @@
 import pytest
 
 import workers
-from orchestrator.job import job_from
+from orchestrator.spec.job import job_from
 from tests.training import plan_of, train_on_rank
 from tests.trees import parsing_job
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 import workers
-from model.search import Hypothesis
+from model.search.beam import Hypothesis
 from tests.toy import untrained_model
 from tests.workers.translation.prose import ENGLISH, GERMAN
-from workers.data.tokenizer import Tokenizer
-from workers.translation.alignment import Draft
+from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextRequest
-from workers.translation.segments import NAMES
+from workers.translation.source.segments import NAMES
+from workers.translation.target.alignment import Draft
 from workers.translation.translator import Translator
 
 

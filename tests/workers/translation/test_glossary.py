@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.errors import BadInput
-from workers.translation.glossary import Glossary
+from workers.base.errors import BadInput
+from workers.text.glossary import Glossary
 from workers.translation.glossary_file import read_glossary
 from workers.translation.requests import TextRequest
 

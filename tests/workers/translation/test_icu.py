@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.errors import BadInput
-from workers.translation.icu import MAX_DEPTH
+from workers.base.errors import BadInput
+from workers.text.icu import MAX_DEPTH
 
 LEAVES = st.sampled_from(["a dog", "She has {name} here.", "", "It''s red", "{size, number} hats"])
 

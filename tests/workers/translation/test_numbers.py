@@ -7,9 +7,9 @@ from unicode_rbnf import RbnfEngine
 
 import workers
 from tests.toy import untrained_model
-from workers.language import Language
-from workers.translation.numbers.audit import source_figures
-from workers.translation.numbers.numerals import numerals_of
+from workers.base.language import Language
+from workers.text.numbers.audit import source_figures
+from workers.text.numbers.numerals import numerals_of
 from workers.translation.requests import TextRequest
 from workers.translation.results import NUMBER_WARNING
 
@@ -106,7 +106,7 @@ def test_a_wrong_number_is_translated_again_with_a_stand_in(literate, figure, wr
 
 
 def test_a_number_inside_a_compound_counts_if_the_model_was_looking_at_it(literate, monkeypatch):
-    monkeypatch.setattr("workers.translation.alignment.Draft.attends", lambda *_: True)
+    monkeypatch.setattr("workers.translation.target.alignment.Draft.attends", lambda *_: True)
     assert literate(lambda _: "Ein Dreijähriger.").ask("A 3-year-old.").text == "Ein Dreijähriger."
 
 

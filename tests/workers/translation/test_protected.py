@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import workers
 from tests.toy import untrained_model
-from workers.translation.protected import protected_texts
+from workers.text.protected import protected_texts
 from workers.translation.requests import TextRequest
 from workers.translation.results import FOREIGN_WARNING, ORDER_WARNING, PLACED_WARNING
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.language import Language
+from workers.base.language import Language
+from workers.text.sentences import sentence_spans
 from workers.translation.results import SHORT_WARNING, SPLIT_WARNING
-from workers.translation.sentences import sentence_spans
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import torch
 import workers
 from model.config import SearchConfig
 from tests.toy import toy_pairs, untrained_model
-from workers.errors import BadInput, WorkFailed
-from workers.evaluation import measure, summarize
+from workers.base.errors import BadInput, WorkFailed
+from workers.tasks.evaluation import measure, summarize
 from workers.translation.results import LIMIT_WARNING, SPLIT_WARNING
 
 pytestmark = pytest.mark.filterwarnings("ignore:text \\d+")

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.workers.translation.prose import ENGLISH, GERMAN
-from workers.language import Language
+from workers.base.language import Language
 from workers.translation.requests import TextRequest
-from workers.translation.wrapping import LineGroups
+from workers.translation.source.hard_wraps import LineGroups
 
 WRAPPED = "A man in a blue shirt is\nriding a bicycle down\nthe street."
 

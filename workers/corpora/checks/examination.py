@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from workers.corpora.checks.alignment import Evidence, gather_evidence
+from workers.base.pair import has_empty_side
+from workers.corpora.checks.misalignment import Evidence, gather_evidence
 from workers.corpora.checks.repeats import hashes_of
 from workers.corpora.chunks import Chunk, Mask
 from workers.corpora.held_out import HeldOut
-from workers.corpora.pair import has_empty_side
 
 # "Hi." and "Guten Tag!" differ by a large ratio, but not by many characters.
 MIN_LENGTH_DIFFERENCE = 15

@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
-from workers.corpora.pair import Pair
+from workers.base.pair import Pair
 
 # Runs this long are merged no further, which bounds the memory that a merge takes.
 _MAX_RUN = 1 << 22

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import regex
 
-from workers.corpora.pair import Pair, excerpt
+from workers.base.pair import Pair, excerpt
 
 _MIN_SHARE = 0.2
 _SUBWORDS = regex.compile(r"\w@@ |(?:^| )▁\w")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
-from workers.corpora.pair import Pair
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.base.pair import Pair
 
 
 def align(sources: Iterable[str], targets: Iterable[str], names: tuple[str, str]) -> Iterator[Pair]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from workers.corpora.mends import Mend
-from workers.translation.protected import protected_texts
+from workers.text.protected import protected_texts
 
 MAX_PLACEHOLDER_CHARACTERS = 80
 # The start of a code's markup tells what it is.

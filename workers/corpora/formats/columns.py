@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from workers.corpora.config import option
-from workers.corpora.formats.request import Request
-from workers.corpora.languages import ambiguous_variety, is_reversed, language_of_label, words_of
-from workers.corpora.pair import Pair, listed
-from workers.errors import BadInput
-from workers.language import Language
+from workers.base.errors import BadInput
+from workers.base.language import Language
+from workers.base.pair import Pair, listed
+from workers.corpora.corpus_config import option
+from workers.corpora.formats.read_request import Request
+from workers.corpora.language_choice import ambiguous_variety, is_reversed, language_of_label, words_of
 
 _ROLE_NAMES = {
     "source": {"source", "src", "original", "input", "text", "sentence", "sentence1", "msgid", "quelle", "quelltext"},

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from workers.corpora.config import option
-from workers.corpora.formats.request import Request
+from workers.base.errors import BadInput
+from workers.base.pair import Pair
+from workers.corpora.corpus_config import option
+from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.table import SAMPLE_ROWS, Row, find_header, table_pairs
-from workers.corpora.limits import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS
-from workers.corpora.lines import lines_of
-from workers.corpora.pair import Pair
-from workers.corpora.streams import Input
-from workers.errors import BadInput
+from workers.textfiles.limits import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS
+from workers.textfiles.lines import lines_of
+from workers.textfiles.streams import Input
 
 QUOTING_SAMPLE_LINES = 5000
 # The csv module ends a row at a stray \r. A lone surrogate can stand in, since decoded text holds none.

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from workers.corpora.decoding import decode
-from workers.corpora.formats.records import record_pairs
-from workers.corpora.formats.request import Request
-from workers.corpora.limits import MAX_NESTING, MAX_RECORD_CHARACTERS
-from workers.corpora.pair import Pair, excerpt, listed
-from workers.corpora.streams import Input
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.base.pair import Pair, excerpt, listed
+from workers.corpora.formats.read_request import Request
+from workers.corpora.formats.record_fields import record_pairs
+from workers.textfiles.encodings import decode
+from workers.textfiles.limits import MAX_NESTING, MAX_RECORD_CHARACTERS
+from workers.textfiles.streams import Input
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 # Numbers stay as they were written: "1.50" is text here.

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from workers.base.errors import BadInput
+from workers.base.pair import Pair, excerpt
 from workers.corpora.formats.columns import CHOOSE_COLUMNS, language_columns, oriented, required_columns
-from workers.corpora.formats.records import record_pairs
-from workers.corpora.formats.request import Request
-from workers.corpora.limits import MAX_UNPACKED_BYTES
-from workers.corpora.pair import Pair, excerpt
-from workers.corpora.streams import Input
-from workers.errors import BadInput
+from workers.corpora.formats.read_request import Request
+from workers.corpora.formats.record_fields import record_pairs
+from workers.textfiles.limits import MAX_UNPACKED_BYTES
+from workers.textfiles.streams import Input
 
 BATCH_ROWS = 1024
 BUFFER_BYTES = 1 << 20

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import regex
 
+from workers.base.pair import Pair
 from workers.corpora.formats.codes import EXPONENT, Code
 from workers.corpora.formats.inline import Piece, text_of
 from workers.corpora.mends import Mend
-from workers.corpora.pair import Pair
-from workers.translation.words import LETTER, UNSPACED
+from workers.text.words import LETTER, UNSPACED
 
 _WORD_END = regex.compile(rf"(?V1)[{LETTER}.,;:!?)\]]")
 _WORD_START = regex.compile(rf"(?V1)[{LETTER}¿¡]")

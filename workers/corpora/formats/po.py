@@ -9,14 +9,14 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from workers.corpora.formats.request import Request
+from workers.base.errors import BadInput
+from workers.base.pair import Pair, excerpt
+from workers.corpora.formats.read_request import Request
 from workers.corpora.keys import keyed_file
-from workers.corpora.languages import fits, is_reversed, missing_languages
-from workers.corpora.limits import MAX_LINE_CHARACTERS
-from workers.corpora.lines import lines_of
-from workers.corpora.pair import Pair, excerpt
-from workers.corpora.streams import Input
-from workers.errors import BadInput
+from workers.corpora.language_choice import fits, is_reversed, missing_languages
+from workers.textfiles.limits import MAX_LINE_CHARACTERS
+from workers.textfiles.lines import lines_of
+from workers.textfiles.streams import Input
 
 _CHARSET = re.compile(rb'"Content-Type:[^"]*charset=([\w.:-]+)', re.IGNORECASE)
 _STATEMENT = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr|msgstr\[\d{1,2}\])?\s*"((?:[^"\\]++|\\.)*+)"')

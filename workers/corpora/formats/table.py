@@ -6,7 +6,9 @@ from itertools import chain, islice, pairwise
 from statistics import mode
 from typing import NamedTuple
 
-from workers.corpora.config import option
+from workers.base.errors import BadInput
+from workers.base.pair import Pair, listed
+from workers.corpora.corpus_config import option
 from workers.corpora.formats.columns import (
     CHOOSE_COLUMNS,
     is_label,
@@ -15,10 +17,8 @@ from workers.corpora.formats.columns import (
     oriented,
     required_columns,
 )
-from workers.corpora.formats.request import Request
+from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.weblate import WeblateTable
-from workers.corpora.pair import Pair, listed
-from workers.errors import BadInput
 
 SAMPLE_ROWS = 200
 MAX_TITLE_ROWS = 10

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
+from workers.base.language import Language
+from workers.base.pair import Pair
 from workers.corpora.formats.inline import OMEGAT_CODES, Notation
 from workers.corpora.formats.placeholders import plain_pair
-from workers.corpora.formats.request import Request
+from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.xml_stream import Unit, line_of
-from workers.corpora.languages import VarietyGuard, missing_languages
-from workers.corpora.pair import Pair
-from workers.language import Language
+from workers.corpora.language_choice import VarietyGuard, missing_languages
 
 
 def read(units: Iterable[Unit], name: str, request: Request) -> Iterator[Pair]:

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from workers.base.pair import Pair
 from workers.corpora.mends import Mend
-from workers.corpora.pair import Pair
 
 # A spreadsheet that saves the file again writes True in its own language.
 _TRUE = {"true", "1", "x", "yes", "fuzzy", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar", "prawda"}

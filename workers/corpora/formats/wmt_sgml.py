@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from workers.corpora.config import option
-from workers.corpora.decoding import decode
-from workers.corpora.formats.request import Request
-from workers.corpora.languages import is_reversed, missing_languages
-from workers.corpora.limits import MAX_RECORD_CHARACTERS
-from workers.corpora.pair import Pair, listed
-from workers.corpora.streams import Input
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.base.pair import Pair, listed
+from workers.corpora.corpus_config import option
+from workers.corpora.formats.read_request import Request
+from workers.corpora.language_choice import is_reversed, missing_languages
+from workers.textfiles.encodings import decode
+from workers.textfiles.limits import MAX_RECORD_CHARACTERS
+from workers.textfiles.streams import Input
 
 _TAG = re.compile(r"<(/?)(srcset|refset|tstset|doc|seg)((?:\s[^<>]{0,2000})?)>", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""\b(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+))""")

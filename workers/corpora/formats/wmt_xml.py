@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from workers.corpora.config import option
-from workers.corpora.formats.request import Request
+from workers.base.errors import BadInput
+from workers.base.pair import Pair, excerpt, listed
+from workers.corpora.corpus_config import option
+from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.wmt_sgml import choose_reference
 from workers.corpora.formats.xml_stream import Unit, line_of
-from workers.corpora.languages import is_reversed, missing_languages
-from workers.corpora.pair import Pair, excerpt, listed
-from workers.errors import BadInput
+from workers.corpora.language_choice import is_reversed, missing_languages
 
 
 class _Translator(NamedTuple):

@@ -11,13 +11,13 @@ from typing import IO, Any
 
 import openpyxl
 
-from workers.corpora.config import option
-from workers.corpora.formats.request import Request
+from workers.base.errors import BadInput
+from workers.base.pair import Pair, excerpt, listed
+from workers.corpora.corpus_config import option
+from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.table import MAX_TITLE_ROWS, SAMPLE_ROWS, Row, find_header, table_pairs
-from workers.corpora.limits import MAX_UNPACKED_BYTES, MAX_WORKBOOK_EXPANSION
-from workers.corpora.pair import Pair, excerpt, listed
-from workers.corpora.streams import Input
-from workers.errors import BadInput
+from workers.textfiles.limits import MAX_UNPACKED_BYTES, MAX_WORKBOOK_EXPANSION
+from workers.textfiles.streams import Input
 
 _EXCEL_ROWS = 1_048_576
 # Small workbooks of repeated text compress without bound, and are harmless.

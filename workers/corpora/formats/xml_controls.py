@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from workers.base.pair import Pair
 from workers.corpora.formats.placeholders import would_join_words
 from workers.corpora.mends import Mend
-from workers.corpora.pair import Pair
 
 # Unicode keeps 32 code points from here on for a program's own use. They carry the 32 controls past the parser.
 _STAND_INS = 0xFDD0

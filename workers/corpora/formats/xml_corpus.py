@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from workers.base.pair import Pair
 from workers.corpora.formats import tmx, wmt_xml, xliff, xliff_segments
-from workers.corpora.formats.request import Request
+from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.xml_controls import mended
 from workers.corpora.formats.xml_stream import units
-from workers.corpora.pair import Pair
-from workers.corpora.streams import Input
+from workers.textfiles.streams import Input
 
 _UNIT_TAGS = {"tmx": {"header", "tu"}, "xliff": xliff_segments.UNIT_TAGS, "dataset": {"doc"}}
 _READERS = {"tmx": tmx.read, "xliff": xliff.read, "dataset": wmt_xml.read}

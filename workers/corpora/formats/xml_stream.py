@@ -7,12 +7,12 @@ from typing import NamedTuple, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from workers.corpora.decoding import decode
+from workers.base.errors import BadInput
+from workers.base.pair import excerpt
 from workers.corpora.formats.xml_controls import made_legal
-from workers.corpora.limits import MAX_LINE_CHARACTERS, MAX_NESTING, MAX_RECORD_CHARACTERS
-from workers.corpora.pair import excerpt
-from workers.corpora.streams import Input
-from workers.errors import BadInput
+from workers.textfiles.encodings import decode
+from workers.textfiles.limits import MAX_LINE_CHARACTERS, MAX_NESTING, MAX_RECORD_CHARACTERS
+from workers.textfiles.streams import Input
 
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 

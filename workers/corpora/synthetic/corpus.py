@@ -5,9 +5,9 @@ from random import Random
 
 from filelock import FileLock
 
+from workers.base.files import atomic_folder
+from workers.base.home import transduce_home
 from workers.corpora.synthetic.grammar import Phrase, sentence
-from workers.files import atomic_folder
-from workers.home import transduce_home
 
 # Raise this with any change to what is generated, so that stored copies are not reused.
 VERSION = 1

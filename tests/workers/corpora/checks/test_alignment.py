@@ -3,10 +3,10 @@ from random import Random
 
 import pytest
 
-from workers.corpora.config import CleaningRules
-from workers.corpora.lines import read_lines
-from workers.corpora.reading import Pair, read_pairs
-from workers.corpora.screening import Screening
+from workers.corpora.corpus_config import CleaningRules
+from workers.corpora.reader import Pair, read_pairs
+from workers.corpora.screen import Screening
+from workers.textfiles.lines import read_lines
 
 
 def report(pairs, target="de"):

@@ -2,8 +2,8 @@ from random import Random
 
 import pytest
 
-from workers.corpora.checks.language import LanguageCheck
-from workers.corpora.reading import Pair
+from workers.corpora.checks.wrong_language import LanguageCheck
+from workers.corpora.reader import Pair
 from workers.corpora.synthetic.grammar import sentence
 
 TEXTS = [tuple(sentence(Random(seed))) for seed in range(100)]

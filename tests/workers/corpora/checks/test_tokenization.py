@@ -3,9 +3,9 @@ from random import Random
 import pytest
 from sacremoses import MosesTokenizer
 
-from workers.corpora.config import CleaningRules
-from workers.corpora.pair import Pair
-from workers.corpora.screening import Screening
+from workers.base.pair import Pair
+from workers.corpora.corpus_config import CleaningRules
+from workers.corpora.screen import Screening
 from workers.corpora.synthetic.grammar import sentence
 
 TEXTS = [tuple(sentence(Random(seed))) for seed in range(30)]

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from workers.corpora.config import ReadOptions
-from workers.corpora.reading import read_pairs
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.corpora.corpus_config import ReadOptions
+from workers.corpora.reader import read_pairs
 
 
 def tmx(*units, prologue=""):

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from workers.errors import BadInput
+from workers.base.errors import BadInput
 
 CATALOGUE = r"""#, fuzzy
 msgid ""

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from workers.corpora.reading import Pair, read_pairs
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.corpora.reader import Pair, read_pairs
 
 PAIRS = [("cat", "Katze"), ("dog", "Hund")]
 RECORDS = [{"en": source, "de": target} for source, target in PAIRS]

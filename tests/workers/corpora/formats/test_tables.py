@@ -5,8 +5,8 @@ from collections import Counter
 import openpyxl
 import pytest
 
-from workers.corpora.reading import read_pairs
-from workers.errors import BadInput
+from workers.base.errors import BadInput
+from workers.corpora.reader import read_pairs
 
 PAIRS = [("Good day", "Guten Tag"), ("Thank you", "Danke schön")]
 ROWS = "Good day,Guten Tag\nThank you,Danke schön\n"

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from workers.corpora.formats.xml_controls import made_legal
-from workers.translation.protected import protected_texts
+from workers.text.protected import protected_texts
 
 TRADOS = 'xmlns:sdl="http://sdl.com/FileTypes/SdlXliff/1.0"'
 

@@ -1,0 +1,1 @@
+"""Tables, plots and figures, for a page, a file or a terminal."""

@@ -1,0 +1,21 @@
+"""Which scores a run is known by."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from workers.base.tasks import PARSING, TASKS, TRANSLATION, Task, task_of
+
+if TYPE_CHECKING:
+    from orchestrator.tracking.records import Record
+
+
+def task_of_run(record: "Record | None") -> Task:
+    if record is None:
+        return TRANSLATION
+    return PARSING if "dev_f1" in record.result else task_of(record.tags.get("languages", "").rpartition(" ")[2])
+
+
+def tasks_of(records: Iterable["Record | None"]) -> list[Task]:
+    """Of those that have come far enough to say."""
+    found = {task_of_run(each) for each in records if each and (each.result or "languages" in each.tags)}
+    return [task for task in TASKS if task in found] or [TRANSLATION]

@@ -1,0 +1,23 @@
+"""The templates. Everything that goes into one is escaped."""
+
+import time
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader
+
+from dashboards.reports import display
+from dashboards.reports.headline_scores import task_of_run, tasks_of
+from workers.base.tasks import METRIC_NAMES
+
+templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.filters |= {
+    form.__name__: form
+    for form in (display.number, display.compact, display.duration, display.ago, display.iso, display.gibibytes)
+}
+templates.globals |= {"command": display.command, "now": time.time}
+templates.globals |= {"task_of": task_of_run, "tasks_of": tasks_of, "metric_names": METRIC_NAMES}

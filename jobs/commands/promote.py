@@ -1,0 +1,68 @@
+"""`transduce promote` and `rollback`"""
+
+from typing import Annotated
+
+import typer
+
+from jobs.commands import data as reading
+from jobs.commands.evaluate import read_test_set
+from jobs.commands.shared.options import Model
+from jobs.terminal.console import JsonOption, print_json, results, say
+from orchestrator.spec.model_names import check_model_name
+from workers.base.errors import BadInput
+from workers.engines import EngineName
+
+
+def promote(
+    context: typer.Context,
+    model: Model,
+    name: Annotated[str, typer.Option(help="The model's name in the registry, such as en-de.")],
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[DATA]...", help="A test set to compare on, in place of the model's dev set."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the champion without comparing the two.")] = False,
+    engine: Annotated[
+        EngineName | None, typer.Option(help="What the two are compared with. Default: the endpoint's.")
+    ] = None,
+    format: reading.FormatOption = None,
+    encoding: reading.EncodingOption = None,
+    columns: reading.ColumnsOption = None,
+    header: reading.HeaderOption = None,
+    delimiter: reading.DelimiterOption = None,
+    quoting: reading.QuotingOption = None,
+    sheet: reading.SheetOption = None,
+    reference: reading.ReferenceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Register a model and make it NAME@champion, if it is at least as good as the champion."""
+    from orchestrator.promotion import champions
+    from orchestrator.tracking.model_folders import locate_model
+    from orchestrator.tracking.records import Records
+    from workers.corpora.catalogue import resolve_data
+
+    check_model_name(name)
+    located = locate_model(model)
+    languages = located.description.source, located.description.target
+    pairs = read_test_set(resolve_data(data, *languages), *languages, reading.read_options(context)) if data else []
+    done = champions.promote(Records(), located, name, force, pairs, engine, say)
+    for line in done.verdict.lines():
+        say(line)
+    if as_json:
+        print_json(done.as_json())
+    if done.verdict.refusal:
+        raise BadInput(f"{done.verdict.refusal} --force replaces {name}/{done.champion} anyway.")
+    if not as_json:
+        results.print(f"{name}@champion is now {name}/{done.version}")
+
+
+def rollback(name: Annotated[str, typer.Argument(help="A name in the registry.")], as_json: JsonOption = False) -> None:
+    """Make the previous champion NAME@champion again."""
+    from orchestrator.tracking.records import Records
+    from orchestrator.tracking.registry import Registry
+
+    version = Registry(Records()).roll_back(name)
+    if as_json:
+        print_json({"name": name, "version": version})
+    else:
+        results.print(f"{name}@champion is now {name}/{version}")

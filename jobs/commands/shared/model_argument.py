@@ -1,0 +1,36 @@
+"""Opens a model for a command, and tells the user what is not as they asked."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jobs.terminal.console import say
+from model.config import SearchConfig
+
+if TYPE_CHECKING:
+    from workers.tasks.predictors import Model
+    from workers.translation.translator import Translator
+
+
+def open_model(folder: Path, device: str, engine: str) -> "Model":
+    from workers.tasks import predictors
+
+    model = predictors.open_model(folder, device, engine)
+    if model.notice:
+        say(model.notice)
+    return model
+
+
+def open_translator(folder: Path, device: str, engine: str = "pytorch") -> "Translator":
+    from workers.tasks import predictors
+
+    translator = predictors.open_translator(folder, device, engine)
+    if translator.notice:
+        say(translator.notice)
+    return translator
+
+
+def search_for(model: "Model", beam: int | None, alpha: float | None, n_best: int | None) -> SearchConfig:
+    if beam is None and n_best and n_best > model.decode.beam:
+        say(f"The beam is widened from {model.decode.beam} to {n_best}, which may change the best result.")
+        beam = n_best
+    return model.search_config(beam, alpha)

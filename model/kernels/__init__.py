@@ -1,0 +1,1 @@
+"""What only makes the network faster. Nothing here changes a result."""

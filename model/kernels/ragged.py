@@ -1,0 +1,71 @@
+"""Attention straight on packed tokens: FlashAttention's variable-length kernel on a GPU, and our own on a CPU."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.attention.varlen import varlen_attn
+
+from model.kernels import cpu_attention
+from model.kernels.packing import Layout
+
+SIZE_MULTIPLE = 8
+MAX_SIZE = 256
+UNLIMITED = -1
+
+
+def attend_ragged(
+    projections: Sequence[Tensor],
+    layouts: tuple[Layout, Layout],
+    scale: float,
+    causal: bool = False,
+    window: int | None = None,
+) -> Tensor:
+    """[tokens, parts, heads, size] each -> [tokens, heads, size]. The layouts are the queries' and the keys'.
+
+    Queries, keys and values are the three parts of one projection, or the one and two parts of a pair.
+    """
+    if _takes_own_kernel(projections[0]):
+        return cpu_attention.CpuAttention.apply(layouts, scale, causal, *projections)
+    own, seen = layouts
+    assert own.starts is not None and seen.starts is not None
+    queries, keys, values = cpu_attention.parts_of(projections)
+    reach = (window or UNLIMITED, 0 if causal else window or UNLIMITED)
+    attended = varlen_attn(
+        queries, keys, values, own.starts, seen.starts, own.length, seen.length, scale=scale, window_size=reach
+    )
+    assert isinstance(attended, Tensor)
+    return attended
+
+
+def _takes_own_kernel(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype in cpu_attention.TYPES
+
+
+def has_kernel(x: Tensor, size: int, length: int, window: int | None) -> bool:
+    """For heads of this size and keys of this length, on x's device and in its type."""
+    if _takes_own_kernel(x):
+        fits = length <= cpu_attention.MAX_LENGTH and not (window and length > window + 1)
+    else:
+        fits = x.is_cuda and x.dtype == torch.bfloat16 and size % SIZE_MULTIPLE == 0 and size <= MAX_SIZE
+    return fits and kernel_is_sound(x.device, size, x.dtype)
+
+
+@cache
+def kernel_is_sound(device: torch.device, size: int, dtype: torch.dtype) -> bool:
+    """Support varies with the card, the compiler and the build, so a kernel must first agree with plain attention."""
+    lengths, generator = [5, 1, 19], torch.Generator().manual_seed(0)
+    layout = Layout.of(torch.tensor(lengths), device)
+    inputs = torch.randn(sum(lengths), 3, 2, size, generator=generator).to(device, dtype)
+    sentences = inputs.float().permute(1, 2, 0, 3).split(lengths, 2)
+    expected = torch.cat([F.scaled_dot_product_attention(q, k, v, is_causal=True) for q, k, v in sentences], 1)
+    try:
+        attended = attend_ragged([inputs], (layout, layout), size**-0.5, causal=True)
+        torch.testing.assert_close(attended.float(), expected.transpose(0, 1).float(), atol=0.05, rtol=0.05)
+    except (RuntimeError, AssertionError) as error:
+        warnings.warn(f"Attention will be padded, as the variable-length kernel failed: {error}", stacklevel=1)
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""What every other part needs: secrets, processes, and errors in configuration."""

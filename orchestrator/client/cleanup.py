@@ -1,0 +1,160 @@
+"""Frees the space in TRANSDUCE_HOME that no job, version or resume needs. What is in doubt stays."""
+
+import json
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from orchestrator.cluster.job_status import address_of, checked
+from orchestrator.cluster.job_stops import no_job_starting
+from orchestrator.serving.deploy.served_record import served_references
+from orchestrator.tracking.ledger import SETTLED, outcome
+from orchestrator.tracking.records import Record, Records, unless_missing
+from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.store import anything_recorded, users_tracking_uri
+from workers.base.home import transduce_home
+from workers.base.locations import Location
+from workers.models.folder import DESCRIPTION_FILE
+from workers.training.checkpoints import CheckpointStore
+
+SHARED_FOLDERS = ("prepared", "inputs", "cache", "models")
+# Only names that Transduce gives. A user may keep folders of their own in a home, such as models/en-de.
+HASHED = re.compile(r"[0-9a-f]{20}")
+DRAFT = re.compile(r"\..+\.[0-9a-f]{32}\.draft|\.[0-9a-f]{20}\.\w+\.again")
+# A command, or a job that is resumed meanwhile, leaves no other sign that it is still at work on a draft.
+ABANDONED_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Waste:
+    path: str
+    bytes: int
+    reason: str
+
+
+@dataclass
+class Cleaning:
+    dry_run: bool
+    removed: list[Waste] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)  # what could not be judged, and why
+
+    def remove(self, folders: Iterable[Path], reason: str) -> None:
+        for folder in list(folders):
+            # Through a link, a copy of a home would reach the original's files.
+            if not folder.is_dir() or folder.resolve() != folder:
+                continue
+            size = sum(path.lstat().st_size for path in folder.rglob("*") if path.is_file())
+            self.removed.append(Waste(str(folder), size, reason))
+            if not self.dry_run:  # renamed first, so that a half of it is never taken for the whole
+                shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}.{uuid.uuid4().hex}.draft")))
+
+
+def clean(dry_run: bool) -> Cleaning:
+    cleaning, home = Cleaning(dry_run), transduce_home(create=False)
+    if not anything_recorded():
+        return cleaning
+    records = Records()
+    runs = {run.run_id: checked(records, run) for run in records.search() if _is_ours(run)}
+    deleted = {run.run_id: run for run in records.search(deleted=True)}
+    strangers = []
+    for folder in sorted(filter(Path.is_dir, home.glob("runs/*"))):
+        if folder.name in deleted:
+            cleaning.remove(folder.glob("checkpoints/step-*"), "its run was deleted in MLflow")
+        elif folder.name not in runs:
+            strangers.append(folder)
+        elif runs[folder.name].status != "running":
+            _clean_run(cleaning, records, runs[folder.name], folder)
+    cleaning.kept += [
+        f"{folder}: the MLflow in use does not know this run. If you are done with it, delete the folder."
+        for folder in strangers
+    ]
+
+    with no_job_starting():
+        every = records.search()
+        # This machine may be a node of a cluster, whose jobs work on its copies whoever submitted them.
+        at_work = (checked(records, run).status == "running" for run in every if _is_ours(run) or address_of(run))
+        if strangers or any(at_work):
+            cause = "the runs above may need them" if strangers else "a job is running"
+            cleaning.kept.append(f"prepared data, uploads and copies: {cause}.")
+        else:
+            registered = [run for run in deleted.values() if Registry(records).versions_from(run.run_id)]
+            _clean_shared(cleaning, records, [*filter(_is_ours, every), *registered], home)
+    return cleaning
+
+
+def _is_ours(run: Record) -> bool:
+    """An MLflow server also has colleagues' runs, which need nothing of this home."""
+    home = str(transduce_home())
+    names_this_home = home in (run.tags.get("home", home), run.tags.get("storage"))
+    return not users_tracking_uri() or names_this_home or Path(home, "runs", run.run_id).exists()
+
+
+def _config(records: Records, run: Record) -> dict[str, Any]:
+    with unless_missing():  # if its submitter was killed
+        return records.config(run.run_id)
+    return {}
+
+
+def _clean_run(cleaning: Cleaning, records: Records, run: Record, folder: Path) -> None:
+    if run.tags["kind"] == "trial" and outcome(run) in SETTLED:
+        cleaning.remove(folder.glob("checkpoints/step-*"), "a finished trial is never resumed")
+    elif run.tags["kind"] == "train" and run.status == "succeeded":
+        average_last = records.config(run.run_id).get("train", {}).get("average_last", 1)
+        cleaning.remove(_spare_checkpoints(folder, average_last), "a spare, and the newest checkpoint is whole")
+    _clean_drafts(cleaning, [folder, folder / "checkpoints"])
+
+
+def _spare_checkpoints(run_folder: Path, average_last: int) -> list[Path]:
+    """A resume starts from the newest, and may deliver the best or average the last."""
+    store = CheckpointStore(Location(str(run_folder)))
+    listed = list(store.newest_first(verified=()))
+    if not listed:
+        return []
+    newest = listed[0]
+    averaged = (each for each in listed if each.state.scheduled or each is newest)
+    needed = {newest.state.position.best_step, *(each.step for each in islice(averaged, average_last))}
+    spare = [Path(each.folder.path) for each in listed if each.step not in needed]
+    # Only now are files read to the end. If one that is needed is damaged, a spare takes its place.
+    wanted = [each for each in listed if each.step in needed]
+    return spare if spare and list(store.newest_first(only=wanted.__contains__)) == wanted else []
+
+
+def _clean_shared(cleaning: Cleaning, records: Records, runs: list[Record], home: Path) -> None:
+    """These folders are named by hashes, so a name in a job's settings, such as its parent's, means that folder."""
+    served = served_references()
+    named = json.dumps([served, *([run.tags, _config(records, run)] for run in runs)])
+
+    def unnamed(kind: str) -> Iterator[Path]:
+        return (each for each in _matching(home / kind, HASHED) if each.name not in named)
+
+    cleaning.remove(unnamed("prepared"), "prepared data that no job has")
+    if not any(run.tags.get("uploaded") or run.tags.get("parent_model") for run in runs):
+        cleaning.remove(unnamed("inputs"), "an upload that no job has")
+    copies = [*unnamed("cache"), *unnamed("models")]
+    cleaning.remove(
+        (each for each in copies if not (served and any(each.glob(f"*/{DESCRIPTION_FILE}")))),
+        "a copy from S3 or an MLflow server",
+    )
+    _clean_drafts(cleaning, [home / kind for kind in SHARED_FOLDERS])
+
+
+def _clean_drafts(cleaning: Cleaning, parents: list[Path]) -> None:
+    drafts = (each for parent in parents for each in _matching(parent, DRAFT))
+    cleaning.remove(filter(_is_abandoned, drafts), "a write that was cut short")
+
+
+def _matching(parent: Path, names: re.Pattern[str]) -> list[Path]:
+    return sorted(each for each in parent.glob("*") if names.fullmatch(each.name))
+
+
+def _is_abandoned(draft: Path) -> bool:
+    with suppress(FileNotFoundError):  # its writer has just finished
+        return time.time() - max(path.lstat().st_mtime for path in (draft, *draft.rglob("*"))) > ABANDONED_SECONDS
+    return False

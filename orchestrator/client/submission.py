@@ -1,0 +1,154 @@
+"""Submits, stops and resumes jobs. Each attempt is a Ray job; the job itself is its MLflow run."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from orchestrator.base.code_archive import code_versions
+from orchestrator.cluster.embedded import EmbeddedStack
+from orchestrator.cluster.job_status import checked, cluster_of, describe
+from orchestrator.cluster.job_stops import starting, stop_job
+from orchestrator.cluster.node_probes import check_nodes
+from orchestrator.cluster.ray_api import Cluster, remember_cluster, started_cluster, storage_environment
+from orchestrator.cluster.resources import NODES_FILE, worker_shape
+from orchestrator.kinds.train.input_files import Hashes, hash_inputs, input_paths, record_hashes, upload_inputs
+from orchestrator.serving.deploy.control import adding_environment
+from orchestrator.spec.job import DEFAULTS_VERSION, Job
+from orchestrator.spec.model_names import check_model_name
+from orchestrator.spec.preflight import check_inputs, check_writable
+from orchestrator.spec.sweep_spec import Sweep
+from orchestrator.spec.variants import vocabulary_sizes
+from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.retries import patiently
+from orchestrator.tracking.store import anything_recorded
+from workers.base.errors import BadInput
+from workers.base.locations import Location
+
+POLL_SECONDS = 1.5
+
+# Gives the cluster for an address, starting what is missing.
+Connect = Callable[[str | None], Cluster]
+
+
+class Submitted:
+    """A handle on a job. Dropping it leaves the job running."""
+
+    def __init__(self, records: Records, job_id: str) -> None:
+        self._records = records
+        self.job_id = records.get(job_id).run_id
+
+    def record(self) -> Record:
+        return checked(self._records, self._records.get(self.job_id))
+
+    def status(self) -> dict[str, Any]:
+        """What `transduce jobs status --json` prints."""
+        return describe(self.record())
+
+    def wait(self, timeout: float | None = None) -> dict[str, Any]:
+        """The status once the job has ended, however it ended. Raises TimeoutError after `timeout` seconds."""
+        started = time.monotonic()
+        while (status := patiently(self.status, lambda message: None))["status"] == "running":
+            if timeout is not None and time.monotonic() - started > timeout:
+                raise TimeoutError(f"Job {self.job_id} is still running after {timeout} s.")
+            time.sleep(POLL_SECONDS)
+        return status
+
+    def stop(self, force: bool = False) -> None:
+        """Ends the job, keeping its checkpoints. `force` records it as stopped even if its cluster cannot be asked."""
+        stop_job(self._records, self.job_id, force)
+
+    def logs(self) -> str:
+        """Of all attempts, oldest first."""
+        record = self._records.get(self.job_id)
+        record = self._records.get(record.tags.get("sweep", record.run_id))
+        cluster, texts = cluster_of(record), []
+        for number in range(1, int(record.tags.get("attempts", 0)) + 1):
+            submission_id = f"{record.run_id}-{number}"
+            text = (cluster and cluster.logs(submission_id)) or EmbeddedStack().past_job_log(submission_id)
+            texts.append(f"--- attempt {number} ---\n{text or 'No log is available.'}")
+        return "\n".join(texts)
+
+
+def submit_job(
+    job: Job, address: str | None, register: str | None, connect: Connect = started_cluster, force: bool = False
+) -> Submitted:
+    if register is not None:
+        check_model_name(register)
+        if anything_recorded() and not force:
+            Registry(Records()).check_languages(register, job.languages)
+    elif force:
+        raise BadInput("--force makes the model a name's champion, so it needs --register NAME.")
+    check_inputs(job, download=not is_external(address))
+    records, cluster = open_site([job], address, connect)
+    hashes = hash_inputs([job])
+    run_id = records.create(job.name, "train", job.as_json(), {"register": register or "", "force": "yes" * force})
+    return launch(records, cluster, run_id, [job], hashes)
+
+
+def submit_sweep(sweep: Sweep, jobs: dict[str, Job], address: str | None, connect: Connect) -> Submitted:
+    if sweep.promote is not None and anything_recorded():
+        for languages in {job.languages for job in jobs.values()}:
+            Registry(Records()).check_languages(sweep.promote, languages)
+    vocabulary_sizes(jobs, download=not is_external(address))
+    records, cluster = open_site(list(jobs.values()), address, connect)
+    hashes = hash_inputs(jobs.values())
+    run_id = records.create(sweep.name, "sweep", sweep.as_json(), {"defaults": DEFAULTS_VERSION})
+    return launch(records, cluster, run_id, list(jobs.values()), hashes)
+
+
+def is_external(address: str | None) -> bool:
+    """Such a cluster fetches catalogue corpora itself."""
+    return bool(address or os.environ.get("RAY_ADDRESS"))
+
+
+def open_site(jobs: Sequence[Job], address: str | None, connect: Connect) -> tuple[Records, Cluster]:
+    """MLflow and a cluster that these jobs fit."""
+    if jobs[0].storage:
+        check_writable(jobs[0].storage_location)
+    # The user's MLflow is tried before anything starts; the embedded one is created while Ray starts.
+    records = Records() if anything_recorded() else None
+    cluster = connect(address)
+    nodes = cluster.nodes()
+    for job in jobs:
+        worker_shape(job.train, nodes)
+    return records or Records(), cluster
+
+
+def launch(
+    records: Records,
+    cluster: Cluster,
+    run_id: str,
+    jobs: Sequence[Job],
+    hashes: Hashes,
+    config: Job | Sweep | None = None,
+) -> Submitted:
+    """Starts a run's next attempt, under `config` if it has changed."""
+    record, storage = records.get(run_id), jobs[0].storage_location
+    number = int(record.tags.get("attempts", 0)) + 1
+    submission_id = f"{run_id}-{number}"
+    with starting(records, cluster, run_id):
+        if not cluster.embedded:
+            remember_cluster(cluster.address)
+            check_nodes(cluster, storage, run_id)
+            upload_inputs(storage, hashes)
+        record_hashes(records, run_id, hashes)
+        records.save_json(run_id, NODES_FILE, cluster.nodes())
+        if config is not None:
+            records.save_config(run_id, config.as_json())
+        uploaded = "" if cluster.embedded else "yes"
+        records.tag(run_id, attempts=number, cluster=cluster.name, submitted=time.time(), uploaded=uploaded)
+        records.tag(run_id, storage=storage, **code_versions())
+        if config is None:  # a new run, which the user may have stopped already
+            records.tag(run_id, phase="queued")
+        else:
+            records.reopen(run_id)
+        environment = storage_environment(storage, *map(Location, input_paths(jobs)))
+        if record.tags["kind"] == "sweep" and records.config(run_id)["serve"]:
+            environment |= adding_environment(cluster)
+        if not jobs[0].storage:  # the nodes' own home would be another folder than the one that was checked
+            environment["TRANSDUCE_HOME"] = str(storage)
+        cluster.submit(submission_id, record.tags["kind"], [run_id], {"transduce_job": run_id}, environment)
+        records.tag(run_id, attempt=submission_id)
+    return Submitted(records, run_id)

@@ -1,0 +1,1 @@
+"""A training job: one model, on Ray Train workers."""

@@ -1,0 +1,191 @@
+"""The prepared data of a run. It is chosen once, and the run never trains on any other.
+
+A run's tags name its folder and say what that held. So a resume reads no corpus, whatever has become of the files,
+the readers and the defaults. A sweep's trial takes the data of an earlier trial with the same `data` section.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from orchestrator.kinds.train.dev_splits import dev_split_for, record_split, recorded_split
+from orchestrator.kinds.train.input_files import Inputs, refuse_changed
+from orchestrator.spec.job import Job
+from orchestrator.tracking.ledger import sweep_of
+from orchestrator.tracking.records import Record, Records
+from workers.base.errors import BadInput
+from workers.base.home import transduce_home
+from workers.base.locations import Location
+from workers.base.tasks import TREE
+from workers.corpora.chunks import Mapper
+from workers.corpora.dev_split import DevSplit
+from workers.dataset.corpus_files import Source, Watch, locate
+from workers.dataset.preparation import SPLITTING_PHASE, corpus_fingerprint, fingerprint, prepare
+from workers.dataset.prepared import MANIFEST_FILE, PreparedData, hashes_at
+
+CORPUS_REPORT_FILE = "corpus_report.json"
+# Besides aligned text and trees, these give the text that they gave in the first release.
+UNCHANGED_FORMATS = {"tsv", "tab", "txt", "json", "jsonl", "ndjson", "parquet"}
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A run that has data, with its job."""
+
+    run: Record
+    job: Job
+
+    @property
+    def place(self) -> Location:
+        return self.job.storage_location / "prepared" / self.run.tags["data_hash"]
+
+    @property
+    def is_stored(self) -> bool:
+        return (self.place / MANIFEST_FILE).exists()
+
+    @property
+    def content_hash(self) -> str | None:
+        """None for data from the first release."""
+        return self.run.tags.get("data_content") or None
+
+
+def binding_tags(data: PreparedData) -> dict[str, str]:
+    return {
+        "data_hash": data.fingerprint,
+        "data_content": data.manifest.get("content_hash", ""),
+        "dev_hash": data.dev_hash,
+        "dev_split_off": "yes" if data.manifest["dev_split_off"] else "no",
+        "tokenizer_sha256": data.tokenizer.sha256,
+    }
+
+
+def sweep_bindings(records: Records, sweep_id: str) -> list[Binding]:
+    """One for each variant that has data."""
+    sweep = sweep_of(records, records.get(sweep_id))
+    trials = {run.tags["variant"]: run for run in records.children(sweep_id) if run.tags.get("data_hash")}
+    return [Binding(run, sweep.trial_job(name)) for name, run in trials.items()]
+
+
+def binding_for(job: Job, bindings: Iterable[Binding]) -> Binding | None:
+    return next((binding for binding in bindings if binding.job.data == job.data), None)
+
+
+def prepared_data(records: Records, run_id: str, job: Job, mapper: Mapper = map) -> PreparedData:
+    """A copy on this node of what `storage` then holds."""
+    run = records.get(run_id)
+    sweep_id = run_id if run.tags["kind"] == "sweep" else run.tags.get("sweep")
+    others = sweep_bindings(records, sweep_id) if sweep_id else []
+    if binding := Binding(run, job) if run.tags.get("data_hash") else binding_for(job, others):
+        restore_data(records, binding, mapper)
+        return PreparedData.at(binding.place)
+
+    def show(phase: str) -> None:
+        records.tag(run_id, phase=phase)
+
+    inputs = Inputs(records, run_id)
+    local = inputs.localised(job)
+    sources = locate(local.data)
+    watch, hashes = Watch(sources), inputs.hashes_now(job)
+    split, corpus = None, None
+    if others or "sweep" in run.tags:
+        refuse_changed([job], inputs.recorded, hashes)
+        refuse_other_readers(records, job, others)
+        split = recorded_split(records, run)
+    elif sources.dev is None:
+        show(SPLITTING_PHASE)
+        corpus = corpus_fingerprint(local.data)
+        split = dev_split_for(records, local, corpus)
+    data = _stored(local, split, mapper, show)
+    watch.refuse_changes()
+    inputs.record_as_read(hashes)
+    if split and corpus:
+        record_split(records, run_id, split, corpus)
+    return data
+
+
+def _stored(job: Job, split: DevSplit | None, mapper: Mapper, show: Callable[[str], None]) -> PreparedData:
+    stored = job.storage_location / "prepared"
+    place = stored / fingerprint(job.data, split=split)
+    if (place / MANIFEST_FILE).exists():
+        return PreparedData.at(place)
+    cache = Path(stored.path) if stored.is_local else transduce_home() / "prepared"
+    data = prepare(job.data, cache, split=split, mapper=mapper, progress=show)
+    _publish(data, stored / data.fingerprint)
+    return data
+
+
+def _publish(data: PreparedData, place: Location) -> None:
+    # Trials side by side may have waited for the same data, and must not upload over each other.
+    with FileLock(transduce_home() / "prepared" / f".{place.name}.upload.lock"):
+        if not (place / MANIFEST_FILE).exists():
+            place.upload(data.folder, MANIFEST_FILE)
+
+
+def restore_data(records: Records, binding: Binding, mapper: Mapper = map) -> None:
+    """Afterwards the run's folder is there, with what it held before. Raises BadInput if that cannot be."""
+    run, place = binding.run, binding.place
+    if binding.is_stored:
+        if not _is_intact(binding):
+            raise _lost(binding, "has since been prepared again, with another result")
+        return
+    (cache := transduce_home() / "prepared").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{place.name}.", suffix=".again", dir=cache) as scratch:
+        try:
+            config = Inputs(records, run.run_id).localised(binding.job).data
+            if not binding.content_hash and (source := _read_differently(locate(config))):
+                raise BadInput(f"This release may read {source} differently than the one that prepared it.")
+            split = recorded_split(records, run) if config.held_out_files("dev") is None else None
+            data = prepare(config, Path(scratch), split=split, mapper=mapper)
+        except (BadInput, FileNotFoundError) as error:
+            raise _lost(binding, f"is gone, and cannot be made again. {str(error).rstrip('.')}") from error
+        if not _is_same(records, binding, data):
+            raise _lost(binding, "is gone, and the job's files no longer give the same")
+        _publish(data, place)
+
+
+def refuse_other_readers(records: Records, job: Job, bindings: Sequence[Binding]) -> None:
+    """For a trial whose data is yet to be prepared. It must read the text that the sweep's other trials read."""
+    old = next((binding for binding in bindings if not binding.content_hash), None)
+    if old and (source := _read_differently(locate(Inputs(records, old.run.run_id).localised(job).data))):
+        raise BadInput(
+            f"The data of {job.name} is yet to be prepared, and this release may read {source} differently than "
+            "the one that ran the other trials. Finish the sweep with that release, or start a new one."
+        )
+
+
+def _lost(binding: Binding, fate: str) -> BadInput:
+    return BadInput(
+        f"The prepared data of job {binding.run.run_id} {fate}. Put {binding.place} back as it was, or start a new "
+        "job; train.init_from starts one from a finished model."
+    )
+
+
+def _read_differently(sources: Iterable[Source]) -> Source | None:
+    for source in sources:
+        formats = {source.options.format or suffix[1:].lower() for suffix in source.files[0].suffixes[-2:]}
+        if len(source.files) == 1 and source.languages[1] != TREE and not formats & UNCHANGED_FORMATS:
+            return source
+    return None
+
+
+def _is_intact(binding: Binding) -> bool:
+    if binding.place.is_local:
+        PreparedData.at(binding.place)  # which names any damage
+    content_hash, tokenizer_sha256 = hashes_at(binding.place)
+    return binding.content_hash in (None, content_hash) and binding.run.tags["tokenizer_sha256"] == tokenizer_sha256
+
+
+def _is_same(records: Records, binding: Binding, data: PreparedData) -> bool:
+    tags = binding_tags(data)
+    if binding.content_hash:
+        return binding.content_hash == tags["data_content"]
+
+    def counts(reports: list[dict[str, Any]]) -> list[Any]:
+        return [(report["read"], report["kept"], report["lengths"]) for report in reports]
+
+    same_counts = counts(records.load_json(binding.run.run_id, CORPUS_REPORT_FILE)) == counts(data.manifest["reports"])
+    return same_counts and all(binding.run.tags[key] == tags[key] for key in ("dev_hash", "tokenizer_sha256"))

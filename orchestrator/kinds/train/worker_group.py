@@ -1,0 +1,77 @@
+"""Runs a plan on Ray Train workers, and starts them again for as long as they make progress between failures."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError, UserCallback
+from ray.train.torch import TorchTrainer
+
+from orchestrator.base.failures import WorkerFailed
+from orchestrator.cluster.resources import WorkerShape
+from orchestrator.kinds.train.rendezvous import PrivateRendezvous
+from orchestrator.kinds.train.train_worker import Assignment, Outcome, train_worker
+from workers.base.errors import WorkFailed
+from workers.training.checkpoints import CheckpointStore
+from workers.training.plan import TrainingPlan
+
+
+class _Trainer(TorchTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        # That one starts a process, with seconds of imports, to deal out Ray datasets. We have none.
+        callbacks = super()._create_default_callbacks()
+        return [callback for callback in callbacks if type(callback).__name__ != "DatasetsCallback"]
+
+
+class _FailureNotice(UserCallback):
+    """Without it, a job that waits for a lost node's replacement would seem to be training."""
+
+    def __init__(self, run_id: str) -> None:
+        self._run_id = run_id
+
+    def after_exception(self, run_context: Any, worker_exceptions: dict[int, Exception]) -> None:
+        with suppress(Exception):  # MLflow may be away too, and the restart matters more
+            from orchestrator.tracking.records import Records
+
+            records = Records()
+            step = int(records.get(self._run_id).metrics.get("step", 0))
+            records.add_notice(self._run_id, f"A worker was lost near step {step}. The job's log has the cause.")
+            records.tag(self._run_id, phase="waiting for workers")
+
+
+def fit(plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Sequence[Any]) -> Outcome:
+    store, restarts = CheckpointStore(plan.run_folder), plan.train.max_restarts
+    while True:
+        step = store.newest_step()
+        try:
+            outcome = _trainer(plan, run_id, shape, callbacks).fit().return_value
+        except TrainingFailedError as error:
+            if restarts and store.newest_step() > step:
+                continue
+            raise WorkerFailed(getattr(error, "worker_failures", {}).values() or [error], restarts) from error
+        if not isinstance(outcome, Outcome):
+            raise WorkFailed("Ray Train ended the run before it had finished.")
+        return outcome
+
+
+def _trainer(plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Sequence[Any]) -> _Trainer:
+    fewest, most = plan.train.fewest_workers, plan.train.workers
+    return _Trainer(
+        train_worker,
+        train_loop_config={"assignment": Assignment(plan, run_id, shape.cpus)},
+        torch_config=PrivateRendezvous(),
+        scaling_config=ScalingConfig(
+            num_workers=most if fewest == most else (fewest, most),
+            elastic_resize_monitor_interval_s=60 * plan.train.grow_every_minutes,
+            use_gpu=bool(shape.gpus),
+            resources_per_worker={"CPU": shape.cpus} | ({"GPU": shape.gpus} if shape.gpus else {}),
+        ),
+        run_config=RunConfig(
+            name="ray-train",
+            storage_path=plan.run_folder.path,
+            storage_filesystem=plan.run_folder.filesystem,
+            # Waiting for workers has no limit: the job fits the cluster, and so is only queueing behind others.
+            failure_config=FailureConfig(max_failures=plan.train.max_restarts),
+            callbacks=[_FailureNotice(run_id), *callbacks],
+        ),
+    )

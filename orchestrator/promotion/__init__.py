@@ -1,0 +1,1 @@
+"""How a model becomes a name's champion."""

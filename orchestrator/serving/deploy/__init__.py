@@ -1,0 +1,1 @@
+"""Starts the endpoint, and keeps it in step with the registry."""

@@ -1,0 +1,1 @@
+"""The endpoint's routes, and how a request is read."""

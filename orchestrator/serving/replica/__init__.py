@@ -1,0 +1,1 @@
+"""What answers a checked request. It knows neither HTTP nor Ray Serve."""

@@ -1,0 +1,186 @@
+"""What one replica does with a checked request. It knows neither HTTP nor Ray."""
+
+import asyncio
+import logging
+import math
+import time
+import traceback
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, cast
+
+from orchestrator.serving.replica.batcher import Batcher, FinishedBatch
+from orchestrator.serving.replica.board import BatchNews, UnusableModel
+from orchestrator.serving.replica.messages import (
+    MAX_SCORED_TOKENS,
+    ModelRequest,
+    PairRequest,
+    ParseRequest,
+    ScoreRequest,
+    TranslateRequest,
+)
+from orchestrator.serving.replica.operations import SAMPLE, Prove, Score, Search
+from orchestrator.serving.replica.replies import parse_reply, translation_plans, translation_reply
+from orchestrator.serving.replica.reporter import AskBoard, Reporter
+from orchestrator.serving.replica.served import ServedModel, choose
+from workers.base.errors import BadInput, WorkFailed
+
+if TYPE_CHECKING:
+    from workers.parsing.parser import Parser
+    from workers.tasks.predictors import Model
+    from workers.translation.translator import Translator
+
+# In input tokens times the beam.
+CPU_BATCH_COST, GPU_BATCH_COST = 4096, 16_384
+# A model that has translated nothing for this long is given the sample again.
+PROOF_SECONDS = 60
+STUCK_SECONDS = 600
+# Splitting so little text takes less time than handing it to a thread.
+SMALL_CHARACTERS = 300
+
+logger = logging.getLogger("ray.serve")
+
+
+def log_failure(what: str, error: BaseException) -> None:
+    """Without the error's message, which may quote a user's text."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("%s: %s, raised at\n%s", what, type(error).__name__, frames)
+
+
+class Replica:
+    def __init__(
+        self, opened: Mapping[ServedModel, "Model"], ask_board: AskBoard, batch_cost: int = CPU_BATCH_COST
+    ) -> None:
+        self._opened, self.models = opened, list(opened)
+        for model in self.models:
+            try:
+                Prove(model, opened[model]).run([SAMPLE])
+            except Exception as error:
+                message = f"{model.pinned} failed on a sample sentence: {error}"
+                raise UnusableModel(message, model.pinned, isinstance(error, WorkFailed)) from error
+        self._answered_at = dict.fromkeys(self.models, time.monotonic())
+        self._broken: set[ServedModel] = set()
+        # Few, since they compete with the model's thread for the interpreter.
+        self._text_threads, self._set_aside = ThreadPoolExecutor(2, "text"), 0
+        batcher = self._batcher = Batcher(batch_cost, self._note_batch)
+        self.reporter = Reporter(
+            ask_board,
+            [model.pinned for model in self.models],
+            lambda: (batcher.waiting_requests, batcher.waiting_tokens),
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = [asyncio.create_task(chore) for chore in (self.reporter.keep_posting(), self._keep_proving())]
+        yield
+        for chore in chores:
+            chore.cancel()
+        await self.reporter.post(leaving=True)
+
+    @property
+    def problem(self) -> str | None:
+        """Why this replica cannot answer."""
+        if self._batcher.busy_seconds > STUCK_SECONDS:
+            return f"A batch has been running for more than {STUCK_SECONDS} s."
+        broken = ", ".join(model.pinned for model in self.models if model in self._broken)
+        return f"{broken} no longer answers a sample sentence." if broken else None
+
+    async def describe(self) -> list[dict[str, Any]]:
+        unknown = dict.fromkeys(["requests", "batches", "replicas", "follows", "failed_swap"])
+        shared = await self.reporter.read("describe", [model.pinned for model in self.models])
+        return [
+            asdict(model) | {"engine": opened.engine_name, "notice": opened.notice} | unknown | news
+            for (model, opened), news in zip(self._opened.items(), shared or [{}] * len(self.models), strict=True)
+        ]
+
+    async def translate(self, asked: TranslateRequest) -> dict[str, Any]:
+        model, translator = self._chosen(asked)
+        search = translator.search_config(asked.beam, asked.alpha)
+        # A wider beam could change the translation itself, so the alternatives come from this one.
+        n_best = 1 if asked.format == "html" else min(1 + asked.alternatives, search.beam)
+        is_small = sum(map(len, asked.texts)) + len(asked.prefix) <= SMALL_CHARACTERS and not asked.glossary
+        run: Callable[..., Any] = _at_once if is_small else self._aside
+        plans = await run(translation_plans, asked, translator)
+        segments = [(plan, segment) for plan in plans for segment in plan.segments]
+        tokens = [len(segment.ids) + len(segment.prefix_ids) + 1 for _, segment in segments]
+        translations = await self._queue(Search(model, translator, search, n_best), segments, tokens)
+        return await run(translation_reply, asked, model, plans, translations)
+
+    async def parse(self, asked: ParseRequest) -> dict[str, Any]:
+        model = self._choose(asked, None, parses=True)
+        parser = cast("Parser", self._opened[model])
+        search = parser.search_config(asked.beam, asked.alpha)
+        plans = await self._aside(lambda: [parser.plan(text, asked.tokenized) for text in asked.texts])
+        parts = [part for plan in plans for part in plan.parts]
+        task = Search(model, parser, search, min(1 + asked.alternatives, search.beam))
+        results = await self._queue(task, parts, [len(part.ids) for part in parts])
+        return await self._aside(parse_reply, asked, model, plans, results)
+
+    async def score(self, asked: ScoreRequest) -> dict[str, Any]:
+        model, translator = self._chosen(asked)
+        pairs = list(zip(asked.texts, asked.translations, strict=True))
+        lengths = await self._aside(lambda: [[len(translator.sentence_ids(side)) for side in p] for p in pairs])
+        limit = min(MAX_SCORED_TOKENS, translator.network.config.position_limit or MAX_SCORED_TOKENS)
+        for number, sides in enumerate(lengths, 1):
+            if max(sides) > limit:
+                raise BadInput(f"A side of pair {number} has {max(sides)} tokens, and the limit is {limit}.")
+        scores = await self._queue(Score(model, translator), pairs, list(map(sum, lengths)))
+        return {"log_probability": asked.shaped(scores), "model": model.pinned}
+
+    def _chosen(self, asked: PairRequest) -> tuple[ServedModel, "Translator"]:
+        model = self._choose(asked, asked.target, parses=False)
+        return model, cast("Translator", self._opened[model])
+
+    def _choose(self, asked: ModelRequest, target: str | None, parses: bool) -> ServedModel:
+        model = choose(self.models, asked.source, target, asked.model, parses)
+        self._batcher.check_room(on_their_way=self._set_aside)  # before any work is spent on the texts
+        return model
+
+    async def _aside(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Off the event loop. Work that has not begun is dropped if its request is abandoned."""
+        self._set_aside += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._text_threads, work, *arguments)
+        finally:
+            self._set_aside -= 1
+
+    async def _queue(self, task: Search | Score, items: list[Any], tokens: list[int]) -> list[Any]:
+        self._batcher.check_room(sum(tokens) * task.weight)
+        try:
+            return await self._batcher.submit(task, items, tokens)
+        except Exception as error:
+            log_failure(f"{task.model.pinned} failed on a request", error)
+            self._answered_at[task.model] = -math.inf
+            raise WorkFailed("The model failed on this request. Ray Serve's log says where.") from None
+
+    def _note_batch(self, batch: FinishedBatch) -> None:
+        task = batch.task
+        if isinstance(task, Search | Score):
+            generated = sum(result.tokens for result in batch.results) if isinstance(task, Search) else 0
+            if generated:
+                self._answered_at[task.model] = time.monotonic()
+                self._broken.discard(task.model)
+            self.reporter.note_batch(
+                BatchNews(task.model.pinned, len(batch.results), batch.tokens, generated, batch.seconds, batch.waits)
+            )
+
+    async def _keep_proving(self) -> None:
+        """Tells a bad request from a broken model, and finds one that broke while idle."""
+        while True:
+            await asyncio.sleep(0.5)
+            for model in [model for model, at in self._answered_at.items() if time.monotonic() - at > PROOF_SECONDS]:
+                try:
+                    await self._batcher.submit(Prove(model, self._opened[model]), [SAMPLE], [1])
+                except Exception as error:
+                    if model not in self._broken:
+                        log_failure(f"{model.pinned} failed on the sample sentence", error)
+                    self._broken.add(model)
+                else:
+                    self._answered_at[model] = time.monotonic()
+                    self._broken.discard(model)
+
+
+async def _at_once(work: Callable[..., Any], *arguments: Any) -> Any:
+    return work(*arguments)

@@ -1,0 +1,133 @@
+"""A training job: everything that decides a model."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from model.config import Architecture, SearchConfig, TransformerConfig
+from orchestrator.base.validation import Origins, flattened, overridden, validated
+from workers.base.errors import BadInput
+from workers.base.home import transduce_home
+from workers.base.locations import S3_URI, Location, is_uri
+from workers.base.section import Section
+from workers.base.tasks import PARSING, TREE, TaskName, task_of
+from workers.dataset.data_config import DataConfig
+from workers.training.train_config import TrainConfig
+
+# Keys of `model` that leave the weights' shapes and meaning alone, and so may differ from a parent's.
+REGULARISATION_KEYS = ("dropout", "attention_dropout")
+PRESET_ORIGIN = "preset "
+PARSING_DEFAULTS = {"data.source": "en", "data.target": TREE, "train.best_metric": "dev_f1"}
+# A sweep stores only the keys that were set, so its run says which release's defaults fill in the rest.
+DEFAULTS_VERSION = "2"
+# Where today's defaults differ from those of the first release.
+FIRST_DEFAULTS = {"data.augment": False, "data.clean.drop_overlap": False}
+
+
+class Job(Section):
+    name: str = Field("job", min_length=1, max_length=200)
+    task: TaskName = "translation"
+    storage: str | None = None
+    data: DataConfig
+    model: Architecture = Architecture()
+    train: TrainConfig = TrainConfig()
+    decode: SearchConfig = SearchConfig()
+
+    @model_validator(mode="after")
+    def _fits_its_task(self) -> Self:
+        task = task_of(self.data.target)
+        if task.name != self.task:
+            raise ValueError(f"data.target is {self.data.target}, but task is {self.task}. Parsing's target is {TREE}")
+        task.check_metric("train.best_metric", self.train.best_metric)
+        if self.model.guide != "none" and task != PARSING:
+            raise ValueError("model.guide is only for parsing")
+        return self
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.storage and is_uri(self.storage) and not S3_URI.fullmatch(self.storage):
+            raise ValueError("storage must be a folder that every node can reach, or s3://bucket/path")
+        limit = self.model.position_limit
+        if limit is not None and self.data.max_length >= limit:
+            raise ValueError(f"model.max_positions ({limit}) must be above data.max_length ({self.data.max_length})")
+        return self
+
+    @property
+    def storage_location(self) -> Location:
+        return Location(self.storage or str(transduce_home(create=False)))
+
+    @property
+    def languages(self) -> str:
+        return f"{self.data.source} to {self.data.target}".lower()
+
+    def run_folder(self, run_id: str) -> Location:
+        return self.storage_location / "runs" / run_id
+
+    def network_config(self, vocab_size: int | None = None, output_size: int | None = None) -> TransformerConfig:
+        sizes: dict[str, Any] = {"vocab_size": vocab_size or self.data.vocab_size, "output_size": output_size}
+        return TransformerConfig(**sizes | asdict(self.model))
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+def job_from(raw: Mapping[str, Any], origins: Origins | None = None) -> Job:
+    parent = flattened(raw).get("train.init_from")
+    inherited = _inherited(parent, raw, origins or {}) if isinstance(parent, str) else {}
+    return validated(Job, with_task_defaults(overridden(raw, inherited)), origins)
+
+
+def with_task_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:
+    return _with_defaults(raw, PARSING_DEFAULTS if raw.get("task") == PARSING.name else {})
+
+
+def with_first_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """For a job that the first release stored."""
+    return _with_defaults(raw, FIRST_DEFAULTS)
+
+
+def _with_defaults(raw: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    given = flattened(raw)
+    return overridden(raw, {key: value for key, value in defaults.items() if key not in given})
+
+
+def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict[str, Any]:
+    """A fine-tuned model has its parent's shape and vocabulary. A preset gives way to them; the user is told no."""
+    from orchestrator.tracking.model_folders import locate_model  # may open MLflow, which other jobs need not wait for
+
+    try:
+        parent = locate_model(reference)
+    except BadInput as error:
+        raise BadInput(f"train.init_from: {error}") from error
+    if (task := raw.get("task", "translation")) != parent.description.task:
+        raise BadInput(f"train.init_from is a model for {parent.description.task}, but this job's task is {task}.")
+    config = parent.description.model
+    shape = {f"model.{key}": value for key, value in asdict(config).items() if key not in ("vocab_size", "output_size")}
+    free = {f"model.{key}": shape.pop(f"model.{key}") for key in REGULARISATION_KEYS}
+    fixed = shape | {"data.vocab_size": config.vocab_size, "data.tokenizer": str(parent.folder)}
+    equivalent = {"model.d_k": config.key_size, "model.d_v": config.value_size}
+    given = flattened(raw)
+    for key, value in fixed.items():
+        chosen = given.get(key)
+        if chosen not in (None, value, equivalent.get(key)) and not origins.get(key, "").startswith(PRESET_ORIGIN):
+            where = f"{origins[key]}: " if key in origins else ""
+            raise BadInput(
+                f"{where}{key} is {chosen}, but the model in train.init_from has {equivalent.get(key, value)}. "
+                "Fine-tuning keeps the parent's shape and vocabulary, so remove this key."
+            )
+    unset = {key: value for key, value in free.items() if key not in given}
+    # The user may name other languages, to start one pair from another's weights.
+    languages = {"data.source": parent.description.source, "data.target": parent.description.target}
+    if not any(key in given and not origins.get(key, "").startswith(PRESET_ORIGIN) for key in languages):
+        unset |= languages
+    return fixed | unset | {"train.init_from": parent.pinned}
+
+
+def settled_by_parent(job: Job) -> dict[str, Any]:
+    """The keys that a fine-tuning job got from its parent, to be stored so that they are not worked out again."""
+    keys = ("model.", "data.vocab_size", "data.tokenizer", "data.source", "data.target", "train.init_from")
+    return (
+        {key: v for key, v in flattened(job.as_json()).items() if key.startswith(keys)} if job.train.init_from else {}
+    )

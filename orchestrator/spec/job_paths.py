@@ -1,0 +1,53 @@
+"""Finds the paths in a job, and makes them absolute. A Ray job does not run in the user's folder."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from orchestrator.base.validation import flattened, overridden
+from workers.base.locations import is_uri
+from workers.dataset.data_config import TOKENIZER_KINDS, is_catalogue_split
+
+# From a key and a path or URI under it to what should stand there.
+Change = Callable[[str, str], str]
+
+
+def with_absolute_paths(raw: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    """For any part of a job."""
+    parent = flattened(raw).get("train.init_from")  # may also be a run id or a registry name
+    if isinstance(parent, str | Path) and Path(absolute(parent, base)).is_dir():
+        raw = overridden(overridden({}, raw), {"train.init_from": absolute(parent, base)})
+    return mapped_paths(raw, lambda key, path: path if is_uri(path) else absolute(path, base))
+
+
+def mapped_paths(raw: Mapping[str, Any], change: Change) -> dict[str, Any]:
+    """Values of the wrong type pass through, for validation to name."""
+    changes = {}
+    for key, value in flattened(raw).items():
+        if key in ("data.train", "data.dev", "data.test"):
+            changes[key] = _corpus_paths(key, value, change)
+        elif isinstance(value, str | Path) and _is_path(key, str(value)):
+            changes[key] = change(key, str(value))
+        else:
+            changes[key] = value
+    return overridden({}, changes)
+
+
+def _is_path(key: str, value: str) -> bool:
+    if key == "train.init_from":
+        return Path(value).is_absolute()
+    return key == "storage" or (key == "data.tokenizer" and value not in TOKENIZER_KINDS)
+
+
+def _corpus_paths(key: str, value: Any, change: Change) -> Any:
+    if isinstance(value, list | tuple):
+        return [_corpus_paths(key, item, change) for item in value]
+    if isinstance(value, Mapping):
+        return {name: _corpus_paths(key, item, change) if name == "files" else item for name, item in value.items()}
+    if isinstance(value, str) and is_catalogue_split(value):
+        return value
+    return change(key, str(value)) if isinstance(value, str | Path) else value
+
+
+def absolute(path: str | Path, base: Path) -> str:
+    return str(base / Path(path).expanduser()) if str(path).startswith("~/") else str(base / path)

@@ -1,1 +1,0 @@
-"""The embedded Ray, MLflow and dashboard."""

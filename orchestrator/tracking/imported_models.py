@@ -1,0 +1,88 @@
+"""Model folders as runs. A version's files must be in MLflow, where only a run can hold them."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from orchestrator.tracking.logged_models import (
+    FIRST_ARTIFACT,
+    dev_sentences,
+    languages_of,
+    log_model,
+    model_artifacts,
+    save_dev_sentences,
+    stored_description,
+)
+from orchestrator.tracking.records import TAG_PREFIX, Records
+from orchestrator.tracking.registry import Registry
+from workers.base.errors import BadInput, WorkFailed
+from workers.dataset.prepared import TextPairs
+from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE, ModelDescription, read_description
+from workers.tokenizers.subwords import TOKENIZER_FILE
+
+IMPORT = "import"  # a kind of run
+
+
+def _description_hash(model: ModelDescription) -> str:
+    return hashlib.sha256(json.dumps(model.model_dump(mode="json"), sort_keys=True).encode()).hexdigest()
+
+
+def delivery_of(records: Records, model: ModelDescription) -> str | None:
+    """`RUN_ID/ARTIFACT`, if MLflow holds this very model: from the run that trained it, or from an earlier import."""
+    with suppress(BadInput):
+        run = records.get(str(model.origin.get("run_id")))
+        for artifact in model_artifacts(records, run.run_id):
+            if ModelDescription.model_validate(stored_description(records, run.run_id, artifact)) == model:
+                return f"{run.run_id}/{artifact}"
+    imported = records.search(f"tags.`{TAG_PREFIX}description_sha256` = '{_description_hash(model)}'")
+    return next((f"{run.run_id}/{FIRST_ARTIFACT}" for run in imported if run.status == "succeeded"), None)
+
+
+@contextmanager
+def snapshot(folder: Path, model: ModelDescription) -> Iterator[Path]:
+    """So that what is registered is what was judged, and none of the other files that the folder may hold."""
+    with tempfile.TemporaryDirectory() as temporary:
+        (copy := Path(temporary) / "model").mkdir()
+        for name in (DESCRIPTION_FILE, TOKENIZER_FILE, WEIGHTS_FILE):
+            shutil.copyfile(folder / name, copy / name)
+        if read_description(copy) != model:
+            raise WorkFailed(f"{folder} changed while it was being read. Try again.")
+        yield copy
+
+
+def import_model(records: Records, folder: Path, model: ModelDescription, source: str) -> str:
+    """Returns `RUN_ID/ARTIFACT`. `source` is where the user has the folder."""
+    config = model.model_dump(mode="json", include={"task", "model", "decode"})
+    config["data"] = {"source": model.source, "target": model.target}
+    tags = {
+        "imported_from": source,
+        "description_sha256": _description_hash(model),
+        "languages": languages_of(model),
+        "parameters": str(model.model.parameter_count),
+    }
+    run_id = records.create(f"{Path(source).name} (imported)", IMPORT, config, tags)
+    try:
+        log_model(records, run_id, folder, [])
+    except BaseException:
+        records.client.delete_run(run_id)
+        raise
+    records.close(run_id, "succeeded")
+    return f"{run_id}/{FIRST_ARTIFACT}"
+
+
+def give_dev_set(records: Records, delivery: str, folder: Path, pairs: TextPairs) -> None:
+    """An import keeps the first sentences that it is judged on, for its successors to be judged on."""
+    run, artifact = Registry(records).run_model(delivery)
+    if not pairs or run.tags["kind"] != IMPORT or run.is_deleted or dev_sentences(records, run, artifact):
+        return
+    from workers.tasks.evaluation import measure, summarize  # these wait for PyTorch
+    from workers.tasks.predictors import open_model
+
+    model = open_model(folder)
+    evaluation = summarize(measure(model, pairs, model.decode), model.target)
+    save_dev_sentences(records, run.run_id, artifact, evaluation.sentences)
+    records.tag(run.run_id, result=json.dumps(evaluation.metrics("dev")), signature=evaluation.scores.signature)

@@ -1,0 +1,65 @@
+"""Turns a MODEL argument into a verified folder."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestrator.tracking.store import anything_recorded
+from workers.base.errors import BadInput
+from workers.base.locations import S3_URI, Location
+from workers.models.folder import DESCRIPTION_FILE, ModelDescription, read_description
+
+if TYPE_CHECKING:
+    from orchestrator.tracking.records import Records
+
+
+@dataclass(frozen=True)
+class LocatedModel:
+    name: str
+    version: str | None  # in the registry
+    pinned: str  # a MODEL argument that means this model whatever aliases do later
+    folder: Path
+    description: ModelDescription
+    delivery: str | None = None  # RUN_ID/ARTIFACT, if it came from MLflow
+
+
+def local_model(location: Location) -> Path:
+    """A resumed run delivers to the same place, so the description is what tells a copy from a stale one."""
+    if not (location / DESCRIPTION_FILE).exists():
+        raise BadInput(f"{location} is not a model folder: it has no {DESCRIPTION_FILE}.")
+    return location.cached(hashlib.sha256((location / DESCRIPTION_FILE).read_bytes()).hexdigest())
+
+
+def locate_model(reference: str) -> LocatedModel:
+    """A model folder is tried first, then a run id, then the registry."""
+    if S3_URI.fullmatch(reference):
+        folder = local_model(Location(reference))
+        return LocatedModel(folder.name, None, reference, folder, read_description(folder))
+    path = Path(reference).expanduser() if reference.startswith("~/") else Path(reference)
+    if (path / DESCRIPTION_FILE).is_file() or reference.startswith(("/", ".", "~")):
+        folder = path.resolve()
+        return LocatedModel(folder.name, None, str(folder), folder, read_description(folder))
+
+    if not anything_recorded():
+        raise BadInput(f"{reference} is not a model folder, and no model has been trained or registered yet.")
+    # Imported late, so that a folder needs no MLflow.
+    from orchestrator.tracking.records import Records
+
+    try:
+        return recorded_model(Records(), reference)
+    except BadInput as error:
+        if path.exists():
+            raise BadInput(f"{path} is not a model folder: it has no {DESCRIPTION_FILE}.") from error
+        raise
+
+
+def recorded_model(records: "Records", reference: str) -> LocatedModel:
+    """For a run id or a registry reference, whatever folders there are."""
+    from orchestrator.tracking.registry import Registry
+
+    version, delivery, folder = Registry(records).fetch(reference)
+    if version is None:
+        return LocatedModel(delivery.partition("/")[0], None, delivery, folder, read_description(folder), delivery)
+    pinned = f"{version.name}/{version.version}"
+    return LocatedModel(version.name, str(version.version), pinned, folder, read_description(folder), delivery)

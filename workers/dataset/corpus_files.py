@@ -1,0 +1,135 @@
+"""Finds the files that a `data` section names."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from workers.base.errors import BadInput
+from workers.corpora.catalogue import resolve_data
+from workers.corpora.corpus_config import ReadOptions
+from workers.corpora.reader import Pair, read_pairs
+from workers.dataset.data_config import Corpus, DataConfig
+from workers.dataset.digests import remembered_sha256
+
+# Files up to this size are read to the end before a job is submitted; larger ones would keep the user waiting.
+CHECK_WHOLE_BYTES = 8_000_000
+CHECK_FIRST_PAIRS = 1000
+
+
+@dataclass(frozen=True)
+class Source:
+    key: str
+    files: tuple[Path, ...]
+    languages: tuple[str, str]
+    options: ReadOptions
+
+    def pairs(self, skipped: Counter[str] | None = None) -> Iterator[Pair]:
+        return read_pairs(self.files, *self.languages, self.options, skipped)
+
+    def content(self) -> dict[str, Any]:
+        """Everything that decides which pairs are read. A file's ending picks its format."""
+        files = [[remembered_sha256(path), path.suffixes] for path in self.files]
+        return {"files": files, "options": self.options.model_dump(mode="json", exclude_defaults=True)}
+
+    def reads_as(self, other: "Source") -> bool:
+        same_files = len(self.files) == len(other.files) and all(map(Path.samefile, self.files, other.files))
+        return same_files and self.options == other.options
+
+    def check(self) -> None:
+        small = sum(path.stat().st_size for path in self.files if path.exists()) <= CHECK_WHOLE_BYTES
+        try:
+            deque(islice(self.pairs(), None if small else CHECK_FIRST_PAIRS), maxlen=0)
+        except BadInput as error:
+            raise BadInput(f"{self.key}: {error}") from error
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.files)) if len(self.files) <= 2 else f"{self.files[0]} and the files after it"
+
+
+@dataclass(frozen=True)
+class Sources:
+    train: list[Source]
+    dev: Source | None
+    test: Source | None
+
+    def training_pairs(self) -> Iterator[Pair]:
+        return chain.from_iterable(source.pairs() for source in self.train)
+
+    def __iter__(self) -> Iterator[Source]:
+        return filter(None, [*self.train, self.dev, self.test])
+
+
+class Watch:
+    """Notices a file that is replaced or written to from now on."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._states = {(source.key, path): _state(path) for source in sources for path in source.files}
+
+    def refuse_changes(self) -> None:
+        for (key, path), state in self._states.items():
+            if _state(path) != state:
+                raise BadInput(f"{key}: {path} changed while it was being read. Resume the job once it is complete.")
+
+
+def _state(path: Path) -> tuple[int, ...] | None:
+    """Not the hash, which would miss a file that was changed and put back."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
+def locate(config: DataConfig) -> Sources:
+    """Downloads catalogue entries that are not at hand."""
+    found = [(key, _source(config, key, corpus)) for key, corpus in _corpora(config)]
+    held_out = dict(found)
+    return Sources(
+        [source for key, source in found if key == "data.train"], held_out.get("data.dev"), held_out.get("data.test")
+    )
+
+
+def check_corpora(config: DataConfig, download: bool) -> None:
+    """The user's own files come first, so that a typing error is not found after a long download."""
+    training: list[Source] = []
+    for from_catalogue in (False, True) if download else (False,):
+        for key, corpus in _corpora(config):
+            if corpus.is_from_catalogue == from_catalogue:
+                source = _source(config, key, corpus)
+                source.check()
+                if key == "data.train":
+                    training.append(source)
+                elif config.clean.drop_overlap and any(map(source.reads_as, training)):
+                    raise nothing_but_overlap(source, key)
+
+
+def nothing_but_overlap(corpus: Source, held_out: str) -> BadInput:
+    return BadInput(
+        f"Every pair of {corpus} in data.train shares a sentence with {held_out}. Such pairs are dropped, as they "
+        "flatter scores, so none is left to train on. Keep the held-out sentences apart; with no data.dev, a dev set "
+        "is split off. To see whether a model can learn its training data, set data.clean.drop_overlap=false."
+    )
+
+
+def _corpora(config: DataConfig) -> list[tuple[str, Corpus]]:
+    held_out = [(f"data.{s}", Corpus(files=files)) for s in ("dev", "test") if (files := config.held_out_files(s))]
+    return [*(("data.train", corpus) for corpus in config.training_corpora), *held_out]
+
+
+def _source(config: DataConfig, key: str, corpus: Corpus) -> Source:
+    names = [corpus.files] if isinstance(corpus.files, str) else corpus.files
+    try:
+        files = resolve_data(names, config.source, config.target)
+    except BadInput as error:
+        raise BadInput(f"{key}: {error}") from error
+    for path in files:
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{key}: {path} is not a regular file. A corpus is read more than once.")
+    fields = set(ReadOptions.model_fields)
+    # The section's options describe the user's files, and would misread the catalogue's.
+    shared = {} if corpus.is_from_catalogue else config.model_dump(include=fields)
+    options = ReadOptions(**shared | corpus.model_dump(include=fields, exclude_defaults=True))
+    return Source(key, files, (config.source, config.target), options)

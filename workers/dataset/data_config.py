@@ -1,0 +1,120 @@
+"""The `data` section of a job."""
+
+import difflib
+from typing import Annotated, Any, Self
+
+from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
+
+from workers.base.language import Language
+from workers.base.tasks import TREE
+from workers.corpora.catalogue import CATALOGUE
+from workers.corpora.corpus_config import CleaningRules, ReadOptions
+from workers.corpora.treebanks import TREEBANKS
+
+TOKENIZER_KINDS = ("bpe", "unigram")
+# 256 entries are bytes and 3 are special symbols, which leaves little below this.
+MIN_VOCAB_SIZE = 300
+
+
+def is_catalogue_split(name: str) -> bool:
+    return ":" in name and name.partition(":")[0] in (*CATALOGUE, *TREEBANKS)
+
+
+def _form(value: Any) -> str | None:
+    if isinstance(value, str):
+        return "<path>"
+    if not isinstance(value, list | tuple) or not value:
+        return None
+    if all(isinstance(item, str) for item in value):
+        return "<paths>" if len(value) <= 2 else None
+    return "<mix>" if all(isinstance(item, dict | Corpus) for item in value) else None
+
+
+def _by_form(message: str) -> Discriminator:
+    return Discriminator(_form, custom_error_type="files", custom_error_message=message)
+
+
+LanguageTag = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
+OnePath = Annotated[str, Tag("<path>")]
+Paths = Annotated[tuple[str, ...], Tag("<paths>")]
+Files = Annotated[OnePath | Paths, _by_form("should be a path or a [source, target] pair of paths")]
+
+
+class Corpus(ReadOptions):
+    """One entry of a mix. Its reading options override the section's."""
+
+    files: Files
+    weight: float | None = Field(None, gt=0)
+
+    @property
+    def is_from_catalogue(self) -> bool:
+        return isinstance(self.files, str) and is_catalogue_split(self.files)
+
+
+TrainingFiles = Annotated[
+    OnePath | Paths | Annotated[tuple[Corpus, ...], Tag("<mix>")],
+    _by_form("should be a path, a [source, target] pair of paths, or a list of {files, weight}"),
+]
+
+
+def _corpora_in(train: str | tuple[str | Corpus, ...]) -> list[Corpus]:
+    if isinstance(train, str):
+        return [Corpus(files=train)]
+    return [entry for entry in train if isinstance(entry, Corpus)] or [Corpus(files=tuple(map(str, train)))]
+
+
+def _is_own_text(keys: dict[str, Any]) -> bool:
+    """The catalogue's corpora stay as published, so that their scores can be compared with other people's."""
+    corpora = _corpora_in(keys["train"]) if keys.get("train") else []
+    return keys.get("target") != TREE and not all(corpus.is_from_catalogue for corpus in corpora)
+
+
+class DataConfig(ReadOptions):
+    name: str | None = None
+    source: LanguageTag
+    target: LanguageTag
+    train: TrainingFiles | None = None
+    dev: Files | None = None
+    test: Files | None = None
+    vocab_size: int = Field(37_000, ge=MIN_VOCAB_SIZE, le=1_000_000)
+    tokenizer: str = "bpe"  # a kind to learn, or the path of a SentencePiece model
+    max_length: int = Field(256, ge=1)
+    clean: CleaningRules = CleaningRules()
+    augment: bool = Field(default_factory=_is_own_text)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.augment and self.target == TREE:
+            raise ValueError("augment is only for translation: a tree would no longer fit its words")
+        if self.train is not None:
+            if len({corpus.weight is None for corpus in self.training_corpora}) > 1:
+                raise ValueError("train needs a weight for every corpus or for none")
+        elif self.target == TREE:
+            if self.name not in TREEBANKS:
+                raise ValueError(f"train is missing: give your trees there, or {' or '.join(TREEBANKS)} as data.name")
+        elif self.name is None:
+            raise ValueError(f"train is missing: give your files there, or one of {', '.join(CATALOGUE)} as data.name")
+        elif self.name not in CATALOGUE:
+            near = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(self.name, CATALOGUE, 1))
+            raise ValueError(f"name {self.name!r} is not in the catalogue ({', '.join(CATALOGUE)}).{near}")
+        elif len({Language.of(tag).code for tag in (self.source, self.target)} & {*CATALOGUE[self.name].languages}) < 2:
+            languages = ", ".join(CATALOGUE[self.name].languages)
+            raise ValueError(
+                f"name {self.name} has no {self.source}-{self.target} pairs; its languages are {languages}"
+            )
+        return self
+
+    @property
+    def training_corpora(self) -> list[Corpus]:
+        return _corpora_in(self.train or f"{self.name}:train")
+
+    @property
+    def weights(self) -> list[float] | None:
+        return [corpus.weight for corpus in self.training_corpora if corpus.weight is not None] or None
+
+    def held_out_files(self, split: str) -> str | tuple[str, ...] | None:
+        """The catalogue's dev and test sets go with its training set, and not with the user's."""
+        given = self.dev if split == "dev" else self.test
+        # A treebank with no test set is reported on its dev set, which must then have no say in training.
+        is_kept_apart = "test" not in TREEBANKS.get(str(self.name), ["test"])
+        return given or (None if self.train or is_kept_apart else f"{self.name}:{split}")

@@ -1,0 +1,145 @@
+"""Writes a network in CTranslate2's format, or says why that would not be the same network."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from ctranslate2 import specs
+from torch import Tensor
+
+from model.config import TransformerConfig
+from model.layers import NORM_EPSILON
+from model.positions import sinusoids
+from model.transformer import Transformer
+from workers.tokenizers.subwords import Tokenizer
+
+# CTranslate2's own sinusoids are not the paper's, so it is given a table, and a table has an end.
+SINUSOID_ROWS = 1024
+
+# Only what is listed is converted, so that a new option is refused until it is dealt with here.
+SIZES = {"vocab_size", "encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "max_positions"}
+TRAINING_ONLY = {"dropout", "attention_dropout", "branch_gain"}
+CHOICES = {"attention": ("scaled_dot", "dot"), "norm": ("post", "pre"), "positions": ("sinusoidal", "learned")}
+CHOICES_OFF = {"attention_window": None, "guide": "none", "output_size": None}
+
+
+class NotConvertible(ValueError):
+    """The message names the setting or the weight that stands in the way."""
+
+
+def position_rows(config: TransformerConfig) -> int:
+    return config.position_limit or SINUSOID_ROWS
+
+
+def convert(network: Transformer, tokenizer: Tokenizer, folder: Path, int8: bool = False) -> None:
+    """The result adds the source's end symbol itself."""
+    for key, value in asdict(network.config).items():
+        if (
+            key not in SIZES | TRAINING_ONLY
+            and value not in CHOICES.get(key, ())
+            and (key, value) not in CHOICES_OFF.items()
+        ):
+            raise NotConvertible(f"CTranslate2 has no counterpart of model.{key}={value}")
+    spec = _Converter(network, int8).spec()
+    pieces = [tokenizer.piece(token) for token in range(tokenizer.size)]
+    spec.register_source_vocabulary(pieces)
+    spec.register_target_vocabulary(pieces)
+    spec.config.bos_token = spec.config.decoder_start_token = pieces[tokenizer.start_id]
+    spec.config.eos_token, spec.config.unk_token = pieces[tokenizer.end_id], pieces[tokenizer.unknown_id]
+    spec.config.add_source_eos = True
+    spec.config.layer_norm_epsilon = NORM_EPSILON
+    spec.validate()
+    spec.optimize()
+    spec.save(str(folder))
+
+
+def _int8_scales(weight: Tensor) -> Tensor:
+    """For each row, the largest scale at which no weight, and no sum of a pair of neighbours, passes 127.
+
+    Without VNNI a pair's products are added in 16 bits, where 255 x 128 just fits and 255 x 2 x 127 would be clipped.
+    """
+    pairs = F.pad(weight, (0, weight.size(1) % 2)).unflatten(1, (-1, 2)).sum(2)
+    largest = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1))
+    return 127 / largest.masked_fill(largest < 1e-30, 1)
+
+
+class _Converter:
+    """Moves each of our tensors into its place in CTranslate2's specification."""
+
+    def __init__(self, network: Transformer, int8: bool) -> None:
+        self.config, self.int8 = network.config, int8
+        self.left = {name: tensor.float().cpu() for name, tensor in network.state_dict().items()}
+        # CTranslate2 has one size for keys and values. Zeros widen the narrower and change no product.
+        self.head_size = max(self.config.key_size, self.config.value_size)
+
+    def spec(self) -> Any:
+        config = self.config
+        shape = {"num_heads": config.heads, "pre_norm": config.norm == "pre", "head_dim": self.head_size}
+        encoder = specs.TransformerEncoderSpec(config.encoder_layers, **shape)
+        decoder = specs.TransformerDecoderSpec(config.decoder_layers, **shape)
+        self._matrix([encoder.embeddings[0], decoder.embeddings, decoder.projection], self.left.pop("embedding.weight"))
+        self._stack(encoder, "encoder", "source_positions")
+        self._stack(decoder, "decoder", "target_positions")
+        for number, layer in enumerate(decoder.layer):
+            self._attention(layer.attention, f"decoder.{number}.cross_attention", {"query": "q", "key_value": "kv"})
+        if self.left:
+            raise NotConvertible(f"CTranslate2 has no place for the weight {next(iter(self.left))}")
+        return specs.TransformerSpec(encoder, decoder)
+
+    def _stack(self, spec: Any, name: str, positions: str) -> None:
+        if self.config.positions == "learned":
+            spec.position_encodings.encodings = self.left.pop(f"{positions}.table").numpy()
+        else:
+            spec.position_encodings.encodings = sinusoids(SINUSOID_ROWS, self.config.d_model).float().numpy()
+        if self.config.norm == "pre":
+            self._norm(spec.layer_norm, f"{name}_norm")
+        for number, layer in enumerate(spec.layer):
+            self._attention(layer.self_attention, f"{name}.{number}.self_attention", {"query_key_value": "qkv"})
+            feed_forward = f"{name}.{number}.feed_forward"
+            self._norm(layer.ffn.layer_norm, f"{feed_forward}.norm")
+            self._linear(layer.ffn.linear_0, *self._take(f"{feed_forward}.sublayer.expand"))
+            self._linear(layer.ffn.linear_1, *self._take(f"{feed_forward}.sublayer.contract"))
+
+    def _attention(self, spec: Any, name: str, projections: dict[str, str]) -> None:
+        """`projections` says which of queries, keys and values each of our fused layers makes."""
+        self._norm(spec.layer_norm, f"{name}.norm")
+        spec.queries_scale = self.config.key_size**-0.5 if self.config.attention == "scaled_dot" else 1.0
+        *inputs, output = spec.linear
+        for linear, (projection, parts) in zip(inputs, projections.items(), strict=True):
+            self._linear(
+                linear, *(self._widen(tensor, parts) for tensor in self._take(f"{name}.sublayer.{projection}"))
+            )
+        weight, bias = self._take(f"{name}.sublayer.output")
+        self._linear(output, self._widen(weight.T, "v").T, bias)
+
+    def _widen(self, tensor: Tensor, parts: str) -> Tensor:
+        """Gives each head of each part `head_size` rows."""
+        config = self.config
+        if config.key_size == config.value_size:
+            return tensor
+        sizes = [config.value_size if part == "v" else config.key_size for part in parts]
+        blocks = tensor.movedim(0, -1).split([config.heads * size for size in sizes], -1)
+        heads = [block.unflatten(-1, (config.heads, -1)) for block in blocks]
+        widened = [F.pad(block, (0, self.head_size - block.size(-1))).flatten(-2) for block in heads]
+        return torch.cat(widened, -1).movedim(-1, 0)
+
+    def _linear(self, spec: Any, weight: Tensor, bias: Tensor) -> None:
+        self._matrix([spec], weight)
+        spec.bias = bias.contiguous().numpy()
+
+    def _matrix(self, users: list[Any], weight: Tensor) -> None:
+        if self.int8:
+            scales = _int8_scales(weight)
+            weight = (weight * scales[:, None]).round_().to(torch.int8)
+        for spec in users:
+            spec.weight = weight.contiguous().numpy()
+            if self.int8:
+                spec.weight_scale = scales.numpy()
+
+    def _norm(self, spec: Any, name: str) -> None:
+        spec.gamma, spec.beta = (tensor.numpy() for tensor in self._take(name))
+
+    def _take(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.left.pop(f"{name}.weight"), self.left.pop(f"{name}.bias")

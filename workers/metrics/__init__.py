@@ -1,0 +1,1 @@
+"""Scores, and whether two of them really differ."""

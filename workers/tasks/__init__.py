@@ -1,0 +1,1 @@
+"""Translation and parsing, as two tasks on one pipeline."""

@@ -1,0 +1,1 @@
+"""From text or trees to ids, and back."""
