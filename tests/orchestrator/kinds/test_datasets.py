@@ -20,7 +20,7 @@ from workers.dataset.prepared import PreparedData, content_hash
 
 pytestmark = pytest.mark.slow
 
-FIRST_RELEASE = Path(__file__).parents[1] / "fixtures" / "version-1"
+FIRST_RELEASE = Path(__file__).parents[2] / "fixtures" / "version-1"
 OLD_DATA = PreparedData(FIRST_RELEASE / "prepared")
 OLD_NAME = OLD_DATA.manifest["fingerprint"]
 
