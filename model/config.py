@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Literal, get_args, get_origin
+from typing import Annotated, Literal, get_args, get_origin
 
 MAX_BEAM = 1024
 MAX_ALPHA = 10
+# Leaves the weights' shapes and meaning alone, so a fine-tuned model may differ from its parent in it.
+Regularisation = Annotated[float, "regularisation"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,8 +21,8 @@ class Architecture:
     heads: int = 8
     d_k: int | None = None
     d_v: int | None = None
-    dropout: float = 0.1
-    attention_dropout: float = 0.0
+    dropout: Regularisation = 0.1
+    attention_dropout: Regularisation = 0.0
     attention: Literal["scaled_dot", "dot", "additive"] = "scaled_dot"  # the three that §3.2.1 compares
     attention_window: int | None = None  # self-attention reaches this many positions to either side (§4)
     norm: Literal["post", "pre"] = "post"

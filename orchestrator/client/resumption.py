@@ -30,35 +30,11 @@ from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.rollback import undone_if_refused
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
+from workers.base.key_rules import Rule, keys_with
 from workers.training.checkpoints import CheckpointStore
 
-# These decide the weights' meaning, or which batch a step number stands for.
-FIXED_KEYS = (
-    "task",
-    "storage",
-    "model.",
-    "data.",
-    "train.seed",
-    "train.batch_tokens",
-    "train.batch_by_length",
-    "train.init_from",
-    "train.optimizer",
-)
-LENGTH_KEYS = ("train.steps", "train.minutes")
-# Only these decide what is delivered from the checkpoints, and when.
-ENDING_KEYS = ("train.average_last", "train.deliver", "train.patience", "train.best_metric")
-# All that may change in a sweep.
-SWEEP_KEYS = ("seeds", "budget.minutes", "budget.concurrent")
-LAYOUT_KEYS = (
-    "train.workers",
-    "train.min_workers",
-    "train.grow_every_minutes",
-    "train.max_restarts",
-    "train.cpus_per_worker",
-    "train.gpus_per_worker",
-    "train.zero_stage",
-    "train.micro_batch_tokens",
-)
+SWEEP_KEYS, LAYOUT_KEYS = keys_with(Sweep, Rule.LENGTH), keys_with(Job, Rule.LAYOUT)
+LENGTH_KEYS, ENDING_KEYS = keys_with(Job, Rule.LENGTH), keys_with(Job, Rule.ENDING)
 
 
 class _Continuation(NamedTuple):
@@ -185,7 +161,7 @@ def _changed_job(records: Records, record: Record, overrides: Mapping[str, Any],
     step = int(record.metrics.get("step", 0))
     has_checkpoint = CheckpointStore(before.run_folder(record.run_id)).newest_step() > 0
     for key, value in new.items():
-        if has_checkpoint and key.startswith(FIXED_KEYS) and value != old.get(key):
+        if has_checkpoint and key in keys_with(Job, Rule.FIXED) and value != old.get(key):
             raise BadInput(
                 f"{key} cannot change from {old.get(key)} to {value} in a job that has begun training. Start a new "
                 "job; train.init_from starts one from a finished model."

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -10,14 +10,13 @@ from model.config import Architecture, SearchConfig, TransformerConfig
 from orchestrator.base.validation import Origins, flattened, overridden, validated
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
+from workers.base.key_rules import Rule, keys_with
 from workers.base.locations import S3_URI, Location, is_uri
 from workers.base.section import Section
 from workers.base.tasks import PARSING, TREE, TaskName, task_of
 from workers.dataset.data_config import DataConfig
 from workers.training.train_config import TrainConfig
 
-# Keys of `model` that leave the weights' shapes and meaning alone, and so may differ from a parent's.
-REGULARISATION_KEYS = ("dropout", "attention_dropout")
 PRESET_ORIGIN = "preset "
 PARSING_DEFAULTS = {"data.source": "en", "data.target": TREE, "train.best_metric": "dev_f1"}
 # A sweep stores only the keys that were set, so its run says which release's defaults fill in the rest.
@@ -28,10 +27,10 @@ FIRST_DEFAULTS = {"data.augment": False, "data.clean.drop_overlap": False}
 
 class Job(Section):
     name: str = Field("job", min_length=1, max_length=200)
-    task: TaskName = "translation"
-    storage: str | None = None
-    data: DataConfig
-    model: Architecture = Architecture()
+    task: Annotated[TaskName, Rule.FIXED, Rule.SHARED] = "translation"
+    storage: Annotated[str | None, Rule.FIXED, Rule.SHARED] = None
+    data: Annotated[DataConfig, Rule.FIXED]
+    model: Annotated[Architecture, Rule.FIXED, Rule.PARENTS] = Architecture()
     train: TrainConfig = TrainConfig()
     decode: SearchConfig = SearchConfig()
 
@@ -104,9 +103,11 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
     if (task := raw.get("task", "translation")) != parent.description.task:
         raise BadInput(f"train.init_from is a model for {parent.description.task}, but this job's task is {task}.")
     config = parent.description.model
-    shape = {f"model.{key}": value for key, value in asdict(config).items() if key not in ("vocab_size", "output_size")}
-    free = {f"model.{key}": shape.pop(f"model.{key}") for key in REGULARISATION_KEYS}
-    fixed = shape | {"data.vocab_size": config.vocab_size, "data.tokenizer": str(parent.folder)}
+    data = {"vocab_size": config.vocab_size, "tokenizer": str(parent.folder)}
+    data |= {"source": parent.description.source, "target": parent.description.target}
+    theirs = flattened({"model": asdict(config), "data": data})
+    fixed, languages = ({key: theirs[key] for key in keys_with(Job, rule)} for rule in (Rule.PARENTS, Rule.LANGUAGE))
+    free = {key: fixed.pop(key) for key in keys_with(Job, Rule.REGULARISATION)}
     equivalent = {"model.d_k": config.key_size, "model.d_v": config.value_size}
     given = flattened(raw)
     for key, value in fixed.items():
@@ -119,7 +120,6 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
             )
     unset = {key: value for key, value in free.items() if key not in given}
     # The user may name other languages, to start one pair from another's weights.
-    languages = {"data.source": parent.description.source, "data.target": parent.description.target}
     if not any(key in given and not origins.get(key, "").startswith(PRESET_ORIGIN) for key in languages):
         unset |= languages
     return fixed | unset | {"train.init_from": parent.pinned}
@@ -127,7 +127,5 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
 
 def settled_by_parent(job: Job) -> dict[str, Any]:
     """The keys that a fine-tuning job got from its parent, to be stored so that they are not worked out again."""
-    keys = ("model.", "data.vocab_size", "data.tokenizer", "data.source", "data.target", "train.init_from")
-    return (
-        {key: v for key, v in flattened(job.as_json()).items() if key.startswith(keys)} if job.train.init_from else {}
-    )
+    values, keys = flattened(job.as_json()), [*keys_with(Job, Rule.PARENTS, Rule.LANGUAGE), "train.init_from"]
+    return {key: values[key] for key in keys} if job.train.init_from else {}

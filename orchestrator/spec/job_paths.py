@@ -5,9 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.base.validation import flattened, overridden
+from orchestrator.spec.job import Job
+from workers.base.key_rules import Rule, keys_with
 from workers.base.locations import is_uri
 from workers.dataset.data_config import TOKENIZER_KINDS, is_catalogue_split
 
+CORPUS_KEYS = keys_with(Job, Rule.CORPUS)
 # From a key and a path or URI under it to what should stand there.
 Change = Callable[[str, str], str]
 
@@ -24,7 +27,7 @@ def mapped_paths(raw: Mapping[str, Any], change: Change) -> dict[str, Any]:
     """Values of the wrong type pass through, for validation to name."""
     changes = {}
     for key, value in flattened(raw).items():
-        if key in ("data.train", "data.dev", "data.test"):
+        if key in CORPUS_KEYS:
             changes[key] = _corpus_paths(key, value, change)
         elif isinstance(value, str | Path) and _is_path(key, str(value)):
             changes[key] = change(key, str(value))

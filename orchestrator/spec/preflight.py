@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.spec.job import Job
-from orchestrator.spec.job_paths import mapped_paths
+from orchestrator.spec.job_paths import CORPUS_KEYS, mapped_paths
 from workers.base.errors import BadInput
 from workers.base.locations import S3, S3_URI, Location, is_uri
 from workers.dataset.corpus_files import check_corpora
@@ -25,7 +25,7 @@ def check_inputs(job: Job, download: bool = True) -> int:
         if key != "storage":
             _check_object(key, uri)
     # What is in S3 is read by the job itself.
-    if not {"data.train", "data.dev", "data.test"} & set(uris.values()):
+    if set(uris.values()).isdisjoint(CORPUS_KEYS):
         check_corpora(job.data, download)
     tokenizer = None if is_uri(job.data.tokenizer) else given_tokenizer(job.data)
     return tokenizer.size if tokenizer else job.data.vocab_size

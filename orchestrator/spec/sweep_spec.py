@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from orchestrator.base.validation import Origins, flattened, overridden, validated
 from orchestrator.spec.job import Job, job_from, with_task_defaults
+from workers.base.key_rules import Rule
 from workers.base.section import Section
 from workers.base.tasks import DevMetric
 
@@ -84,12 +85,12 @@ class Asha(Section):
 class Sweep(Section):
     name: str = Field("sweep", min_length=1, max_length=200)
     job: dict[str, Any]
-    seeds: Seeds
+    seeds: Annotated[Seeds, Rule.LENGTH]
     metric: DevMetric = "dev_bleu"
     variants: dict[Annotated[str, Field(min_length=1, max_length=200)], Variant]
     baseline: str
     search: Search | None = None  # its points join `variants` as they are drawn
-    budget: Budget = Budget()
+    budget: Annotated[Budget, Rule.LENGTH] = Budget()
     asha: Asha | None = None
     promote: str | None = None
     serve: bool = False

@@ -13,10 +13,8 @@ from orchestrator.spec.model_names import check_model_name
 from orchestrator.spec.preflight import check_inputs
 from orchestrator.spec.sweep_spec import MAX_TRIALS, Range, Search, Sweep, changes_between
 from workers.base.errors import BadInput
+from workers.base.key_rules import Rule, keys_with
 from workers.base.tasks import task_of
-
-# Rows can be compared only on the same sentences.
-SHARED_KEYS = ("task", "storage", "data.source", "data.target", "data.name", "data.dev", "data.test")
 
 
 def point_name(changes: dict[str, Any]) -> str:
@@ -90,7 +88,7 @@ def _check_comparable(sweep: Sweep, name: str, baseline: Job, job: Job) -> None:
     if sweep.measure not in (task := task_of(job.data.target)).metrics:
         raise BadInput(f"metric is {sweep.metric}, which {task.name} does not measure. Use dev_{task.headline}.")
     changed = changes_between(baseline, job)
-    for key in SHARED_KEYS:
+    for key in keys_with(Job, Rule.SHARED):
         if key in changed:
             raise BadInput(f"{key} differs from the baseline's, so their scores could not be compared.")
     if "data.train" in changed and job.data.dev is None:

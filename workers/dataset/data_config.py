@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
 
+from workers.base.key_rules import Rule
 from workers.base.language import Language
 from workers.base.tasks import TREE
 from workers.corpora.catalogue import CATALOGUE
@@ -70,14 +71,14 @@ def _is_own_text(keys: dict[str, Any]) -> bool:
 
 
 class DataConfig(ReadOptions):
-    name: str | None = None
-    source: LanguageTag
-    target: LanguageTag
-    train: TrainingFiles | None = None
-    dev: Files | None = None
-    test: Files | None = None
-    vocab_size: int = Field(37_000, ge=MIN_VOCAB_SIZE, le=1_000_000)
-    tokenizer: str = "bpe"  # a kind to learn, or the path of a SentencePiece model
+    name: Annotated[str | None, Rule.SHARED] = None
+    source: Annotated[LanguageTag, Rule.SHARED, Rule.LANGUAGE]
+    target: Annotated[LanguageTag, Rule.SHARED, Rule.LANGUAGE]
+    train: Annotated[TrainingFiles | None, Rule.CORPUS] = None
+    dev: Annotated[Files | None, Rule.SHARED, Rule.CORPUS] = None
+    test: Annotated[Files | None, Rule.SHARED, Rule.CORPUS] = None
+    vocab_size: Annotated[int, Rule.PARENTS] = Field(37_000, ge=MIN_VOCAB_SIZE, le=1_000_000)
+    tokenizer: Annotated[str, Rule.PARENTS] = "bpe"  # a kind to learn, or the path of a SentencePiece model
     max_length: int = Field(256, ge=1)
     clean: CleaningRules = CleaningRules()
     augment: bool = Field(default_factory=_is_own_text)
