@@ -27,11 +27,11 @@ from orchestrator.serving.replica.reporter import BOARD_TIMEOUT_SECONDS, POST_SE
 from orchestrator.serving.settings import (
     APPLICATION,
     DEPLOY_SECONDS,
-    FAILURE_PREFIX,
+    FAILURE_MARK,
     READY_LINE,
-    REFUSAL_PREFIX,
     SERVED_SET_VARIABLE,
     EndpointSettings,
+    StartFailure,
 )
 from orchestrator.tracking.model_folders import LocatedModel
 from workers.base.errors import BadInput, WorkFailed
@@ -160,8 +160,8 @@ def main(arguments: list[str]) -> None:
         watcher = Watcher(ServedSet.model_validate_json(os.environ[SERVED_SET_VARIABLE]))
         watcher.start()
     except (BadInput, WorkFailed) as error:
-        prefix = REFUSAL_PREFIX if isinstance(error, BadInput) else FAILURE_PREFIX
-        sys.exit(prefix + " ".join(without_credentials(str(error)).split()))
+        reason = " ".join(without_credentials(str(error)).split())
+        sys.exit(FAILURE_MARK + StartFailure(is_bad_input=isinstance(error, BadInput), reason=reason).model_dump_json())
     print(READY_LINE, flush=True)
     watcher.follow()
 

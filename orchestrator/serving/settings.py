@@ -23,8 +23,12 @@ DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 SERVED_SET_VARIABLE = "TRANSDUCE_SERVED_SET"
 SETTINGS_KEY = "TRANSDUCE_ENDPOINT_SETTINGS"
 READY_LINE = "The endpoint is ready."
-REFUSAL_PREFIX = "A model cannot be read: "
-FAILURE_PREFIX = "The new replicas did not start: "
+FAILURE_MARK = "transduce-failure: "  # starts the line of its log that holds a `StartFailure`
+
+
+class StartFailure(Section):
+    is_bad_input: bool
+    reason: str
 
 
 class Member(Section):

@@ -10,13 +10,13 @@ from orchestrator.cluster.ray_api import Attempt, Cluster, storage_environment
 from orchestrator.serving.deploy.served_record import ServedSet
 from orchestrator.serving.settings import (
     DEPLOY_SECONDS,
-    FAILURE_PREFIX,
+    FAILURE_MARK,
     READY_LINE,
-    REFUSAL_PREFIX,
     SERVED_SET_VARIABLE,
     SETTINGS_KEY,
     EndpointSettings,
     Member,
+    StartFailure,
 )
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.locations import Location
@@ -84,11 +84,12 @@ def wait_until_ready(cluster: Cluster, submission_id: str) -> None:
         lines = (cluster.logs(submission_id) or "").splitlines()
         if READY_LINE in lines:
             return
-        for line in lines:
-            if line.startswith(REFUSAL_PREFIX):
-                raise BadInput(line if cluster.embedded else f"{line}\n{OUTSIDE_ADVICE} {ADVICE}")
-            if line.startswith(FAILURE_PREFIX):
-                raise WorkFailed(line)
+        if line := next((line for line in lines if line.startswith(FAILURE_MARK)), None):
+            failure = StartFailure.model_validate_json(line.removeprefix(FAILURE_MARK))
+            if not failure.is_bad_input:
+                raise WorkFailed(f"The new replicas did not start: {failure.reason}")
+            advice = "" if cluster.embedded else f"\n{OUTSIDE_ADVICE} {ADVICE}"
+            raise BadInput(f"A model cannot be read: {failure.reason}{advice}")
         more = f"See the Ray job {submission_id} at {cluster.url}."
         if attempt and attempt.status == "FAILED":
             raise WatcherLost(f"The endpoint did not start: {attempt.ending}\n{more}")
