@@ -1,6 +1,5 @@
 """Chosen members of a tar archive, as streams. No name in an archive ever becomes a path on disk."""
 
-import gzip
 import tarfile
 import zlib
 from collections.abc import Collection, Iterator
@@ -9,12 +8,11 @@ from pathlib import Path
 
 from workers.base.errors import BadInput
 from workers.textfiles.progress import Progress
-
-CHUNK_BYTES = 1 << 20
+from workers.textfiles.streams import Input
 
 
 def read_members(archive: Path, names: Collection[str]) -> Iterator[tuple[str, bytes]]:
-    """Each chunk of each named member, with its name, in one pass. A member named `.gz` is decompressed."""
+    """Each chunk of each named member, with its name, in one pass. A compressed member is decompressed."""
     missing = set(names)
     with _explained(archive), archive.open("rb") as file, tarfile.open(fileobj=file) as tar:
         size = archive.stat().st_size
@@ -23,8 +21,7 @@ def read_members(archive: Path, names: Collection[str]) -> Iterator[tuple[str, b
                 name = member.name.removeprefix("./")
                 if name in missing and member.isfile() and (stored := tar.extractfile(member)):
                     missing.remove(name)
-                    stream = gzip.GzipFile(fileobj=stored) if name.endswith(".gz") else stored
-                    while chunk := stream.read(CHUNK_BYTES):
+                    for chunk in Input(stored, f"{name} in {archive}").chunks():
                         yield name, chunk
                         progress.update(file.tell())
                 if not missing:

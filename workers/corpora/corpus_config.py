@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from workers.base.section import Section
+from workers.textfiles.encodings import is_text_encoding
 
 Format = Literal["text", "tsv", "csv", "xlsx", "json", "jsonl", "parquet", "tmx", "xliff", "po", "sgml", "xml"]
 
@@ -59,11 +60,3 @@ class CleaningRules(Section):
 def option(name: str, example: str = "") -> str:
     """An option's two spellings, for messages: `--encoding cp1252 (data.encoding in a job)`."""
     return f"{f'--{name} {example}'.strip()} (data.{name.removeprefix('no-')} in a job)"
-
-
-def is_text_encoding(name: str) -> bool:
-    try:
-        "a".encode(name).decode(name, "replace")
-    except (LookupError, ValueError):
-        return False
-    return True

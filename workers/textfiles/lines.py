@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from workers.base.errors import BadInput
 from workers.textfiles.encodings import decode
@@ -14,11 +13,6 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """Every line, blank ones too, without its terminator or byte-order mark. The file may be compressed."""
     with open_input(path) as file:
         yield from lines_of(file, encoding)
-
-
-def stream_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> Iterator[str]:
-    """Like `read_lines`, and yields each line as soon as it has arrived."""
-    yield from lines_of(Input(stream, name), encoding)
 
 
 def lines_of(file: Input, encoding: str | None, declared: str | None = None) -> Iterator[str]:

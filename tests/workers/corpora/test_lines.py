@@ -3,14 +3,18 @@ import gzip
 import io
 import lzma
 import os
+import sys
 import threading
+from importlib import import_module
 
 import pytest
 
 from workers.base.errors import BadInput
 from workers.textfiles.limits import MAX_LINE_CHARACTERS
-from workers.textfiles.lines import read_lines, stream_lines
-from workers.textfiles.streams import zstd
+from workers.textfiles.lines import lines_of, read_lines
+from workers.textfiles.streams import Input
+
+zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, zstd.compress]
 
@@ -20,6 +24,10 @@ class Trickle(io.BytesIO):
 
     def read1(self, size=-1):
         return self.read(1)
+
+
+def stream_lines(stream, name, encoding=None):
+    yield from lines_of(Input(stream, name), encoding)
 
 
 def lines(content, encoding=None):
@@ -40,7 +48,6 @@ def lines(content, encoding=None):
         (b"ca\0t\nab\0\ncd\0\n", ["ca\0t", "ab\0", "cd\0"]),
         ("a\u2028b\u2029c\x85d\fe\n".encode(), ["a\u2028b\u2029c\x85d\fe"]),
         ("\ufeffa\n\ufeffb\n".encode(), ["a", "b"]),
-        (b"BZh9 is no archive\n", ["BZh9 is no archive"]),
     ],
 )
 def test_lines_end_only_where_the_file_ends_them(content, expected):
@@ -51,12 +58,47 @@ def test_lines_end_only_where_the_file_ends_them(content, expected):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 def test_a_byte_order_mark_names_the_encoding(encoding):
     content = "\ufeffGrüße 🐈\r\n猫\r\n".encode(encoding)
+    assert lines(content) == lines(content, "cp1252") == ["Grüße 🐈", "猫"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-be"])
+def test_a_pipe_may_break_off_inside_a_mark_or_a_character(encoding):
+    content = "\ufeffGrüße 🐈\r\n猫\r\n".encode(encoding)
     assert list(stream_lines(Trickle(content), "input")) == ["Grüße 🐈", "猫"]
-    assert lines(content, "cp1252") == ["Grüße 🐈", "猫"]
+
+
+@pytest.mark.parametrize("named", [None, "cp1252"])
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("\ufeffGrüße\n".encode() + "Tür\n".encode("cp1252"), 2),
+        ("\ufeffa\ud800b\n".encode("utf-16-le", "surrogatepass"), 1),
+        (("\ufeff" + "plain\n" * 20_000 + "a\ud800b\n").encode("utf-16-be", "surrogatepass"), 20_001),
+        ("Hi\n".encode("utf-16-le"), 1),
+    ],
+    ids=["legacy after a mark", "half a character", "half a character, late", "too short to recognise"],
+)
+def test_what_cannot_be_decoded_for_sure_is_refused(content, line, named):
+    with pytest.raises(BadInput, match=f"input, line {line}: this is not .* Save it as UTF-8"):
+        lines(content, named)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("café", "cp1252"),
+        ("Россия\n", "cp1251"),
+        ("C:\\猫\n", "shift_jis"),
+        ("猫\n", "iso2022_jp"),
+        ("Hi\n", "utf-16-le"),
+    ],
+)
+def test_a_named_encoding_is_used_as_named(text, encoding):
+    assert lines(text.encode(encoding), encoding) == [text.strip()]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("text", ["Hello there", "Привет, добрый вечер"])
+@pytest.mark.parametrize("text", ["Hello there", "Привет, добрый вечер", "今日は、とても良い天気です。"])
 def test_utf16_without_a_mark_is_not_taken_for_utf8(encoding, text):
     assert lines(f"{text}\n{text}\n".encode(encoding)) == [text, text]
 
@@ -85,6 +127,23 @@ def test_an_unknown_encoding_is_refused(encoding):
 @pytest.mark.parametrize("compress", COMPRESSORS)
 def test_compression_is_recognised_by_content_and_all_members_are_read(compress):
     assert list(stream_lines(Trickle(compress(b"a\n") + compress(b"b\n")), "input")) == ["a", "b"]
+
+
+def test_the_frame_that_pzstd_writes_first_is_skipped(write):
+    assert list(read_lines(write("a.zst", b"\x50\x2a\x4d\x18\x04\0\0\0size" + zstd.compress(b"a\n")))) == ["a"]
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.gz", b"plain text\n"), ("a.txt", b"BZh9 is no archive\n")])
+def test_text_that_passes_for_an_archive_is_refused(write, name, content):
+    with pytest.raises(BadInput, match=f"{name}: reading failed .*rename it"):
+        list(read_lines(write(name, content)))
+
+
+@pytest.mark.parametrize("compress", COMPRESSORS)
+def test_a_damaged_archive_is_refused(compress, write):
+    packed = compress(b"".join(b"line %d\n" % number for number in range(5000)))
+    with pytest.raises(BadInput, match=r"bad\.txt.*damaged"):
+        list(read_lines(write("bad.txt", packed[:12] + b"\xff" * 40 + packed[52:])))
 
 
 @pytest.mark.parametrize("compress", COMPRESSORS)

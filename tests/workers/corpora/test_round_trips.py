@@ -6,6 +6,8 @@ import gzip
 import io
 import json
 import lzma
+import sys
+from importlib import import_module
 from xml.sax.saxutils import escape
 
 import openpyxl
@@ -16,7 +18,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workers.corpora.reader import read_pairs
-from workers.textfiles.streams import zstd
+
+zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 FRAGMENTS = [*" \"',;\\<>&#[]{}=\x85\u2028\xa0ü猫🐈", '""', "&amp;", "\\n", "word"]
 CHARACTERS = st.characters(exclude_categories=["Cc", "Cs", "Cn"], exclude_characters="\ufeff")

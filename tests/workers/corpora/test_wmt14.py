@@ -126,7 +126,7 @@ def test_a_bad_part_is_refused_by_name(publish, tmp_path, sides, message):
 
 def test_a_member_that_is_cut_short_is_refused(publish, tmp_path):
     publish("giga", {f"giga-fren.release2.fixed.{side}.gz": gzip.compress(b"a\n")[:-4] for side in ("en", "fr")})
-    with pytest.raises(BadInput, match=r"giga-fren\.tar cannot be unpacked"):
+    with pytest.raises(BadInput, match=r"fixed\.en\.gz in .*giga-fren\.tar: .*cut short"):
         catalogue_files("wmt14-en-fr", "train", "en", "fr")
     assert not joined(tmp_path)
 
