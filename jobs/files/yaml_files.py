@@ -25,7 +25,7 @@ def parse_yaml(text: str | bytes, name: str) -> tuple[Any, dict[str, int]]:
         mark = getattr(error, "problem_mark", None)
         where = f"{name}, line {mark.line + 1}" if mark else name
         problem = getattr(error, "problem", None) or f"{getattr(error, 'reason', error)}; save the file as UTF-8"
-        hint = " Indent with spaces." if "\\t" in problem else ""
+        hint = " Indent with spaces." if mark and (mark.buffer or "")[mark.pointer :].startswith("\t") else ""
         raise BadInput(f"{where}: not valid YAML: {problem}.{hint}") from error
     except BadInput:
         raise
