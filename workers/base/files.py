@@ -1,16 +1,18 @@
 """Hashing files, and writing folders that appear whole or not at all."""
 
+import errno
 import hashlib
 import json
 import os
 import shutil
+import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, WorkFailed
 
 
 def sha256_of(path: Path) -> str:
@@ -36,6 +38,48 @@ def atomic_folder(destination: Path) -> Iterator[Path]:
         shutil.rmtree(replaced, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def build_once(folder: Path, build: Callable[[Path], object], is_whole: Callable[[Path], bool] = Path.exists) -> Path:
+    """Unless `folder` is whole, has `build` fill an empty one in its place. Of several processes, one does the work."""
+    if not is_whole(folder):
+        with sole_writer(folder):
+            if not is_whole(folder):
+                # A killed process leaves its draft, which can run to gigabytes.
+                for abandoned in folder.parent.glob(f".{folder.name}.*.draft"):
+                    shutil.rmtree(abandoned, ignore_errors=True)
+                with atomic_folder(folder) as draft:
+                    build(draft)
+    return folder
+
+
+@contextmanager
+def sole_writer(destination: Path) -> Iterator[None]:
+    """Waits for any other process that is writing `destination`, so look again at what is there once inside."""
+    from filelock import FileLock, Timeout
+
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(destination.with_name(f".{destination.name}.lock"))
+    try:
+        held = lock.acquire(timeout=1)
+    except Timeout:
+        print(f"Waiting for another process to finish {destination}...", file=sys.stderr, flush=True)
+        held = lock.acquire()
+    with held:
+        yield
+
+
+@contextmanager
+def explaining_disk_errors(destination: Path) -> Iterator[None]:
+    """For a block that writes under TRANSDUCE_HOME. Not for one that reads S3 or MLflow, which raise OSError too."""
+    try:
+        yield
+    except OSError as error:
+        remedy = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Check that folder"
+        raise WorkFailed(
+            f"Could not write {destination}: {error.strerror or error}. "
+            f"{remedy}, or set TRANSDUCE_HOME to a folder on another disk, and try again."
+        ) from error
 
 
 def write_json(path: Path, content: Any) -> None:

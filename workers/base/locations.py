@@ -14,7 +14,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from workers.base.files import atomic_folder
+from workers.base.files import atomic_folder, build_once
 from workers.base.home import transduce_home
 
 S3 = "s3://"
@@ -123,11 +123,7 @@ class Location:
         info = self._info()
         key = f"{self.address} {version} {info.size} {info.mtime_ns if info.is_file else ''}"
         folder = _cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:20]
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                with atomic_folder(folder) as draft:
-                    self._download(draft / self.name)
-        return folder / self.name
+        return build_once(folder, lambda draft: self._download(draft / self.name)) / self.name
 
     def _info(self) -> Any:
         return self.filesystem.get_file_info(self.path)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from workers.base.errors import BadInput, WorkFailed
+from workers.base.files import explaining_disk_errors, sole_writer
 from workers.base.home import transduce_home
-from workers.corpora.storage import sole_writer
 
 MIRROR_VARIABLE = "TRANSDUCE_DATA_MIRROR"
 # Hashing more than this takes long enough to be worth announcing.
@@ -43,7 +43,7 @@ def fetch(published: Published) -> Path:
     if mirror and (mirrored := _from_mirror(published, Path(mirror).expanduser().resolve())):
         return mirrored
     destination = transduce_home() / "downloads" / published.relative_path
-    with sole_writer(destination):
+    with explaining_disk_errors(destination), sole_writer(destination):
         if destination.is_file() and published.matches(destination):
             return destination
         destination.unlink(missing_ok=True)

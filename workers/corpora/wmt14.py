@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -10,14 +9,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from workers.base.errors import BadInput
-from workers.base.files import atomic_folder, write_json
+from workers.base.files import build_once, explaining_disk_errors, write_json
 from workers.base.home import transduce_home
 from workers.corpora.archives import read_members
 from workers.corpora.corpus_config import ReadOptions
 from workers.corpora.download import Published, fetch
 from workers.corpora.formats import wmt_sgml
 from workers.corpora.formats.read_request import Request
-from workers.corpora.storage import sole_writer
 from workers.textfiles.streams import Input
 
 # Raise this with any change to the parts or to how they are joined, so that stored copies are not reused.
@@ -92,25 +90,20 @@ def wmt14_folder(other: str, split: str) -> Path:
     """The folder that holds SPLIT.en and SPLIT.OTHER. Each split is made alone, so testing needs no training data."""
     folder = transduce_home() / "corpora" / f"wmt14-en-{other}-v{VERSION}" / split
     names = [f"{split}.en", f"{split}.{other}"]
-    if _is_complete(folder, names):
-        return folder
-    with sole_writer(folder):
-        if _is_complete(folder, names):
-            return folder
-        # A killed process leaves its draft, which can run to gigabytes.
-        for abandoned in folder.parent.glob(f".{split}.*.draft"):
-            shutil.rmtree(abandoned)
+
+    def build(draft: Path) -> None:
         fetched = [(fetch(ARCHIVES[part.archive]), part) for part in parts(other, split)]
-        with atomic_folder(folder) as draft:
-            outputs = [draft / name for name in names]
-            pairs = {
-                part.archive: _append_text(archive, part, outputs)
-                if split == "train"
-                else _write_segments(archive, part, outputs, other, SEGMENTS[split])
-                for archive, part in fetched
-            }
-            write_json(draft / MANIFEST, {"format_version": 1, "pairs": pairs, "bytes": _sizes(draft, names)})
-    return folder
+        outputs = [draft / name for name in names]
+        pairs = {
+            part.archive: _append_text(archive, part, outputs)
+            if split == "train"
+            else _write_segments(archive, part, outputs, other, SEGMENTS[split])
+            for archive, part in fetched
+        }
+        write_json(draft / MANIFEST, {"format_version": 1, "pairs": pairs, "bytes": _sizes(draft, names)})
+
+    with explaining_disk_errors(folder):
+        return build_once(folder, build, lambda made: _is_complete(made, names))
 
 
 def _is_complete(folder: Path, names: Sequence[str]) -> bool:

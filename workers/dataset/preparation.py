@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -13,14 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from workers.base.errors import BadInput
-from workers.base.files import atomic_folder, write_json
+from workers.base.files import build_once, explaining_disk_errors, write_json
 from workers.base.tasks import TREE
 from workers.corpora.chunks import Chunk, Mapper, with_results
 from workers.corpora.dev_split import DevSplit, split_off_dev
 from workers.corpora.held_out import HeldOut
 from workers.corpora.reader import Pair
 from workers.corpora.screen import Screening
-from workers.corpora.storage import sole_writer
 from workers.dataset.augmentation import Variants
 from workers.dataset.chunk_encoder import Encoded, Encoder, TreeEncoder
 from workers.dataset.corpus_files import Source, Sources, Watch, locate, nothing_but_overlap
@@ -68,17 +66,15 @@ def prepare(
     tokenizer = tokenizer or given_tokenizer(config)
     watch = Watch(sources)
     folder = cache / _fingerprint(config, sources, tokenizer, split)
-    with sole_writer(folder):
-        if not folder.exists():
-            # A killed process leaves its draft, which can run to gigabytes.
-            for abandoned in cache.glob(f".{folder.name}.*.draft"):
-                shutil.rmtree(abandoned)
-            with atomic_folder(folder) as draft:
-                manifest = _Preparation(draft, config, mapper, progress).write(sources, tokenizer, split)
-                watch.refuse_changes()  # or the folder would have the name of other text, for every later job too
-                header = {"format_version": FORMAT_VERSION, "content_hash": content_hash(draft)}
-                write_json(draft / MANIFEST_FILE, header | manifest)
-    return PreparedData(folder)
+
+    def build(draft: Path) -> None:
+        manifest = _Preparation(draft, config, mapper, progress).write(sources, tokenizer, split)
+        watch.refuse_changes()  # or the folder would have the name of other text, for every later job too
+        header = {"format_version": FORMAT_VERSION, "content_hash": content_hash(draft)}
+        write_json(draft / MANIFEST_FILE, header | manifest)
+
+    with explaining_disk_errors(folder):
+        return PreparedData(build_once(folder, build))
 
 
 def corpus_fingerprint(config: DataConfig) -> str:

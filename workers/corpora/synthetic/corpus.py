@@ -3,9 +3,7 @@
 from pathlib import Path
 from random import Random
 
-from filelock import FileLock
-
-from workers.base.files import atomic_folder
+from workers.base.files import build_once, explaining_disk_errors
 from workers.base.home import transduce_home
 from workers.corpora.synthetic.grammar import Phrase, sentence
 
@@ -40,11 +38,11 @@ def generate() -> dict[str, list[Phrase]]:
 def synthetic_folder() -> Path:
     folder = transduce_home() / "corpora" / f"synthetic-v{VERSION}"
     names = [f"{split}.{language}" for split in SIZES for language in ("en", "de")]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not all((folder / name).is_file() for name in names):
-            with atomic_folder(folder) as draft:
-                for split, sentences in generate().items():
-                    for language, side in zip(("en", "de"), zip(*sentences, strict=True), strict=True):
-                        (draft / f"{split}.{language}").write_bytes("".join(f"{text}\n" for text in side).encode())
-    return folder
+    with explaining_disk_errors(folder):
+        return build_once(folder, _write, lambda made: all((made / name).is_file() for name in names))
+
+
+def _write(folder: Path) -> None:
+    for split, sentences in generate().items():
+        for language, side in zip(("en", "de"), zip(*sentences, strict=True), strict=True):
+            (folder / f"{split}.{language}").write_bytes("".join(f"{text}\n" for text in side).encode())
