@@ -7,14 +7,21 @@ import sys
 import time
 from pathlib import Path
 
+from tests.forks import run_python
+
 TRANSDUCE = str(Path(sys.executable).with_name("transduce"))
+MAIN = "from jobs.cli import main; main()"
 
 
-def transduce(*arguments, expect=0, cwd=None, stdin=None, env=None):
-    command = [TRANSDUCE, *map(str, arguments)]
-    done = subprocess.run(
-        command, input=stdin or "", cwd=cwd, env=os.environ | (env or {}), capture_output=True, encoding="utf-8"
-    )
+def transduce(*arguments, expect=0, cwd=None, stdin=None, env=None, executable=False):
+    """In a process of its own. With `executable` it is the installed script, which spends seconds on imports."""
+    if executable:
+        command, environment = [TRANSDUCE, *map(str, arguments)], os.environ | (env or {})
+        done = subprocess.run(
+            command, input=stdin or "", cwd=cwd, env=environment, capture_output=True, encoding="utf-8"
+        )
+    else:
+        done = run_python(MAIN, *arguments, name=TRANSDUCE, cwd=cwd, stdin=stdin or "", env=env)
     assert done.returncode == expect, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done

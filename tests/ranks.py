@@ -1,6 +1,5 @@
 """Plain processes joined in a process group, with no Ray. They are shared, since importing DeepSpeed is slow."""
 
-import multiprocessing
 import os
 import shlex
 import shutil
@@ -9,8 +8,11 @@ from concurrent.futures import ProcessPoolExecutor
 import torch
 import torch.distributed as dist
 
+from tests.forks import FORKS, start_afresh
 
-def _join(rank, count, rendezvous, device):
+
+def _join(rank, count, rendezvous, device, environment):
+    start_afresh(environment)
     os.environ.update(RANK=str(rank), WORLD_SIZE=str(count), LOCAL_RANK=str(rank), DS_ACCELERATOR=device)
     if device == "cpu":
         # DeepSpeed must need no compiler. Our attention gets one, so that results equal those of jobs on Ray.
@@ -23,9 +25,9 @@ def _join(rank, count, rendezvous, device):
 
 class Ranks:
     def __init__(self, count, rendezvous, device):
-        context = multiprocessing.get_context("spawn")
         self.pools = [
-            ProcessPoolExecutor(1, context, _join, (rank, count, rendezvous, device)) for rank in range(count)
+            ProcessPoolExecutor(1, FORKS, _join, (rank, count, rendezvous, device, dict(os.environ)))
+            for rank in range(count)
         ]
 
     def run(self, function, *arguments):

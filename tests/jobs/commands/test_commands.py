@@ -23,7 +23,9 @@ def home(tmp_path, monkeypatch):
 
 
 def test_help_and_job_files_import_nothing_heavy():
-    program = "import sys, jobs.cli, jobs.loading; print(*{'torch', 'ray', 'mlflow', 'deepspeed'} & set(sys.modules))"
+    program = (
+        "import sys, jobs.cli, jobs.files.job_files; print(*{'torch', 'ray', 'mlflow', 'deepspeed'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
 
 
