@@ -1,17 +1,18 @@
 """Fills the embedded MLflow store with made-up runs, as large as the dashboard is meant to stay quick with."""
 
-import json
 import math
 import random
 import sqlite3
 from contextlib import closing
 from dataclasses import asdict
+from typing import Any
 
 from orchestrator.kinds.sweep.sweep_results import build_report
 from orchestrator.spec.job import job_from
 from orchestrator.spec.sweep_spec import Sweep, Variant
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.store import SQLITE
 from orchestrator.tracking.winners import REPORT_FILE
 from workers.metrics.scores import Measured
@@ -47,7 +48,7 @@ def fill(runs: int, steps: int) -> dict[str, str]:
     }
 
 
-def _run(records: Records, name: str, config: dict, steps: int, sentences: int = 0, **tags: str) -> str:
+def _run(records: Records, name: str, config: dict, steps: int, sentences: int = 0, **given: Any) -> str:
     result = {
         "dev_bleu": 25.0,
         "dev_chrf": 50.0,
@@ -55,10 +56,10 @@ def _run(records: Records, name: str, config: dict, steps: int, sentences: int =
         "training_seconds": 4e4,
         "training_flops": 3e18,
     }
-    described = {"languages": "en to de", "parameters": "63000000", "vocab_size": "37000", "model_artifact": "model"}
-    hashes = dict.fromkeys(("data_hash", "dev_hash", "code_hash", "tokenizer_sha256", "git_commit"), "0" * 40)
-    tags |= described | hashes | {"result": json.dumps(result), "attempts": "1"}
-    run_id = records.create(name, "trial" if "sweep" in tags else "train", config, tags)
+    state = RunState(languages="en to de", parameters=63_000_000, vocab_size=37_000, model_artifact="model", **given)
+    hashes: dict[str, Any] = dict.fromkeys(("data_hash", "dev_hash", "code_hash", "tokenizer_sha256"), "0" * 40)
+    state |= RunState(result=result, attempts=1, **hashes)
+    run_id = records.create(name, "trial" if state.sweep else "train", config, state)
     records.log(run_id, steps, result | dict.fromkeys(DENSE_KEYS, 1.0) | {"step": steps, "progress": 1, "epoch": 18})
     if sentences:
         records.save_json(run_id, "dev/model.json", _sentences(sentences, name))
@@ -69,10 +70,10 @@ def _run(records: Records, name: str, config: dict, steps: int, sentences: int =
 def _sweep(records: Records, config: dict, steps: int) -> str:
     variants = {f"variant-{n}": Variant(changes={"model.dropout": n / 20}) for n in range(VARIANTS)}
     sweep = Sweep(job=JOB, seeds=SEEDS, variants=variants, baseline="variant-0")
-    sweep_id = records.create("sweep", "sweep", sweep.as_json(), {"reported_attempt": ""})
+    sweep_id = records.create("sweep", "sweep", sweep.as_json(), RunState(attempt="1", reported_attempt="1"))
     for name, seed in sweep.trials():
-        tags = {"sweep": sweep_id, "variant": name, "seed": str(seed)}
-        _curves(records, _run(records, f"{name} (seed {seed})", config, steps, 20, **tags), steps, 10, DENSE_KEYS[:1])
+        trial = _run(records, f"{name} (seed {seed})", config, steps, 20, sweep=sweep_id, variant=name, seed=seed)
+        _curves(records, trial, steps, 10, DENSE_KEYS[:1])
     records.save_json(sweep_id, REPORT_FILE, build_report(records, sweep_id, sweep))
     records.close(sweep_id, "succeeded")
     return sweep_id

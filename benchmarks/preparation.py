@@ -82,8 +82,9 @@ def write_copies(files: list[Path], copies: int, folder: Path) -> None:
 
 def run_as_job(folder: Path, on_ray: bool) -> dict[str, Any]:
     from orchestrator.base.code_archive import CODE_ROOT
+    from orchestrator.client.startup import started_cluster
     from orchestrator.cluster.embedded import EmbeddedStack
-    from orchestrator.cluster.ray_api import JOB_SETTINGS, started_cluster
+    from orchestrator.cluster.ray_api import JOB_SETTINGS
 
     cluster, name = started_cluster(None), f"benchmark-{uuid.uuid4().hex}"
     if not cluster.embedded:

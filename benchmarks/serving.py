@@ -18,8 +18,9 @@ from benchmarks.counting_model import save_counting_model
 from benchmarks.interleaving import hardware, per_second, spread, table, take_turns
 from benchmarks.serving_load import Answer, Client, ask_all, steady_load
 from benchmarks.translation import VOCABULARIES, multi30k
+from orchestrator.client.startup import started_cluster
 from orchestrator.cluster.embedded import EmbeddedStack
-from orchestrator.cluster.ray_api import Cluster, started_cluster
+from orchestrator.cluster.ray_api import Cluster
 from orchestrator.serving.deploy.control import endpoint_health, serve_models, served_models
 from orchestrator.serving.settings import EndpointSettings
 from orchestrator.tracking.logged_models import log_model

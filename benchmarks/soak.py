@@ -19,9 +19,10 @@ import psutil
 
 from jobs.files.job_files import load_job
 from orchestrator.client.resumption import resume
-from orchestrator.client.submission import Submitted, submit_job
+from orchestrator.client.submission import Submitted, submit
 from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.job_stops import stop_stack
+from orchestrator.kinds.train.train_kind import train_request
 from orchestrator.spec.job import Job
 from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
@@ -74,7 +75,9 @@ def _inflict(kind: str, job: Submitted, generator: random.Random) -> None:
     if kind == "worker":
         victims = [generator.choice(processes_showing(victims, lambda words: "RayTrainWorker" in words[0]))]
     elif kind == "driver":
-        victims = processes_showing(victims, lambda words: words[-2:] == ["orchestrator.entrypoints.train", job.job_id])
+        victims = processes_showing(
+            victims, lambda words: words[-2:] == ["orchestrator.entrypoints.attempt", job.job_id]
+        )
     for victim in victims:
         with suppress(psutil.NoSuchProcess):
             victim.kill()
@@ -82,11 +85,11 @@ def _inflict(kind: str, job: Submitted, generator: random.Random) -> None:
 
 def run_with_faults(job: Job, faults: Sequence[Fault], seed: int = 0) -> str:
     """Ray Train mends a killed worker by itself. The other faults are followed by what `jobs resume` does."""
-    submitted, generator = submit_job(job, None, None), random.Random(seed)
+    submitted, generator = submit(train_request(job)), random.Random(seed)
     store, records = CheckpointStore(job.run_folder(submitted.job_id)), Records()
 
     def restarts() -> int:
-        return len(json.loads(records.get(submitted.job_id).tags.get("restarts", "[]")))
+        return len(records.state(submitted.job_id).restarts)
 
     for number, fault in enumerate(faults):
         _wait_for(lambda: restarts() >= number, submitted, "running")  # noqa: B023

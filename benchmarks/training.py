@@ -22,8 +22,9 @@ from benchmarks.soak import processes_showing, stack_processes
 from benchmarks.steps import PLAIN, Batch, first_batches, stepping
 from jobs.files.job_files import load_job
 from model.kernels.products import product
-from orchestrator.client.submission import submit_job
+from orchestrator.client.submission import submit
 from orchestrator.cluster.job_stops import stop_stack
+from orchestrator.kinds.train.train_kind import train_request
 from orchestrator.spec.job import Job
 from orchestrator.tracking.records import Records
 from workers.dataset.preparation import prepare
@@ -57,7 +58,7 @@ def train_workers() -> list[psutil.Process]:
 
 
 def run_ours(job: Job, peaks: list[float]) -> float:
-    submitted, records = submit_job(job, None, None), Records()
+    submitted, records = submit(train_request(job)), Records()
     peaks.append(peak_mebibytes(train_workers, lambda: submitted.status()["status"] == "running"))
     if (status := submitted.wait())["status"] != "succeeded":
         raise SystemExit(f"The job did not finish: {status}")

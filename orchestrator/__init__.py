@@ -16,8 +16,9 @@ def submit(
     # Imported late, so that reading a job file does not wait for MLflow.
     from pathlib import Path
 
-    from orchestrator.client.submission import submit_job
+    from orchestrator.client import submission
+    from orchestrator.kinds.train.train_kind import train_request
     from orchestrator.spec.job import job_from
     from orchestrator.spec.job_paths import with_absolute_paths
 
-    return submit_job(job_from(with_absolute_paths(job, Path.cwd())), address, register, force=force)
+    return submission.submit(train_request(job_from(with_absolute_paths(job, Path.cwd())), register, force), address)

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 def task_of_run(record: "Record | None") -> Task:
     if record is None:
         return TRANSLATION
-    return PARSING if "dev_f1" in record.result else task_of(record.tags.get("languages", "").rpartition(" ")[2])
+    return PARSING if "dev_f1" in record.result else task_of(record.state.languages.rpartition(" ")[2])
 
 
 def tasks_of(records: Iterable["Record | None"]) -> list[Task]:
     """Of those that have come far enough to say."""
-    found = {task_of_run(each) for each in records if each and (each.result or "languages" in each.tags)}
+    found = {task_of_run(each) for each in records if each and (each.result or each.state.languages)}
     return [task for task in TASKS if task in found] or [TRANSLATION]

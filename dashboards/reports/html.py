@@ -7,6 +7,7 @@ from jinja2 import Environment, FileSystemLoader
 
 from dashboards.reports import display
 from dashboards.reports.headline_scores import task_of_run, tasks_of
+from dashboards.reports.kind_views import VIEWS
 from workers.base.tasks import METRIC_NAMES
 
 templates = Environment(
@@ -19,5 +20,5 @@ templates.filters |= {
     form.__name__: form
     for form in (display.number, display.compact, display.duration, display.ago, display.iso, display.gibibytes)
 }
-templates.globals |= {"command": display.command, "now": time.time}
+templates.globals |= {"views": VIEWS, "command": display.command, "now": time.time}
 templates.globals |= {"task_of": task_of_run, "tasks_of": tasks_of, "metric_names": METRIC_NAMES}

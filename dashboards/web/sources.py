@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 from dashboards.web.background import Background, Late
 from orchestrator.base.credentials import without_credentials
-from orchestrator.client.causes import Remains, remains_of
 from orchestrator.client.submission import Submitted
 from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.job_status import address_of, checked, cluster_of
 from orchestrator.cluster.ray_api import Cluster, running_cluster
 from orchestrator.cluster.usage import NodeUse, node_use
+from orchestrator.kinds.diagnosis import Remains
+from orchestrator.kinds.job_kinds import remains_of
 from orchestrator.serving.deploy.control import endpoint_health, endpoint_url, served_models
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.store import SQLITE, anything_recorded, mlflow_url
@@ -83,7 +84,7 @@ class Sources:
     def checked(self, records: Records, found: Sequence[Record]) -> list[Record]:
         """With `interrupted` for jobs that nothing runs. If Ray cannot say, MLflow's word stands."""
         running = [record for record in found if record.status == "running"]
-        key = tuple((record.run_id, record.tags.get("attempt"), record.tags.get("attempts")) for record in running)
+        key = tuple((record.run_id, record.state.attempt, record.state.attempts) for record in running)
         lost: dict[str, Record] = {}
 
         def read() -> dict[str, Record]:
@@ -97,7 +98,7 @@ class Sources:
 
     def remains(self, records: Records, record: Record) -> Remains:
         """A job's storage may be slow or out of reach."""
-        key = ("remains", record.run_id, record.tags.get("opened"))
+        key = ("remains", record.run_id, record.state.opened)
         with suppress(Late):
             return self._states.current(key, lambda: remains_of(records, record), PATIENCE_SECONDS, stale=True)()
         return Remains()
@@ -112,10 +113,10 @@ class Sources:
     def ray_page(self, record: Record) -> str | None:
         """Of the job's latest attempt, on the cluster that it was sent to."""
         stack = EmbeddedStack()
-        url = address_of(record) or (record.tags.get("cluster") == stack.name and stack.url("ray"))
-        if not (url and url.startswith(WEB) and record.tags.get("attempt")):
+        url = address_of(record) or (record.state.cluster == stack.name and stack.url("ray"))
+        if not (url and url.startswith(WEB) and record.state.attempt):
             return None
-        return f"{without_credentials(url)}/#/jobs/{record.tags['attempt']}"
+        return f"{without_credentials(url)}/#/jobs/{record.state.attempt}"
 
     def _cluster(self) -> Cluster:
         if cluster := running_cluster(self.address):

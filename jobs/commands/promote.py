@@ -8,7 +8,7 @@ from jobs.commands import data as reading
 from jobs.commands.evaluate import read_test_set
 from jobs.commands.shared.options import Model
 from jobs.terminal.console import JsonOption, print_json, results, say
-from orchestrator.spec.model_names import check_model_name
+from orchestrator.base.model_names import check_model_name
 from workers.base.errors import BadInput
 from workers.engines import EngineName
 

@@ -75,8 +75,9 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
     from jobs.commands.shared.connection import connect, print_urls, urls
     from jobs.terminal.job_progress import follow, print_status, raise_unless_succeeded
     from orchestrator.base.access import KEY_VARIABLE, users_key
-    from orchestrator.client.submission import submit_job
+    from orchestrator.client.submission import submit
     from orchestrator.cluster.job_status import describe
+    from orchestrator.kinds.train.train_kind import train_request
     from orchestrator.serving.deploy.control import add_model
     from workers.corpora.catalogue import CATALOGUE, catalogue_files
     from workers.corpora.reader import read_pairs
@@ -84,7 +85,7 @@ def _run(job: "Job", data: str, address: str | None, as_json: bool, staying_up: 
 
     name = f"{data}-en-de"
     say(f"Corpus {data}: {CATALOGUE[data].description}")
-    submitted = submit_job(job, address, name, connect)
+    submitted = submit(train_request(job, name), address, connect)
     say(f"Training on 2 workers with ZeRO stage 2, as job {submitted.job_id}. Watch it at {urls(None)['dashboard']}")
     record = follow(submitted)
     raise_unless_succeeded(record)

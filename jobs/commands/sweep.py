@@ -23,9 +23,10 @@ def sweep(
     if not dry_run:
         from jobs.commands.shared.connection import connect
         from jobs.terminal.job_progress import see_through
-        from orchestrator.client.submission import submit_sweep
+        from orchestrator.client.submission import submit
+        from orchestrator.kinds.sweep.sweep_kind import sweep_request
 
-        see_through(submit_sweep(loaded, jobs, address, connect), detach, as_json)
+        see_through(submit(sweep_request(loaded, jobs), address, connect), detach, as_json)
         return
     from dashboards.reports.tables import plan_table
     from orchestrator.spec.variants import planned_rows

@@ -38,9 +38,10 @@ def train(
         return
     from jobs.commands.shared.connection import connect
     from jobs.terminal.job_progress import see_through
-    from orchestrator.client.submission import submit_job
+    from orchestrator.client.submission import submit
+    from orchestrator.kinds.train.train_kind import train_request
 
-    see_through(submit_job(loaded, address, register, connect, force), detach, as_json)
+    see_through(submit(train_request(loaded, register, force), address, connect), detach, as_json)
 
 
 def _print_dry_run(job: "Job", as_json: bool) -> None:

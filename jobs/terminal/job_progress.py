@@ -8,9 +8,9 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
 from rich.table import Column
 
 from jobs.terminal.console import messages, print_json, results, say
-from orchestrator.client.causes import cause_of, remains_of
 from orchestrator.client.submission import POLL_SECONDS, Submitted
 from orchestrator.cluster.job_status import describe
+from orchestrator.kinds.job_kinds import KINDS, remains_of
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.retries import patiently
 from workers.base.errors import BadInput, WorkFailed
@@ -117,7 +117,7 @@ def print_record(record: Record, as_json: bool) -> None:
 
 
 def _advice(record: Record) -> str:
-    cause = cause_of(record, remains_of(Records(), record))
+    cause = KINDS[record.kind].diagnosis(record, remains_of(Records(), record))
     lines = [cause.advice, f"  Its log:     transduce jobs logs {record.run_id}"]
     if cause.resume:
         lines.append(f"  Continue it: transduce jobs resume {' '.join(cause.resume)}")
@@ -125,12 +125,10 @@ def _advice(record: Record) -> str:
 
 
 def raise_unless_succeeded(record: Record) -> None:
-    if record.tags.get("cause") == "bad_input":
-        raise BadInput(record.tags["error"])
+    if record.state.cause == "bad_input":
+        raise BadInput(record.state.error)
     if record.status != "succeeded":
-        raise WorkFailed(
-            f"{record.tags.get('error', '')}\nThe job's status is {record.status}. {_advice(record)}".lstrip()
-        )
+        raise WorkFailed(f"{record.state.error}\nThe job's status is {record.status}. {_advice(record)}".lstrip())
 
 
 def see_through(job: Submitted, detach: bool, as_json: bool) -> None:
@@ -150,7 +148,7 @@ def follow_to_result(job: Submitted, as_json: bool) -> None:
 
 
 def _print_result(record: Record, as_json: bool, ended: bool) -> None:
-    if record.tags["kind"] == "sweep" and (as_json or ended):
+    if record.kind == "sweep" and (as_json or ended):
         from jobs.terminal.comparison_output import print_sweep
 
         print_sweep(record.run_id, "json" if as_json else "terminal", describe(record))

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 CODE_ROOT = Path(__file__).resolve().parents[2]
 SHIPPED_PACKAGES = ("model", "workers", "orchestrator")
@@ -29,7 +30,7 @@ def code_hash() -> str:
     return hashlib.sha256(code_archive()).hexdigest()[:20]
 
 
-def code_versions() -> dict[str, str]:
+def code_versions() -> dict[str, Any]:
     versions = {"code_hash": code_hash()}
     with suppress(PackageNotFoundError):
         versions["version"] = version("transduce")

@@ -8,21 +8,18 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from orchestrator.cluster.job_status import address_of, checked
 from orchestrator.cluster.job_stops import no_job_starting
+from orchestrator.kinds.job_kinds import KINDS
 from orchestrator.serving.deploy.served_record import served_references
-from orchestrator.tracking.ledger import SETTLED, outcome
 from orchestrator.tracking.records import Record, Records, unless_missing
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.store import anything_recorded, users_tracking_uri
 from workers.base.home import transduce_home
-from workers.base.locations import Location
 from workers.models.folder import DESCRIPTION_FILE
-from workers.training.checkpoints import CheckpointStore
 
 SHARED_FOLDERS = ("prepared", "inputs", "cache", "models")
 # Only names that Transduce gives. A user may keep folders of their own in a home, such as models/en-de.
@@ -70,7 +67,9 @@ def clean(dry_run: bool) -> Cleaning:
         elif folder.name not in runs:
             strangers.append(folder)
         elif runs[folder.name].status != "running":
-            _clean_run(cleaning, records, runs[folder.name], folder)
+            run = runs[folder.name]
+            cleaning.remove(*KINDS[run.kind].spare_checkpoints(records, run, folder))
+            _clean_drafts(cleaning, [folder, folder / "checkpoints"])
     cleaning.kept += [
         f"{folder}: the MLflow in use does not know this run. If you are done with it, delete the folder."
         for folder in strangers
@@ -92,7 +91,7 @@ def clean(dry_run: bool) -> Cleaning:
 def _is_ours(run: Record) -> bool:
     """An MLflow server also has colleagues' runs, which need nothing of this home."""
     home = str(transduce_home())
-    names_this_home = home in (run.tags.get("home", home), run.tags.get("storage"))
+    names_this_home = home in (run.state.home or home, run.state.storage)
     return not users_tracking_uri() or names_this_home or Path(home, "runs", run.run_id).exists()
 
 
@@ -102,40 +101,16 @@ def _config(records: Records, run: Record) -> dict[str, Any]:
     return {}
 
 
-def _clean_run(cleaning: Cleaning, records: Records, run: Record, folder: Path) -> None:
-    if run.tags["kind"] == "trial" and outcome(run) in SETTLED:
-        cleaning.remove(folder.glob("checkpoints/step-*"), "a finished trial is never resumed")
-    elif run.tags["kind"] == "train" and run.status == "succeeded":
-        average_last = records.config(run.run_id).get("train", {}).get("average_last", 1)
-        cleaning.remove(_spare_checkpoints(folder, average_last), "a spare, and the newest checkpoint is whole")
-    _clean_drafts(cleaning, [folder, folder / "checkpoints"])
-
-
-def _spare_checkpoints(run_folder: Path, average_last: int) -> list[Path]:
-    """A resume starts from the newest, and may deliver the best or average the last."""
-    store = CheckpointStore(Location(str(run_folder)))
-    listed = list(store.newest_first(verified=()))
-    if not listed:
-        return []
-    newest = listed[0]
-    averaged = (each for each in listed if each.state.scheduled or each is newest)
-    needed = {newest.state.position.best_step, *(each.step for each in islice(averaged, average_last))}
-    spare = [Path(each.folder.path) for each in listed if each.step not in needed]
-    # Only now are files read to the end. If one that is needed is damaged, a spare takes its place.
-    wanted = [each for each in listed if each.step in needed]
-    return spare if spare and list(store.newest_first(only=wanted.__contains__)) == wanted else []
-
-
 def _clean_shared(cleaning: Cleaning, records: Records, runs: list[Record], home: Path) -> None:
     """These folders are named by hashes, so a name in a job's settings, such as its parent's, means that folder."""
     served = served_references()
-    named = json.dumps([served, *([run.tags, _config(records, run)] for run in runs)])
+    named = json.dumps([served, *([run.state.as_tags(), _config(records, run)] for run in runs)])
 
     def unnamed(kind: str) -> Iterator[Path]:
         return (each for each in _matching(home / kind, HASHED) if each.name not in named)
 
     cleaning.remove(unnamed("prepared"), "prepared data that no job has")
-    if not any(run.tags.get("uploaded") or run.tags.get("parent_model") for run in runs):
+    if not any(run.state.uploaded or run.state.parent_model for run in runs):
         cleaning.remove(unnamed("inputs"), "an upload that no job has")
     copies = [*unnamed("cache"), *unnamed("models")]
     cleaning.remove(

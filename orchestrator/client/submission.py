@@ -1,4 +1,4 @@
-"""Submits, stops and resumes jobs. Each attempt is a Ray job; the job itself is its MLflow run."""
+"""Submits jobs, and follows them. Each attempt is a Ray job; the job itself is its MLflow run."""
 
 import os
 import time
@@ -6,24 +6,24 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from orchestrator.base.code_archive import code_versions
+from orchestrator.client.startup import started_cluster
 from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.job_status import checked, cluster_of, describe
 from orchestrator.cluster.job_stops import starting, stop_job
 from orchestrator.cluster.node_probes import check_nodes
-from orchestrator.cluster.ray_api import Cluster, remember_cluster, started_cluster, storage_environment
+from orchestrator.cluster.ray_api import Cluster, remember_cluster, storage_environment
 from orchestrator.cluster.resources import NODES_FILE, worker_shape
-from orchestrator.kinds.train.input_files import Hashes, hash_inputs, input_paths, record_hashes, upload_inputs
-from orchestrator.serving.deploy.control import adding_environment
-from orchestrator.spec.job import DEFAULTS_VERSION, Job
-from orchestrator.spec.model_names import check_model_name
+from orchestrator.kinds.inputs.input_files import Hashes, hash_inputs, input_paths, record_hashes, upload_inputs
+from orchestrator.kinds.job_kinds import JOB_KINDS
+from orchestrator.kinds.kind import Request
+from orchestrator.spec.job import Job
 from orchestrator.spec.preflight import check_inputs, check_writable
 from orchestrator.spec.sweep_spec import Sweep
-from orchestrator.spec.variants import vocabulary_sizes
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.retries import patiently
+from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.store import anything_recorded
-from workers.base.errors import BadInput
 from workers.base.locations import Location
 
 POLL_SECONDS = 1.5
@@ -61,41 +61,25 @@ class Submitted:
 
     def logs(self) -> str:
         """Of all attempts, oldest first."""
-        record = self._records.get(self.job_id)
-        record = self._records.get(record.tags.get("sweep", record.run_id))
+        record = self._records.job_of(self._records.get(self.job_id))
         cluster, texts = cluster_of(record), []
-        for number in range(1, int(record.tags.get("attempts", 0)) + 1):
+        for number in range(1, record.state.attempts + 1):
             submission_id = f"{record.run_id}-{number}"
             text = (cluster and cluster.logs(submission_id)) or EmbeddedStack().past_job_log(submission_id)
             texts.append(f"--- attempt {number} ---\n{text or 'No log is available.'}")
         return "\n".join(texts)
 
 
-def submit_job(
-    job: Job, address: str | None, register: str | None, connect: Connect = started_cluster, force: bool = False
-) -> Submitted:
-    if register is not None:
-        check_model_name(register)
-        if anything_recorded() and not force:
-            Registry(Records()).check_languages(register, job.languages)
-    elif force:
-        raise BadInput("--force makes the model a name's champion, so it needs --register NAME.")
-    check_inputs(job, download=not is_external(address))
-    records, cluster = open_site([job], address, connect)
-    hashes = hash_inputs([job])
-    run_id = records.create(job.name, "train", job.as_json(), {"register": register or "", "force": "yes" * force})
-    return launch(records, cluster, run_id, [job], hashes)
-
-
-def submit_sweep(sweep: Sweep, jobs: dict[str, Job], address: str | None, connect: Connect) -> Submitted:
-    if sweep.promote is not None and anything_recorded():
-        for languages in {job.languages for job in jobs.values()}:
-            Registry(Records()).check_languages(sweep.promote, languages)
-    vocabulary_sizes(jobs, download=not is_external(address))
-    records, cluster = open_site(list(jobs.values()), address, connect)
-    hashes = hash_inputs(jobs.values())
-    run_id = records.create(sweep.name, "sweep", sweep.as_json(), {"defaults": DEFAULTS_VERSION})
-    return launch(records, cluster, run_id, list(jobs.values()), hashes)
+def submit(request: Request, address: str | None = None, connect: Connect = started_cluster) -> Submitted:
+    if request.champion_of is not None and anything_recorded():
+        for languages in {job.languages for job in request.jobs}:
+            Registry(Records()).check_languages(request.champion_of, languages)
+    for job in {job.data: job for job in request.jobs}.values():
+        check_inputs(job, download=not is_external(address))
+    records, cluster = open_site(request.jobs, address, connect)
+    hashes = hash_inputs(request.jobs)
+    run_id = records.create(request.config.name, request.kind, request.config.as_json(), request.state)
+    return launch(records, cluster, run_id, request.jobs, hashes)
 
 
 def is_external(address: str | None) -> bool:
@@ -126,7 +110,7 @@ def launch(
 ) -> Submitted:
     """Starts a run's next attempt, under `config` if it has changed."""
     record, storage = records.get(run_id), jobs[0].storage_location
-    number = int(record.tags.get("attempts", 0)) + 1
+    number = record.state.attempts + 1
     submission_id = f"{run_id}-{number}"
     with starting(records, cluster, run_id):
         if not cluster.embedded:
@@ -137,18 +121,16 @@ def launch(
         records.save_json(run_id, NODES_FILE, cluster.nodes())
         if config is not None:
             records.save_config(run_id, config.as_json())
-        uploaded = "" if cluster.embedded else "yes"
-        records.tag(run_id, attempts=number, cluster=cluster.name, submitted=time.time(), uploaded=uploaded)
-        records.tag(run_id, storage=storage, **code_versions())
+        placed = RunState(cluster=cluster.name, storage=str(storage), uploaded=not cluster.embedded)
+        records.update(run_id, placed | RunState(attempts=number, submitted=time.time(), **code_versions()))
         if config is None:  # a new run, which the user may have stopped already
-            records.tag(run_id, phase="queued")
+            records.update(run_id, RunState(phase="queued"))
         else:
             records.reopen(run_id)
         environment = storage_environment(storage, *map(Location, input_paths(jobs)))
-        if record.tags["kind"] == "sweep" and records.config(run_id)["serve"]:
-            environment |= adding_environment(cluster)
+        environment |= JOB_KINDS[record.kind].environment(records.config(run_id), cluster)
         if not jobs[0].storage:  # the nodes' own home would be another folder than the one that was checked
             environment["TRANSDUCE_HOME"] = str(storage)
-        cluster.submit(submission_id, record.tags["kind"], [run_id], {"transduce_job": run_id}, environment)
-        records.tag(run_id, attempt=submission_id)
+        cluster.submit(submission_id, "attempt", [run_id], {"transduce_job": run_id}, environment)
+        records.update(run_id, RunState(attempt=submission_id))
     return Submitted(records, run_id)

@@ -1,6 +1,5 @@
 """How a job stands: MLflow's record, corrected by Ray where the job died without a last word."""
 
-import json
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from orchestrator.cluster.embedded import EMBEDDED, EmbeddedStack
 from orchestrator.cluster.ray_api import Cluster, embedded_cluster, is_users_cluster, running_cluster
 from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.store import anything_recorded, users_tracking_uri
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.home import transduce_home
@@ -21,8 +21,7 @@ LIVE_METRICS = ("loss", "learning_rate", "tokens_per_second", *(f"dev_{name}" fo
 
 def address_of(record: Record) -> str | None:
     """None for an embedded stack."""
-    name = record.tags.get("cluster", EMBEDDED)
-    return None if name.startswith(EMBEDDED) else name
+    return None if (name := record.state.cluster or EMBEDDED).startswith(EMBEDDED) else name
 
 
 def trusted_address_of(record: Record) -> str | None:
@@ -37,16 +36,16 @@ def trusted_address_of(record: Record) -> str | None:
 
 def is_on_this_stack(record: Record) -> bool:
     """A copy of a home has the same name for its stack, and through an MLflow server it sees the original's jobs."""
-    home = Path(record.tags.get("home") or transduce_home())
+    home = Path(record.state.home or transduce_home())
     is_originals = record.status == "running" and users_tracking_uri() and home != transduce_home() and home.exists()
-    return record.tags.get("cluster") == EmbeddedStack().name and not is_originals
+    return record.state.cluster == EmbeddedStack().name and not is_originals
 
 
 def cluster_of(record: Record) -> Cluster | None:
     """None if it was this home's embedded stack, and that is down."""
     if address := trusted_address_of(record):
         return running_cluster(address)
-    if record.tags.get("cluster") and not is_on_this_stack(record):
+    if record.state.cluster and not is_on_this_stack(record):
         raise WorkFailed(f"Job {record.run_id} belongs to the embedded stack of another machine or TRANSDUCE_HOME.")
     return embedded_cluster()
 
@@ -55,7 +54,7 @@ def checked(records: Records, record: Record) -> Record:
     """A run that MLflow calls running, with nothing running it, is `interrupted`. Nothing is written."""
     if record.status != "running":
         return record
-    if submission_id := record.tags.get("attempt"):
+    if submission_id := record.state.attempt:
         try:
             cluster = cluster_of(record)
             attempt = cluster.attempt(submission_id) if cluster else None
@@ -64,17 +63,17 @@ def checked(records: Records, record: Record) -> Record:
         if attempt and attempt.is_live:
             return record
         reason = attempt.ending if attempt else "The cluster that ran it has stopped."
-    elif time.time() - float(record.tags.get("submitted", record.started)) < SUBMISSION_SECONDS:
+    elif time.time() - (record.state.submitted or record.started) < SUBMISSION_SECONDS:
         return record
     else:
         reason = "It never reached Ray."
     # It may have ended properly, or been resumed, since it was read.
     latest = records.get(record.run_id)
-    if latest.status != "running" or latest.tags.get("attempt") != submission_id:
+    if latest.status != "running" or latest.state.attempt != submission_id:
         return latest
     request = records.stop_request(latest)  # whoever made it is about to close the run
-    status = "stopped" if request else "interrupted"
-    return replace(latest, status=status, tags=latest.tags | {"error": request or reason, "phase": ""})
+    state = latest.state | RunState(error=request or reason, phase="")
+    return replace(latest, status="stopped" if request else "interrupted", state=state)
 
 
 def describe(record: Record) -> dict[str, Any]:
@@ -84,27 +83,27 @@ def describe(record: Record) -> dict[str, Any]:
     return {
         "job_id": record.run_id,
         "run_id": record.run_id,
-        "sweep_id": record.run_id if record.tags["kind"] == "sweep" else record.tags.get("sweep"),
+        "sweep_id": record.job_id if record.kind in ("sweep", "trial") else None,
         "name": record.name,
-        "kind": record.tags["kind"],
+        "kind": record.kind,
         "status": record.status,
-        "phase": record.tags.get("phase") or None,
+        "phase": record.state.phase or None,
         "step": int(record.metrics.get("step", 0)),
         "progress": record.metrics.get("progress", 0.0),
         "seconds_left": record.metrics.get("seconds_left") if running else None,
         "started": record.started,
         "ended": record.ended,
         "seconds": record.seconds,
-        "model": record.tags.get("model_folder") if record.status == "succeeded" else None,
-        "stopped_early": bool(record.tags.get("stopped_early")),
-        "winner": record.tags.get("winner") if record.result else None,
-        "winner_seeds": int(record.tags["winner_seeds"]) if record.result and "winner_seeds" in record.tags else None,
-        "registered": record.tags.get("registered") or None,
-        "promotion": json.loads(record.tags.get("promotion") or "null"),
+        "model": (record.state.model_folder or None) if record.status == "succeeded" else None,
+        "stopped_early": record.state.stopped_early,
+        "winner": (record.state.winner or None) if record.result else None,
+        "winner_seeds": record.state.winner_seeds if record.result else None,
+        "registered": record.state.registered or None,
+        "promotion": record.state.promotion,
         "metrics": live | record.result,
-        "signature": record.tags.get("signature"),
-        "notices": record.tags.get("notices", "").splitlines(),
-        "error": record.tags.get("error") or None,
+        "signature": record.state.signature or None,
+        "notices": record.state.notices,
+        "error": record.state.error or None,
     }
 
 

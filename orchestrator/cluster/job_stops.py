@@ -12,6 +12,7 @@ from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.job_status import cluster_of, is_on_this_stack
 from orchestrator.cluster.ray_api import Cluster, embedded_cluster
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.store import anything_recorded
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.home import transduce_home
@@ -42,23 +43,23 @@ def starting(records: Records, cluster: Cluster, run_id: str) -> Iterator[None]:
             _close_if_running(records, run_id, "The submission was interrupted.")
             raise
     # Each side writes and then reads, so a stop that did not see this attempt is seen here.
-    if (tags := records.get(run_id).tags).get("stop"):
-        cluster.stop(tags["attempt"])
+    if (state := records.state(run_id)).stop:
+        cluster.stop(state.attempt)
 
 
 def stop_job(records: Records, run_id: str, force: bool = False) -> None:
     record = records.get(run_id)
-    if record.tags["kind"] == "trial":
-        raise BadInput(f"{run_id} is a trial. Stop its sweep, {record.tags['sweep']}.")
+    if record.state.sweep:
+        raise BadInput(f"{run_id} is a trial. Stop its sweep, {record.state.sweep}.")
     if record.status == "running":
-        records.tag(run_id, stop=BY_REQUEST)
+        records.update(run_id, RunState(stop=BY_REQUEST))
         try:
             record = records.get(run_id)
-            if record.tags.get("attempt") and (cluster := cluster_of(record)):
-                cluster.stop(record.tags["attempt"])
+            if record.state.attempt and (cluster := cluster_of(record)):
+                cluster.stop(record.state.attempt)
         except (BadInput, WorkFailed) as error:
             if not force:
-                records.tag(run_id, stop="")
+                records.update(run_id, RunState(stop=""))
                 raise WorkFailed(f"{error}\nIf that cluster is gone for good, add --force.") from error
     _close_if_running(records, run_id, BY_REQUEST)
 
@@ -73,7 +74,7 @@ def stop_stack() -> tuple[bool, list[str]]:
             records = Records()
             running = [job.run_id for job in records.jobs() if job.status == "running" and is_on_this_stack(job)]
             for run_id in running:
-                records.tag(run_id, stop=TAKEN_DOWN)
+                records.update(run_id, RunState(stop=TAKEN_DOWN))
         finally:  # also if MLflow is away
             stack.down()
         for run_id in running:

@@ -4,8 +4,8 @@ import json
 import uuid
 
 from orchestrator.base.credentials import ADVICE, without_credentials
+from orchestrator.cluster import FINDINGS_MARK
 from orchestrator.cluster.ray_api import Cluster, storage_environment
-from orchestrator.entrypoints import FINDINGS_MARK
 from orchestrator.tracking.store import tracking_uri
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.locations import Location

@@ -10,7 +10,7 @@ import shlex
 import signal
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -209,27 +209,6 @@ def embedded_cluster() -> Cluster | None:
     stack = EmbeddedStack()
     url = stack.url("ray")
     return Cluster(url, stack.token_file.read_text(), embedded=True) if url else None
-
-
-def started_cluster(
-    address: str | None,
-    dashboard_command: Sequence[str] | None = None,
-    say: Callable[[str], None] = lambda text: None,
-    restore: bool = True,
-) -> Cluster:
-    """Starts whatever the user does not bring. What was served comes back meanwhile, and is not waited for."""
-    from orchestrator.serving.deploy.control import restore_endpoint  # which builds on this module
-
-    cluster = running_cluster(address)
-    if cluster and not cluster.embedded:
-        cluster.nodes()  # a wrong address should fail before anything is started
-    EmbeddedStack().up(cluster is None or cluster.embedded, dashboard_command, say)
-    cluster = running_cluster(address)
-    if cluster is None:
-        raise WorkFailed("The embedded Ray stopped right after it had started.")
-    if restore:
-        restore_endpoint(cluster, say)
-    return cluster
 
 
 def _cluster_mark(url: str) -> Path:

@@ -11,7 +11,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.base import credentials
-from orchestrator.entrypoints import FINDINGS_MARK
+from orchestrator.cluster import FINDINGS_MARK
 
 LIBRARIES = ("deepspeed", "filelock", "mlflow", "pyarrow", "sacrebleu", "safetensors", "sentencepiece", "torch")
 MAX_DETAIL_LENGTH = 300

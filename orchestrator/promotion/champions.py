@@ -1,6 +1,5 @@
 """The one way in which a model becomes a name's champion: through the gate, unless the user forces it."""
 
-import json
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -8,17 +7,18 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from orchestrator.base.credentials import without_credentials
+from orchestrator.base.model_names import check_model_name
 from orchestrator.cluster.job_status import address_of
 from orchestrator.cluster.ray_api import cluster_at
 from orchestrator.promotion.gate import Gate, Verdict
 from orchestrator.serving.deploy.control import endpoint_url, served_models
 from orchestrator.serving.deploy.served_record import remembered
-from orchestrator.spec.model_names import check_model_name
 from orchestrator.tracking.imported_models import delivery_of, give_dev_set, import_model, snapshot
 from orchestrator.tracking.model_folders import LocatedModel, recorded_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import ChampionChanged, Registry
 from orchestrator.tracking.retries import patiently
+from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.tasks import TREE
 from workers.dataset.prepared import TextPairs
@@ -92,20 +92,20 @@ def promote_delivered(records: Records, job_id: str, name: str) -> None:
     import torch
 
     torch.set_num_threads(min(MAX_THREADS, os.cpu_count() or 1))  # a Ray job starts with one
-    records.tag(job_id, phase=f"registering as {name}")
+    records.update(job_id, RunState(phase=f"registering as {name}"))
     job, model = records.get(job_id), recorded_model(records, job_id)
     # A turn at the registry must not span an outage, so each try is made whole, on a client that does not wait.
     version = patiently(
         lambda: Registry(Records()).register(str(model.delivery), name, model.description.weights_sha256)
     )
     try:
-        force, engine = bool(job.tags.get("force")), serving_engine(address_of(job))
+        force, engine = job.state.force, serving_engine(address_of(job))
         done = patiently(lambda: promote(Records(), model, name, force, engine=engine))
     except Exception as error:
         cause = without_credentials(f"{type(error).__name__}: {error}")[:MAX_ERROR_CHARACTERS]
         done = Promotion(name, version, Registry(records).champion_number(name), Verdict(f"The gate failed: {cause}"))
     # What the user forced was this model, and not one that a resume delivers later.
-    records.tag(job_id, promotion=json.dumps(done.as_json()), force="")
+    records.update(job_id, RunState(promotion=done.as_json(), force=False))
     for line in done.verdict.lines():
         records.add_notice(job_id, line)
     if refusal := done.verdict.refusal:

@@ -168,7 +168,7 @@ def _prepared(records: Records, model: ModelDescription) -> PreparedData | None:
     storages = [str(transduce_home())]
     with suppress(BadInput):
         run = records.get(str(model.origin.get("run_id")))
-        storages += filter(None, [records.get(run.tags.get("sweep", run.run_id)).tags.get("storage")])
+        storages += filter(None, [records.job_of(run).state.storage])
     for storage in storages:
         place = Location(storage) / "prepared" / str(model.origin.get("data_hash"))
         with suppress(BadInput, OSError):

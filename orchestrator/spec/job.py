@@ -19,8 +19,7 @@ from workers.training.train_config import TrainConfig
 
 PRESET_ORIGIN = "preset "
 PARSING_DEFAULTS = {"data.source": "en", "data.target": TREE, "train.best_metric": "dev_f1"}
-# A sweep stores only the keys that were set, so its run says which release's defaults fill in the rest.
-DEFAULTS_VERSION = "2"
+DEFAULTS_VERSION = 2
 # Where today's defaults differ from those of the first release.
 FIRST_DEFAULTS = {"data.augment": False, "data.clean.drop_overlap": False}
 

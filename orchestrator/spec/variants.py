@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from orchestrator.base.model_names import check_model_name
 from orchestrator.base.validation import Origins, flattened
 from orchestrator.spec.job import Job
-from orchestrator.spec.model_names import check_model_name
 from orchestrator.spec.preflight import check_inputs
 from orchestrator.spec.sweep_spec import MAX_TRIALS, Range, Search, Sweep, changes_between
 from workers.base.errors import BadInput

@@ -2,37 +2,38 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+
+from orchestrator.tracking.run_state import RunState, Status
 
 BEAT_SECONDS = 5
 # A job that is stopped after a longer silence had died before.
 SILENCE_SECONDS = 30
 
 
-def opening_tags(earlier_seconds: float | None) -> dict[str, str]:
+def opening(earlier_seconds: float | None) -> RunState:
     """For the start of an attempt. The earlier ones' time is None if it was not recorded."""
-    now = str(time.time())
-    return {"opened": now, "heard": now, "earlier_seconds": "" if earlier_seconds is None else str(earlier_seconds)}
+    now = time.time()
+    return RunState(opened=now, heard=now, earlier_seconds=earlier_seconds)
 
 
-def seconds_at_work(tags: Mapping[str, str], status: str, ended: float | None) -> float | None:
-    if not tags.get("earlier_seconds"):
+def seconds_at_work(state: RunState, status: Status, ended: float | None) -> float | None:
+    if state.earlier_seconds is None or state.opened is None or (heard := state.heard) is None:
         return None
-    heard = float(tags["heard"])
     end = heard if ended is None or (status == "stopped" and ended - heard > SILENCE_SECONDS) else ended
-    return float(tags["earlier_seconds"]) + max(0.0, end - float(tags["opened"]))
+    return state.earlier_seconds + max(0.0, end - state.opened)
 
 
 @contextmanager
-def heartbeat(tag: Callable[..., None]) -> Iterator[None]:
+def heartbeat(update: Callable[[RunState], None]) -> Iterator[None]:
     """A job that is killed records no end, so its last beat stands for one."""
     done = threading.Event()
 
     def beat() -> None:
         while not done.wait(BEAT_SECONDS):
             with suppress(Exception):  # the job matters more than its clock
-                tag(heard=time.time())
+                update(RunState(heard=time.time()))
 
     threading.Thread(target=beat, daemon=True).start()
     try:

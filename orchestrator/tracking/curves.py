@@ -1,9 +1,7 @@
 """A metric's history, thinned by the store: reading every point of a long run takes seconds."""
 
-import json
 import math
 import sys
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -12,30 +10,23 @@ from mlflow.store.tracking.rest_store import RestStore
 from mlflow.utils.rest_utils import http_request_safe
 
 from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.run_state import Restart
 
 SAMPLED_HISTORY = "/api/2.0/mlflow/metrics/get-history-bulk-interval"
 # Up to this many steps for each point wanted, the store's own sampling is quick.
 SHORT = 8
 
 
-@dataclass(frozen=True)
-class Rewind:
-    """A resume with another recipe went back to `step`. What was logged beyond it before `time` is abandoned."""
-
-    step: int
-    time: float
-
-
-def rewind_of(record: Record) -> Rewind | None:
-    changed, restarts = record.tags.get("recipe_changed", ""), json.loads(record.tags.get("restarts") or "[]")
-    if not (changed.isdecimal() and restarts):
+def rewind_of(record: Record) -> Restart | None:
+    """A resume with another recipe went back to this step. What was logged beyond it before this time is abandoned."""
+    changed, restarts = record.state.recipe_changed, record.state.restarts
+    if not (isinstance(changed, int) and restarts):
         return None
-    restart = min(restarts, key=lambda restart: abs(restart["time"] - int(changed) / 1000))
-    return Rewind(restart["step"], restart["time"])
+    return min(restarts, key=lambda restart: abs(restart.time - changed / 1000))
 
 
 def sampled_curve(
-    records: Records, run_id: str, key: str, most: int, rewind: Rewind | None = None
+    records: Records, run_id: str, key: str, most: int, rewind: Restart | None = None
 ) -> list[tuple[int, float | None]]:
     """At most `most` logged points, the newest among them. A value that is not finite becomes None."""
     # MLflow's client has no call for a sample, though each of its stores can take one.

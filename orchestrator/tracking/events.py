@@ -3,13 +3,13 @@
 An event is plain JSON, so that one which MLflow has not taken can wait in a checkpoint.
 """
 
-import json
 import time
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.run_state import Restart, RunState
 
 Event = dict[str, Any]
 
@@ -25,12 +25,12 @@ class Reporter:
 
     def __init__(self, records: Records, run_id: str) -> None:
         self._records, self._run_id = records, run_id
-        since = records.get(run_id).tags.get("recipe_changed") or "0"
+        since = records.state(run_id).recipe_changed or 0
         if since == "yes":  # timed here, as the submitter's clock may differ
-            records.tag(run_id, recipe_changed=(since := str(int(time.time() * 1000))))
+            records.update(run_id, RunState(recipe_changed=(since := int(time.time() * 1000))))
         # MLflow takes a batch whole or not at all, so one metric stands for those that are logged with it.
-        self._logged = {step for step, _ in records.history(run_id, "step", int(since))}
-        self._validated = dict(records.history(run_id, "dev_perplexity", int(since)))
+        self._logged = {step for step, _ in records.history(run_id, "step", since)}
+        self._validated = dict(records.history(run_id, "dev_perplexity", since))
 
     def send(self, events: Sequence[Event]) -> None:
         for kind, alike in groupby(events, key=lambda each: each["kind"]):
@@ -56,15 +56,14 @@ class Reporter:
         if step in self._validated and (not each["delivered"] or self._validated[step] == perplexity):
             return
         self._records.save_json(self._run_id, f"samples/step-{step:09d}.json", each["samples"])
-        self._records.tag(self._run_id, signature=each["signature"])
+        self._records.update(self._run_id, RunState(signature=each["signature"]))
         self._records.log_points(self._run_id, [(step, each["time"], each["metrics"])])
         self._validated[step] = perplexity
 
     def _start(self, each: Event) -> None:
-        tags = self._records.get(self._run_id).tags
-        first = float(tags.get("first_start") or each["time"])
-        restarts = json.loads(tags.get("restarts", "[]"))
-        entry = {key: each[key] for key in ("time", "step", "workers")}
-        if each["time"] != first and entry not in restarts:
-            restarts = sorted([*restarts, entry], key=lambda restart: restart["time"])[-MAX_RESTARTS_RECORDED:]
-        self._records.tag(self._run_id, first_start=first, restarts=json.dumps(restarts))
+        state = self._records.state(self._run_id)
+        first, restarts = state.first_start or each["time"], state.restarts
+        entry = Restart(time=each["time"], step=each["step"], workers=each["workers"])
+        if entry.time != first and entry not in restarts:
+            restarts = sorted([*restarts, entry], key=lambda restart: restart.time)[-MAX_RESTARTS_RECORDED:]
+        self._records.update(self._run_id, RunState(first_start=first, restarts=restarts))

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from orchestrator.tracking.run_state import RunState
 from workers.base.home import transduce_home
 
 
@@ -19,8 +20,8 @@ def if_in_this_home(path: str, former_home: str) -> str:
     return moved if moved != path and os.path.exists(moved) else path  # noqa: PTH110 (Path's would raise)
 
 
-def with_model_here(tags: dict[str, str]) -> dict[str, str]:
-    if not (folder := tags.get("model_folder")):
-        return tags
+def with_model_here(state: RunState) -> RunState:
+    if not (folder := state.model_folder):
+        return state
     # The first release recorded no home. Unless the job set its storage, it is the one above runs/ID/model.
-    return tags | {"model_folder": if_in_this_home(folder, tags.get("home") or folder.rsplit("/", 3)[0])}
+    return state | RunState(model_folder=if_in_this_home(folder, state.home or folder.rsplit("/", 3)[0]))

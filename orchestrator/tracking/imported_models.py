@@ -17,14 +17,13 @@ from orchestrator.tracking.logged_models import (
     save_dev_sentences,
     stored_description,
 )
-from orchestrator.tracking.records import TAG_PREFIX, Records
+from orchestrator.tracking.records import Records, where
 from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput, WorkFailed
 from workers.dataset.prepared import TextPairs
 from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE, ModelDescription, read_description
 from workers.tokenizers.subwords import TOKENIZER_FILE
-
-IMPORT = "import"  # a kind of run
 
 
 def _description_hash(model: ModelDescription) -> str:
@@ -38,7 +37,7 @@ def delivery_of(records: Records, model: ModelDescription) -> str | None:
         for artifact in model_artifacts(records, run.run_id):
             if ModelDescription.model_validate(stored_description(records, run.run_id, artifact)) == model:
                 return f"{run.run_id}/{artifact}"
-    imported = records.search(f"tags.`{TAG_PREFIX}description_sha256` = '{_description_hash(model)}'")
+    imported = records.search(where(RunState(description_sha256=_description_hash(model))))
     return next((f"{run.run_id}/{FIRST_ARTIFACT}" for run in imported if run.status == "succeeded"), None)
 
 
@@ -58,13 +57,13 @@ def import_model(records: Records, folder: Path, model: ModelDescription, source
     """Returns `RUN_ID/ARTIFACT`. `source` is where the user has the folder."""
     config = model.model_dump(mode="json", include={"task", "model", "decode"})
     config["data"] = {"source": model.source, "target": model.target}
-    tags = {
-        "imported_from": source,
-        "description_sha256": _description_hash(model),
-        "languages": languages_of(model),
-        "parameters": str(model.model.parameter_count),
-    }
-    run_id = records.create(f"{Path(source).name} (imported)", IMPORT, config, tags)
+    state = RunState(
+        imported_from=source,
+        description_sha256=_description_hash(model),
+        languages=languages_of(model),
+        parameters=model.model.parameter_count,
+    )
+    run_id = records.create(f"{Path(source).name} (imported)", "import", config, state)
     try:
         log_model(records, run_id, folder, [])
     except BaseException:
@@ -77,7 +76,7 @@ def import_model(records: Records, folder: Path, model: ModelDescription, source
 def give_dev_set(records: Records, delivery: str, folder: Path, pairs: TextPairs) -> None:
     """An import keeps the first sentences that it is judged on, for its successors to be judged on."""
     run, artifact = Registry(records).run_model(delivery)
-    if not pairs or run.tags["kind"] != IMPORT or run.is_deleted or dev_sentences(records, run, artifact):
+    if not pairs or not run.state.imported_from or run.is_deleted or dev_sentences(records, run, artifact):
         return
     from workers.tasks.evaluation import measure, summarize  # these wait for PyTorch
     from workers.tasks.predictors import open_model
@@ -85,4 +84,4 @@ def give_dev_set(records: Records, delivery: str, folder: Path, pairs: TextPairs
     model = open_model(folder)
     evaluation = summarize(measure(model, pairs, model.decode), model.target)
     save_dev_sentences(records, run.run_id, artifact, evaluation.sentences)
-    records.tag(run.run_id, result=json.dumps(evaluation.metrics("dev")), signature=evaluation.scores.signature)
+    records.update(run.run_id, RunState(result=evaluation.metrics("dev"), signature=evaluation.scores.signature))

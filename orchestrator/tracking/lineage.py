@@ -8,7 +8,7 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
-from orchestrator.spec.model_names import MODEL_NAME
+from orchestrator.base.model_names import MODEL_NAME
 from orchestrator.tracking.logged_models import model_artifact, stored_description
 from orchestrator.tracking.records import Record, Records, unless_missing
 from orchestrator.tracking.registry import (
@@ -41,7 +41,7 @@ class Version:
     @property
     def is_runs_newest(self) -> bool:
         """A resumed run has delivered another model since, if not."""
-        return self.record is not None and self.record.tags.get("model_artifact") == self.artifact
+        return self.record is not None and self.record.state.model_artifact == self.artifact
 
 
 @dataclass(frozen=True)
@@ -99,20 +99,20 @@ def lineage(records: Records, model: Any, most: int) -> Registered:
         with unless_missing():
             versions[str(number)] = records.client.get_model_version(model.name, number)
     runs = runs_by_id(records, {version.run_id for version in versions.values() if version.run_id})
-    runs |= runs_by_id(records, {run.tags["sweep"] for run in runs.values() if "sweep" in run.tags})
+    runs |= runs_by_id(records, {run.state.sweep for run in runs.values() if run.state.sweep})
     described = [_version(records, model, versions[n], runs) for n in sorted(versions, key=int, reverse=True)]
     return Registered(model.name, champion, previous if previous in versions else None, described, len(newest) > most)
 
 
 def standings(records: Records, job: Record) -> list[Standing]:
     """The versions of a run's models, or of a sweep's model, newest first."""
-    run = records.get(job.tags["winner_run_id"]) if job.tags.get("winner_run_id") else job
-    if not run.tags.get("model_artifact"):
+    run = records.get(job.state.winner_run_id) if job.state.winner_run_id else job
+    if not run.state.model_artifact:
         return []
     versions = [each for each in Registry(records).versions_from(run.run_id) if MODEL_NAME.fullmatch(each.name)]
     models = {name: records.client.get_registered_model(name) for name in {version.name for version in versions}}
-    shown = run.tags["model_artifact"] if run.status == "succeeded" else None
-    judged = [run, *runs_by_id(records, [run.tags.get("sweep", "")]).values()] if versions else []
+    shown = run.state.model_artifact if run.status == "succeeded" else None
+    judged = [run, *runs_by_id(records, [run.state.sweep]).values()] if versions else []
     return [
         Standing(
             version.name,
@@ -127,14 +127,14 @@ def standings(records: Records, job: Record) -> list[Standing]:
 
 def _refusal(model: Any, number: str, jobs: Iterable[Record]) -> str | None:
     """Why the gate held a version back at the end of one of these jobs, if the champion is still the same."""
-    promotions = (json.loads(job.tags["promotion"]) for job in jobs if job.tags.get("promotion"))
+    promotions = (job.state.promotion for job in jobs if job.state.promotion)
     refusals = {(each["name"], each["version"], each["champion"]): each["refusal"] for each in promotions}
     return refusals.get((model.name, number, champion_of(model)))
 
 
 def _version(records: Records, model: Any, version: Any, runs: dict[str, Record]) -> Version:
     record, number, artifact, metrics = runs.get(version.run_id), str(version.version), artifact_of(version), {}
-    if record and record.tags.get("model_artifact") == artifact and record.result:
+    if record and record.state.model_artifact == artifact and record.result:
         metrics = record.result
     elif record:  # whose own figures are now about later training
         # Its files may have been deleted, or it was registered by hand from others.
@@ -149,7 +149,7 @@ def delivered(records: Records, reference: str) -> Delivered:
     registry = Registry(records)
     if (run := RUN_REFERENCE.fullmatch(reference)) and not registry.champion(run["id"]):
         record = records.get(run["id"])
-        record = records.get(record.tags["winner_run_id"]) if record.tags.get("winner_run_id") else record
+        record = records.get(record.state.winner_run_id) if record.state.winner_run_id else record
         if run["artifact"] and not records.client.list_artifacts(record.run_id, run["artifact"]):
             raise BadInput(f"Job {record.run_id} has no model called {run['artifact']}.")
         return Delivered(record.name, record, run["artifact"] or model_artifact(record))

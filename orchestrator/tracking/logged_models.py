@@ -12,6 +12,7 @@ from typing import Any
 
 from orchestrator.base.code_archive import CODE_ROOT
 from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput
 from workers.metrics.scores import Measured
 from workers.models.folder import DESCRIPTION_FILE, ModelDescription
@@ -56,7 +57,7 @@ def log_model(records: Records, run_id: str, folder: Path, dev: Sequence[Measure
     records.save_json(run_id, f"configs/{path}.json", records.config(run_id))
     save_dev_sentences(records, run_id, path, dev)
     # A version that the run has holds an earlier model.
-    records.tag(run_id, model_artifact=path, registered="", promotion="")
+    records.update(run_id, RunState(model_artifact=path, registered="", promotion=None))
 
 
 def model_artifacts(records: Records, run_id: str) -> list[str]:
@@ -73,9 +74,9 @@ def languages_of(model: ModelDescription) -> str:
 
 
 def model_artifact(record: Record) -> str:
-    if not record.tags.get("model_artifact"):
+    if not record.state.model_artifact:
         raise BadInput(f"Job {record.run_id} has delivered no model: its status is {record.status}.")
-    return record.tags["model_artifact"]
+    return record.state.model_artifact
 
 
 def save_dev_sentences(records: Records, run_id: str, artifact: str, sentences: Sequence[Measured]) -> None:

@@ -16,18 +16,18 @@ from orchestrator.tracking.records import Record, Records
 class Recipe:
     config: dict[str, Any]
     steps: int | None
-    code: str | None
+    code: str
     is_exact: bool = True  # or else only the settings that the run was first submitted with are known
 
 
 def recipe_of(records: Records, record: Record, artifact: str) -> Recipe:
-    if record.status == "succeeded" and record.tags.get("model_artifact") == artifact:
+    if record.status == "succeeded" and record.state.model_artifact == artifact:
         steps = int(record.metrics.get("step", 0)) or None
-        return Recipe(records.config(record.run_id), steps, record.tags.get("code_hash"))
+        return Recipe(records.config(record.run_id), steps, record.state.code_hash)
     origin: dict[str, Any] = {}
     with suppress(MlflowException, OSError):
         origin = stored_description(records, record.run_id, artifact)["origin"]
-    steps, code = max(origin.get("averaged_steps", ()), default=None), origin.get("code_hash")
+    steps, code = max(origin.get("averaged_steps", ()), default=None), origin.get("code_hash", "")
     with suppress(MlflowException, OSError):
         return Recipe(records.load_json(record.run_id, f"configs/{artifact}.json"), steps, code)
     submitted = records.client.get_run(record.run_id).data.params

@@ -12,9 +12,10 @@ from urllib.parse import unquote, urlparse
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
 
-from orchestrator.spec.model_names import check_model_name
+from orchestrator.base.model_names import check_model_name
 from orchestrator.tracking.logged_models import ARTIFACT, FOLDER_IN_ARTIFACT, model_artifact
-from orchestrator.tracking.records import JOB_ID, TAG_PREFIX, Record, Records, unless_missing
+from orchestrator.tracking.records import JOB_ID, Record, Records, unless_missing
+from orchestrator.tracking.run_state import TAG_PREFIX, RunState
 from orchestrator.tracking.turns import turn
 from workers.base.errors import BadInput
 from workers.base.files import atomic_folder
@@ -86,7 +87,7 @@ class Registry:
     def check_languages(self, name: str, languages: str) -> None:
         """Before a job starts, so that it does not train only to be refused."""
         if (version := self.champion(name)) and version.run_id:
-            check_same_languages(name, self._records.get(version.run_id).tags.get("languages"), languages)
+            check_same_languages(name, self._records.state(version.run_id).languages, languages)
 
     def champion_number(self, name: str) -> str | None:
         return str(version.version) if (version := self.champion(name)) else None
@@ -105,13 +106,13 @@ class Registry:
         """The run and the artifact that a `RUN_REFERENCE` means. A sweep means its winner."""
         job_id, _, artifact = reference.partition("/")
         record = self._records.get(job_id)
-        if record.tags["kind"] == "sweep":
-            if not record.tags.get("winner_run_id"):
+        if record.kind == "sweep":
+            if not record.state.winner_run_id:
                 raise BadInput(
                     f"Sweep {record.run_id} has chosen no winner, and its status is {record.status}. "
                     "Let it finish, or name one of its trials by that trial's run id."
                 )
-            record = self._records.get(record.tags["winner_run_id"])
+            record = self._records.get(record.state.winner_run_id)
         return record, artifact or model_artifact(record)
 
     def fetch(self, reference: str) -> tuple[Any, str, Path]:
@@ -139,8 +140,8 @@ class Registry:
             source, tags = f"{record.artifact_uri}/{artifact}", {WEIGHTS_TAG: weights_sha256} if weights_sha256 else {}
             version = str(self._client.create_model_version(name, source, record.run_id, tags).version)
         # The tag speaks of the run's newest model.
-        if artifact == record.tags.get("model_artifact") and not record.is_deleted:
-            self._records.tag(record.run_id, registered=f"{name}/{version}")
+        if artifact == record.state.model_artifact and not record.is_deleted:
+            self._records.update(record.run_id, RunState(registered=f"{name}/{version}"))
         return version
 
     def _version(self, reference: str) -> Any:
@@ -175,9 +176,9 @@ class Registry:
         self._client.set_registered_model_tag(name, HISTORY_TAG, json.dumps(versions[-HISTORY_LENGTH:]))
 
 
-def check_same_languages(name: str, reigning: str | None, languages: str) -> None:
+def check_same_languages(name: str, reigning: str, languages: str) -> None:
     """Whoever serves a name expects its language pair to stay."""
-    if [*map(Language.of, str(reigning).split(" to "))] != [*map(Language.of, languages.split(" to "))]:
+    if [*map(Language.of, reigning.split(" to "))] != [*map(Language.of, languages.split(" to "))]:
         raise BadInput(f"{name} translates {reigning}, and this model {languages}. Use another name.")
 
 

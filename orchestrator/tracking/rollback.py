@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from orchestrator.tracking.records import TAG_PREFIX, Records
+from orchestrator.tracking.records import Records
+from orchestrator.tracking.run_state import tag_of
 from workers.base.errors import BadInput, WorkFailed
 
 # Ray may have taken the attempt's name although its answer was lost, and takes no name twice.
-_KEPT_TAG = f"{TAG_PREFIX}attempts"
+_KEPT_TAG = tag_of("attempts")
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Sends a run's progress to MLflow from a thread, so that training neither waits for MLflow nor needs it."""
 
-import json
 import logging
 import threading
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 from orchestrator.base.credentials import without_credentials
 from orchestrator.tracking.events import Event, Reporter, event
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.run_state import RunState
 from workers.training.plan import Observer
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class RunLog(Observer):
         # Only the sending thread removes events, and only from the front.
         self._events: list[Event] = []
         self._latest: dict[str, float] = {}
-        self._phase, self._shown = "training", ("training", "{}")
+        self._phase, self._shown = "training", RunState(phase="training", latest={})
         self._halt = False
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_sending, daemon=True)
@@ -88,10 +88,10 @@ class RunLog(Observer):
             records = self._connect()
             self._connection = records, Reporter(records, self._run_id)
         records, reporter = self._connection
-        events, state = self.unreported(), (self._phase, json.dumps(self._latest))
+        events, state = self.unreported(), RunState(phase=self._phase, latest=self._latest)
         reporter.send(events)
         del self._events[: len(events)]
         if state != self._shown:
-            records.tag(self._run_id, phase=state[0], latest=state[1])
+            records.update(self._run_id, state)
             self._shown = state
-        self._halt = bool(records.get(self._run_id).tags.get("halt"))
+        self._halt = bool(records.state(self._run_id).halt)

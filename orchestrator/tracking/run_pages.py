@@ -7,13 +7,13 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
-from orchestrator.tracking.records import JOB_ID, RUN_STATUS, TAG_PREFIX, Record, Records
+from orchestrator.tracking.records import JOB_ID, RUN_STATUS, Record, Records, where
+from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.store import EXPERIMENT
 from workers.base.errors import BadInput
 
-STATUSES = {"running": "RUNNING", "interrupted": "RUNNING", **RUN_STATUS}
-JOBS = f"tags.`{TAG_PREFIX}kind` != 'trial'"
-WITH_MODELS = f"tags.`{TAG_PREFIX}model_artifact` != ''"
+STATUSES: dict[Any, str] = {"running": "RUNNING", "interrupted": "RUNNING", **RUN_STATUS}
+WITH_MODELS = where(RunState(model_artifact=""), "!=")
 SAMPLES_FILE = re.compile(r"samples/step-([0-9]+)\.json")
 
 
@@ -24,7 +24,7 @@ class Page:
 
 
 def trials_of(sweep: Record) -> str:
-    return f"tags.`mlflow.parentRunId` = '{sweep.run_id}'"
+    return where(RunState(sweep=sweep.run_id))
 
 
 def run_page(records: Records, among: str, size: int, token: str = "", status: str = "", name: str = "") -> Page:
@@ -46,23 +46,23 @@ def run_page(records: Records, among: str, size: int, token: str = "", status: s
         if token and error.error_code == "INVALID_PARAMETER_VALUE":
             raise BadInput("There is no such page of runs.") from error
         raise
-    found = [Record.of(run, records) for run in runs if name.lower() in run.info.run_name.lower()]
+    found = records.ours(run for run in runs if name.lower() in run.info.run_name.lower())
     older = runs.token.decode() if isinstance(runs.token, bytes) else runs.token
-    return Page([record for record in found if "kind" in record.tags], older or None)
+    return Page(found, older or None)
 
 
 def runs_with_id(records: Records, beginning: str, most: int) -> list[Record]:
     """Trials too. Fewer than four characters would match by chance."""
     if not re.fullmatch("[0-9a-f]{4,32}", beginning := beginning.lower()):
         return []
-    return [each for each in records.search(f"attributes.run_id LIKE '{beginning}%'", most) if "kind" in each.tags]
+    return records.search(f"attributes.run_id LIKE '{beginning}%'", most)
 
 
 def runs_by_id(records: Records, run_ids: Collection[str]) -> dict[str, Record]:
     """Those of them that are Transduce's and still exist."""
     listed = ", ".join(f"'{run_id}'" for run_id in run_ids if JOB_ID.fullmatch(run_id))
     found = records.search(f"attributes.run_id IN ({listed})") if listed else []
-    return {record.run_id: record for record in found if "kind" in record.tags}
+    return {record.run_id: record for record in found}
 
 
 def sampled_steps(records: Records, run_id: str) -> list[int]:
@@ -77,4 +77,4 @@ def samples_at(records: Records, run_id: str, step: int) -> list[dict[str, Any]]
 
 def corpus_reports(records: Records, record: Record) -> list[dict[str, Any]]:
     """None until the run has prepared its data."""
-    return list(records.load_json(record.run_id, "corpus_report.json")) if "data_hash" in record.tags else []
+    return list(records.load_json(record.run_id, "corpus_report.json")) if record.state.data_hash else []

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from orchestrator.tracking.records import TAG_PREFIX
+from orchestrator.tracking.run_state import TAG_PREFIX
 from workers.base.errors import WorkFailed
 
 TURN_TAG = f"{TAG_PREFIX}turn."

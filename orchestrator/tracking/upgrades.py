@@ -1,4 +1,4 @@
-"""Reads the tags of a run from the first release as they would be written today. The store is not changed."""
+"""Reads the state of a run from the first release as it would be written today. The store is not changed."""
 
 import json
 import re
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from mlflow.exceptions import MlflowException
 
-from orchestrator.tracking.winners import REPORT_FILE, winner_tags
+from orchestrator.tracking.run_state import RunState, tag_of
+from orchestrator.tracking.winners import REPORT_FILE, winner_state
 from workers.base.reasons import FRAME, last_words, without_terminal_codes
 
 if TYPE_CHECKING:
@@ -18,24 +19,24 @@ WORKER_ERROR = re.compile(r"A worker failed, also after (\d+) restart\(s\): (.*)
 KEPT_CHARACTERS = 800
 
 
-def upgraded(run: Any, tags: dict[str, str], records: "Records") -> dict[str, str]:
-    """`tags` are ours, without their prefix."""
-    changes = {}
-    if "opened" not in tags:
-        changes = _clock(run, tags)
-        if error := tags.get("error"):
-            changes |= {"error": upgraded_error(error)} | ({"cause": "worker"} if WORKER_ERROR.match(error) else {})
-    if tags.get("kind") == "sweep" and tags.get("result") and "winner_seeds" not in tags:
-        changes["result"] = ""  # it has the best seed's scores, and only the report has the means
+def upgraded(run: Any, state: RunState, records: "Records") -> RunState:
+    if state.opened is None:
+        state |= _clock(run, state) | RunState(error=upgraded_error(state.error))
+        if WORKER_ERROR.match(run.data.tags.get(tag_of("error"), "")):
+            state |= RunState(cause="worker")
+    if state.kind == "sweep" and state.result and state.winner_seeds is None:
+        state |= RunState(result={})  # it has the best seed's scores, and only the report has the means
         with suppress(MlflowException, OSError, json.JSONDecodeError):
-            changes |= winner_tags(records.load_json(run.info.run_id, REPORT_FILE))
-    if tags.get("registered") and tags.get("model_artifact", "model") != "model" and "promotion" not in tags:
-        changes["registered"] = ""  # it was kept when a resume delivered another model
+            state |= winner_state(records.load_json(run.info.run_id, REPORT_FILE))
+    # It kept `registered` when a resume delivered another model.
+    if state.registered and state.model_artifact not in ("", "model") and tag_of("promotion") not in run.data.tags:
         with suppress(MlflowException):
-            version = records.client.get_model_version(*tags["registered"].split("/"))
-            if version.source.endswith(f"/{tags['model_artifact']}"):
-                del changes["registered"]
-    return tags | changes
+            if records.client.get_model_version(*state.registered.split("/")).source.endswith(
+                f"/{state.model_artifact}"
+            ):
+                return state
+        state |= RunState(registered="")
+    return state
 
 
 def upgraded_error(error: str) -> str:
@@ -47,12 +48,12 @@ def upgraded_error(error: str) -> str:
     return f"{error[: parts.start()]}{last_words(kept)}\nThe workers had been restarted {restarts} time(s)."
 
 
-def _clock(run: Any, tags: dict[str, str]) -> dict[str, str]:
+def _clock(run: Any, state: RunState) -> RunState:
     """When earlier attempts ended was not recorded, so a resumed run's time is unknown."""
-    if (tags.get("attempt", "").rpartition("-")[2] or tags.get("attempts", "1")) != "1":
-        return {}
+    if (state.attempt.rpartition("-")[2] or str(state.attempts or 1)) != "1":
+        return RunState()
     # Training logs a point every few seconds, but a sweep logs one only as a trial ends.
-    points = [] if tags.get("kind") == "sweep" else run.data._metric_objs
+    points = [] if state.kind == "sweep" else run.data._metric_objs
     if not (heard := max((point.timestamp for point in points), default=run.info.end_time)):
-        return {}
-    return {"earlier_seconds": "0", "opened": str(run.info.start_time / 1000), "heard": str(heard / 1000)}
+        return RunState()
+    return RunState(earlier_seconds=0, opened=run.info.start_time / 1000, heard=heard / 1000)

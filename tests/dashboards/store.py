@@ -13,6 +13,7 @@ from orchestrator.spec.job import job_from
 from orchestrator.spec.sweep_spec import Sweep, Variant
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.run_state import RunState
 from tests.toy import toy_pairs
 from workers.base.pair import Pair
 from workers.corpora.corpus_config import CleaningRules
@@ -54,10 +55,10 @@ def corpus_report():
 def finished_run(records, name, sentences, changes=None, **tags):
     result = {"dev_bleu": bleu_of(sentences), "dev_chrf": 50.0, "dev_perplexity": 4.0}
     result |= {"training_seconds": 60.0, "training_flops": 1e12}
-    tags = {"languages": "en to de", "vocab_size": "300", "dev_hash": "d", "data_hash": "h"} | tags
-    tags |= {"model_artifact": "model", "result": json.dumps(result), "attempts": "1", "parameters": "1000"}
+    tags = {"languages": "en to de", "vocab_size": 300, "dev_hash": "d", "data_hash": "h"} | tags
+    tags |= {"model_artifact": "model", "result": result, "attempts": 1, "parameters": 1000}
     job = job_from(overridden(JOB | {"name": name}, changes or {}))
-    run_id = records.create(name, "trial" if "sweep" in tags else "train", job.as_json(), tags)
+    run_id = records.create(name, "trial" if "sweep" in tags else "train", job.as_json(), RunState(**tags))
     records.log(run_id, 10, {"step": 10, "loss": 3.0, "learning_rate": 0.001, "tokens_per_second": 900})
     records.log(run_id, 40, {"step": 40, "loss": 2.0, "progress": 1} | result)
     records.save_json(run_id, "dev/model.json", list(map(asdict, sentences)))
@@ -68,7 +69,7 @@ def finished_run(records, name, sentences, changes=None, **tags):
 def fill(absent_cluster):
     records = Records()
     weak = finished_run(records, "weak", dev_set(0.4))
-    strong = finished_run(records, MARKUP, dev_set(0.1), notices=MARKUP, restarts=json.dumps([RESTART]))
+    strong = finished_run(records, MARKUP, dev_set(0.1), notices=[MARKUP], restarts=[RESTART])
     records.save_json(
         strong, "corpus_report.json", [corpus_report(), *json.loads(FIRST_MANIFEST.read_text())["reports"]]
     )
@@ -84,10 +85,10 @@ def fill(absent_cluster):
     sweep = records.create("ablation", "sweep", config.as_json())
     for name, seed in config.trials():
         if name in errors:
-            tags = {"sweep": sweep, "variant": name, "seed": str(seed)}
+            tags = {"sweep": sweep, "variant": name, "seed": seed}
             finished_run(records, f"{name} (seed {seed})", dev_set(errors[name], seed), **tags)
     records.close(sweep, "stopped", "Stopped by request.")
 
-    failed = records.create("failed", "train", {}, {"cluster": absent_cluster})
+    failed = records.create("failed", "train", {}, RunState(cluster=absent_cluster))
     records.close(failed, "failed", f"OutOfMemoryError: CUDA out of memory. {MARKUP}", "memory")
     return SimpleNamespace(records=records, weak=weak, strong=strong, sweep=sweep, failed=failed, errors=errors)

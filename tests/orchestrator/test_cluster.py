@@ -1,6 +1,5 @@
 """Jobs on a cluster that we did not start. Its nodes see neither our code, nor the user's files, nor each other's."""
 
-import json
 import os
 import shutil
 import tempfile
@@ -164,7 +163,7 @@ def ray_jobs(site):
 
 
 def restarted_workers(job):
-    return [restart["workers"] for restart in json.loads(job.record().tags.get("restarts", "[]"))]
+    return [restart.workers for restart in job.record().state.restarts]
 
 
 def test_a_run_that_began_on_one_node_grows_onto_a_new_one(site, laptop):
@@ -179,12 +178,12 @@ def test_a_run_that_began_on_one_node_grows_onto_a_new_one(site, laptop):
         alone = eventually(store.newest_step)
         site.start_second_node()
         assert eventually(lambda: restarted_workers(job)) == [2]
-        [restart] = json.loads(job.record().tags["restarts"])
-        eventually(lambda: job.status()["step"] >= restart["step"] + 100)
+        [restart] = job.record().state.restarts
+        eventually(lambda: job.status()["step"] >= restart.step + 100)
     finally:
         job.stop()
     steps = [step for step, _ in Records().history(job.job_id, "loss")]
-    assert restart["step"] >= alone
+    assert restart.step >= alone
     assert steps == [1, *range(10, steps[-1] + 1, 10)]
 
 

@@ -1,7 +1,5 @@
 """One run, on a stack of its own, through every fault that a single machine can have."""
 
-import json
-
 import pytest
 from safetensors.torch import load_file
 from torch.testing import assert_close
@@ -32,8 +30,8 @@ def test_a_killed_worker_driver_and_stack_and_a_stop_leave_the_unbroken_runs_wei
     assert_close(load_file(locate_model(run_id).folder / "weights.safetensors"), weights(unbroken), rtol=0, atol=0)
     records = Records()
     [record] = records.jobs()
-    assert (record.tags["attempts"], len(json.loads(record.tags["restarts"]))) == ("4", 4)
-    assert "A worker was lost" in record.tags["notices"]
+    assert (record.state.attempts, len(record.state.restarts)) == (4, 4)
+    assert "A worker was lost" in " ".join(record.state.notices)
     assert dict(records.history(run_id, "loss")) == {step: point["loss"] for step, point in whole.points.items()}
     assert [step for step, _ in records.history(run_id, "dev_bleu")] == [200, 400, 600]
     assert doubled_points(records, run_id) == 0

@@ -112,8 +112,8 @@ def test_fine_tuning_through_python_records_the_parent(quickstart, tmp_path):
     del job["model"], job["data"]["vocab_size"]
     status = orchestrator.submit(job).wait(timeout=300)
     assert status["metrics"]["dev_perplexity"] < status["metrics"]["parent_dev_perplexity"]
-    assert Records().get(status["job_id"]).tags["parent_model"] == "synthetic-en-de/1"
-    hashes = {Records().get(run["job_id"]).tags["tokenizer_sha256"] for run in (status, quickstart)}
+    assert Records().get(status["job_id"]).state.parent_model == "synthetic-en-de/1"
+    hashes = {Records().get(run["job_id"]).state.tokenizer_sha256 for run in (status, quickstart)}
     assert len(hashes) == 1
 
 

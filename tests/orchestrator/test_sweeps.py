@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from orchestrator.cluster.embedded import EmbeddedStack
-from orchestrator.tracking.ledger import outcome, trial_records
+from orchestrator.kinds.trial_ledger import outcome, trial_records
 from orchestrator.tracking.records import Records
 from tests.command import eventually, transduce, transduce_json, write_yaml
 from tests.toy import toy_job, toy_pairs, write_tsv
@@ -20,7 +20,7 @@ def kill_driver(sweep_id):
     drivers = []
     for process in ray.children(recursive=True):
         try:
-            if process.cmdline()[-2:] == ["orchestrator.entrypoints.sweep", sweep_id]:
+            if process.cmdline()[-2:] == ["orchestrator.entrypoints.attempt", sweep_id]:
                 drivers.append(process)
         except psutil.Error:
             continue
@@ -65,7 +65,7 @@ def test_a_killed_sweep_resumes_marks_a_diverged_row_and_deploys_its_winner(quic
     children = records.children(sweep_id)
     assert before.items() <= finished().items()
     assert sorted(map(outcome, children)) == ["diverged", *["succeeded"] * 4]
-    assert len({child.tags["data_hash"] for child in children}) == 1
+    assert len({child.state.data_hash for child in children}) == 1
     baseline, learns, wild = report["rows"]
     assert (report["status"], report["winner"], wild["status"], wild["bleu"]) == (
         "succeeded",

@@ -45,7 +45,7 @@ def curve_chart(key: Key, runs: Sequence[Record], groups: Sequence[str] = (), **
     """What charts.js draws. Runs of one group share a colour and an entry in the legend."""
     shown = [record for record in runs if key in record.metrics][:MAX_RUNS]
     # Part of the URL, so that the browser fetches again only when there is more to see.
-    state = [(record.metrics[key], record.tags.get("attempts"), record.status) for record in shown]
+    state = [(record.metrics[key], record.state.attempts, record.status) for record in shown]
     # Two validations may well agree on BLEU, but hardly on perplexity.
     clock = "dev_perplexity" if key.startswith("dev_") else "step"
     steps = [record.metrics.get(clock) for record in shown]
@@ -56,7 +56,7 @@ def curve_chart(key: Key, runs: Sequence[Record], groups: Sequence[str] = (), **
     }
     series = []
     for record in shown:
-        group = record.tags.get("variant", "") if groups else record.run_id
+        group = record.state.variant if groups else record.run_id
         colour = groups.index(group) if group in groups else runs.index(record)
         name = with_id(record)
         series.append({"name": name, "group": group, "label": group if groups else name, "colour": colour})

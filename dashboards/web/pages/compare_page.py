@@ -88,8 +88,8 @@ def _facts(model: Delivered, recipe: Recipe) -> dict[str, str | None]:
     """What can differ under equal settings."""
     return {
         "Steps trained": f"{recipe.steps:,}" if recipe.steps else None,
-        "Data hash": model.record.tags.get("data_hash", "")[:8],
-        "Code hash": (recipe.code or "")[:8],
+        "Data hash": model.record.state.data_hash[:8],
+        "Code hash": recipe.code[:8],
     }
 
 

@@ -7,8 +7,8 @@ from fastapi.responses import HTMLResponse
 
 from dashboards.web.pages.charts import curve_chart, headline_keys
 from dashboards.web.visit import Visit, Visiting
-from orchestrator.tracking.records import Record, Records
-from orchestrator.tracking.run_pages import JOBS, Page, run_page, runs_with_id
+from orchestrator.tracking.records import JOBS, Record, Records
+from orchestrator.tracking.run_pages import Page, run_page, runs_with_id
 
 PAGE_SIZE = 20
 MAX_CHARTED = 6

@@ -1,6 +1,5 @@
 """One training run: its progress, corpus, configuration and log."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -8,14 +7,14 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
 from dashboards.reports.contrast import marked_differences
+from dashboards.reports.kind_views import VIEWS
 from dashboards.web.actions import job_actions
 from dashboards.web.pages.charts import TITLES, curve_chart, headline_keys
 from dashboards.web.setting_rows import setting_text
 from dashboards.web.visit import Visit, Visiting
 from orchestrator.base.validation import flattened
-from orchestrator.client.causes import cause_of
+from orchestrator.kinds.job_kinds import KINDS
 from orchestrator.tracking.curves import rewind_of
-from orchestrator.tracking.imported_models import IMPORT
 from orchestrator.tracking.lineage import standings
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_pages import corpus_reports, sampled_steps, samples_at
@@ -43,7 +42,7 @@ router = APIRouter()
 def job_page(visit: Visit, template: str, records: Records, record: Record, **context: Any) -> HTMLResponse:
     """A page under the heading that runs and sweeps share."""
     has_ended_early = record.status not in ("running", "succeeded")
-    cause = cause_of(record, visit.sources.remains(records, record)) if has_ended_early else None
+    cause = KINDS[record.kind].diagnosis(record, visit.sources.remains(records, record)) if has_ended_early else None
     versions = []
     with visit.unless_away(), suppress(BadInput):  # a sweep's winner may have been deleted
         versions = standings(records, record)
@@ -54,12 +53,12 @@ def job_page(visit: Visit, template: str, records: Records, record: Record, **co
 @router.get("/runs/{job_id}")
 def progress(visit: Visiting, job_id: str, step: int | None = None) -> Response:
     records, record = visit.job(job_id)
-    if record.tags["kind"] == "sweep":
-        return RedirectResponse(f"/sweeps/{record.run_id}")
-    if record.tags["kind"] == IMPORT:
+    if (path := VIEWS[record.kind].path) != "/runs":
+        return RedirectResponse(f"{path}/{record.run_id}")
+    if record.kind == "import":
         return job_page(visit, "import.html", records, record)
-    restarts = json.loads(record.tags.get("restarts") or "[]")
-    marks = [{"step": restart["step"], "label": "restart"} for restart in restarts]
+    restarts = record.state.restarts
+    marks = [{"step": restart.step, "label": "restart"} for restart in restarts]
     # A running job keeps a place for the curves that are still to come.
     awaited = {*(set(TITLES) - {"skipped_steps", "dev_bleu", "dev_f1"}), *headline_keys([record])}
     keys = [key for key in TITLES if key in record.metrics or (key in awaited and record.status == "running")]
@@ -100,7 +99,7 @@ def configuration(visit: Visiting, job_id: str) -> HTMLResponse:
         for key, value in flattened(records.config(record.run_id)).items():
             section, _, rest = key.partition(".") if "." in key else ("general", "", key)
             sections.setdefault(section, {})[rest] = setting_text(value)
-    provenance = {label: record.tags[tag] for tag, label in PROVENANCE.items() if record.tags.get(tag)}
+    provenance = {label: value for name, label in PROVENANCE.items() if (value := getattr(record.state, name))}
     return job_page(visit, "configuration.html", records, record, sections=sections, provenance=provenance)
 
 

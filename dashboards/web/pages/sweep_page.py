@@ -42,7 +42,7 @@ router = APIRouter()
 @router.get("/sweeps/{job_id}")
 def sweep(visit: Visiting, job_id: str, sort: Column = "", descending: bool = False, page: Token = "") -> Response:
     records, record = visit.job(job_id)
-    if record.tags["kind"] != "sweep":
+    if record.kind != "sweep":
         return RedirectResponse(f"/runs/{record.run_id}")
     trials = running_first(visit, records, trials_of(record), MAX_RUNS, page)
     shown: dict[str, Any] = {"trials": trials, "sort": sort, "descending": descending}
@@ -61,13 +61,13 @@ def sweep(visit: Visiting, job_id: str, sort: Column = "", descending: bool = Fa
 def _with_baseline(records: Records, sweep: Record, baseline: str, trials: list[Record]) -> list[Record]:
     """It runs first, and so is on the last page, but every other curve is read against it."""
     named = run_page(records, trials_of(sweep), MAX_RUNS, name=baseline[:100]).records
-    first = [trial for trial in named if trial.tags["variant"] == baseline][-1:]
+    first = [trial for trial in named if trial.state.variant == baseline][-1:]
     return list({trial.run_id: trial for trial in [*first, *trials]}.values())
 
 
 def _findings(visit: Visit, records: Records, record: Record, sort: str, descending: bool) -> dict[str, Any]:
     # A sweep's step counts the trials that have ended, and only those change its table.
-    state = (record.status, record.metrics.get("step"), record.tags.get("attempts"))
+    state = (record.status, record.metrics.get("step"), record.state.attempts)
     try:
         report = visit.worked_out(record.run_id, partial(sweep_report, records, record.run_id), state)
     except WorkFailed as error:

@@ -12,8 +12,9 @@ from orchestrator.base.access import (
     users_key_digest,
 )
 from orchestrator.base.processes import LOOPBACK, free_port
+from orchestrator.client.startup import started_cluster
 from orchestrator.cluster.embedded import EmbeddedStack
-from orchestrator.cluster.ray_api import Cluster, running_cluster, started_cluster
+from orchestrator.cluster.ray_api import Cluster, running_cluster
 from orchestrator.serving.deploy.control import endpoint_url, wait_for_restoration
 from orchestrator.tracking.store import mlflow_url
 from workers.base.errors import BadInput

@@ -7,14 +7,15 @@ from typing import Any
 
 from ray.tune.search import Searcher
 
+from orchestrator.kinds.trial_ledger import Trial, outcome, outstanding, trial_records
 from orchestrator.spec.sweep_spec import Sweep
 from orchestrator.spec.variants import with_point
-from orchestrator.tracking.ledger import Trial, outcome, outstanding, trial_records
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput
 
 # A trial runs as part of its sweep's attempt.
-INHERITED_TAGS = ("attempt", "cluster", "version", "code_hash", "git_commit")
+INHERITED = {"attempt", "cluster", "version", "code_hash", "git_commit"}
 MAX_TRIALS_SHOWN = 2
 
 
@@ -93,10 +94,9 @@ class TrialSearcher(Searcher):
             self._records.save_config(run_id, config)
             self._records.reopen(run_id)
         else:
-            tags = {"sweep": self._sweep_id, "variant": name, "seed": str(seed)}
-            run_id = self._records.create(config["name"], "trial", config, tags)
-        inherited = self._records.get(self._sweep_id).tags
-        self._records.tag(run_id, **{key: inherited[key] for key in INHERITED_TAGS if key in inherited})
+            state = RunState(sweep=self._sweep_id, variant=name, seed=seed)
+            run_id = self._records.create(config["name"], "trial", config, state)
+        self._records.update(run_id, RunState(**self._records.state(self._sweep_id).model_dump(include=INHERITED)))
         if problem is None:
             return run_id
         self._records.close(run_id, "failed", problem, cause="invalid")
@@ -125,4 +125,6 @@ class TrialSearcher(Searcher):
     def show_running(self) -> None:
         running = [self._records.get(run_id) for run_id in islice(self._running.values(), MAX_TRIALS_SHOWN)]
         shares = "".join(f", {trial.name} {trial.metrics.get('progress', 0):.0%}" for trial in running)
-        self._records.tag(self._sweep_id, phase=f"{self._done} of {self.sweep.trial_count} trials done{shares}")
+        self._records.update(
+            self._sweep_id, RunState(phase=f"{self._done} of {self.sweep.trial_count} trials done{shares}")
+        )

@@ -9,8 +9,8 @@ from optuna import distributions
 from ray.tune.search.optuna import OptunaSearch
 
 from orchestrator.base.validation import flattened
+from orchestrator.kinds.trial_ledger import Trial, outcome
 from orchestrator.spec.sweep_spec import Range, Search, Sweep
-from orchestrator.tracking.ledger import Trial, outcome
 from orchestrator.tracking.records import Record
 
 MAX_DRAWS = 50

@@ -4,10 +4,10 @@ import statistics
 from typing import Any
 
 from orchestrator.cluster.job_status import checked
+from orchestrator.kinds.trial_ledger import outcome, sweep_of, trial_records
 from orchestrator.spec.job import Job
 from orchestrator.spec.sweep_spec import Sweep
 from orchestrator.spec.variants import planned_row
-from orchestrator.tracking.ledger import outcome, sweep_of, trial_records
 from orchestrator.tracking.logged_models import dev_sentences
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.upgrades import upgraded_error
@@ -25,11 +25,13 @@ def sweep_report(records: Records, sweep_id: str) -> dict[str, Any]:
     """The stored report of a sweep that has ended, or else the table so far."""
     record = checked(records, records.get(sweep_id))
     sweep = sweep_of(records, record)
-    stored = record.status != "running" and record.tags.get("reported_attempt") == record.tags.get("attempt", "")
+    stored = (
+        record.status != "running" and record.state.attempt and record.state.reported_attempt == record.state.attempt
+    )
     report = records.load_json(record.run_id, REPORT_FILE) if stored else build_report(records, record.run_id, sweep)
     for trial in (trial for row in report["rows"] for trial in row["trials"] if trial["error"]):
         trial["error"] = upgraded_error(trial["error"])
-    registered = report["winner"] and records.get(report["winner_run_id"]).tags.get("registered")
+    registered = report["winner"] and (records.state(report["winner_run_id"]).registered or None)
     return {**report, "job_id": record.run_id, "status": record.status, "registered": registered}
 
 
@@ -67,7 +69,7 @@ def _compare(
 ) -> dict[str, dict[str, Any]]:
     if not finished:
         return {}
-    if len({record.tags["dev_hash"] for done in finished.values() for record in done}) > 1:
+    if len({record.state.dev_hash for done in finished.values() for record in done}) > 1:
         raise WorkFailed("The dev set changed while the sweep ran, so its trials cannot be compared.")
     sentences = {name: [dev_sentences(records, record) for record in done] for name, done in finished.items()}
     references = [sentence.reference for sentence in next(iter(sentences.values()))[0]]
@@ -82,7 +84,7 @@ def _row(sweep: Sweep, name: str, seeds: dict[int, Record | None], compared: dic
         job: Job | None = sweep.trial_job(name)
     except BadInput:  # a drawn point that could not be built
         job = None
-    row = planned_row(sweep, name, job, int(done[0].tags["vocab_size"]) if done else None) | (compared or empty_row())
+    row = planned_row(sweep, name, job, done[0].state.vocab_size if done else None) | (compared or empty_row())
     headline = task_of(sweep.trial_job(sweep.baseline).data.target).headline
     others = sorted({outcome(record) for record in seeds.values()} - {"succeeded"})
     for key, metric in (("training_seconds", "training_seconds"), ("flops", "training_flops")):
@@ -96,7 +98,7 @@ def _row(sweep: Sweep, name: str, seeds: dict[int, Record | None], compared: dic
                 "run_id": record and record.run_id,
                 "status": outcome(record),
                 headline: record and record.result.get(f"dev_{headline}"),
-                "error": (record and record.tags.get("error")) or None,
+                "error": (record and record.state.error) or None,
             }
             for seed, record in seeds.items()
         ],

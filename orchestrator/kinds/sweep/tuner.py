@@ -15,11 +15,13 @@ from ray.tune.schedulers import ASHAScheduler
 
 from orchestrator.base.validation import validated
 from orchestrator.cluster.resources import concurrent_trials
+from orchestrator.kinds.kind import closing_run
 from orchestrator.kinds.sweep.searcher import TrialSearcher
-from orchestrator.kinds.train.train_driver import closing_run, nodes_at_submission, run_training
+from orchestrator.kinds.train.train_driver import nodes_at_submission, run_training
 from orchestrator.spec.job import Job
 from orchestrator.spec.sweep_spec import MAX_TRIALS, Sweep
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput, WorkFailed
 
 # A trial's driver only waits. With a CPU, it would take one from the workers that it waits for.
@@ -70,8 +72,8 @@ def run_trials(records: Records, sweep_id: str, sweep: Sweep) -> Sweep:
         job.train, nodes_at_submission(records, sweep_id), min(searcher.to_run, sweep.budget.concurrent or MAX_TRIALS)
     )
     # The first attempt's share of the CPUs stays, or trials limited in minutes would get unequal amounts of work.
-    sharers = int(records.get(sweep_id).tags.get("side_by_side", side_by_side))
-    records.tag(sweep_id, side_by_side=sharers)
+    sharers = records.state(sweep_id).side_by_side or side_by_side
+    records.update(sweep_id, RunState(side_by_side=sharers))
     tuner = tune.Tuner(
         tune.with_resources(
             tune.with_parameters(run_trial, side_by_side=sharers), tune.PlacementGroupFactory([DRIVER_RESOURCES])

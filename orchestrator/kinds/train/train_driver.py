@@ -1,27 +1,22 @@
 """One training run inside a Ray job: prepare the data, train on Ray Train workers, and record the model."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from filelock import FileLock
 
-from orchestrator.base.failures import cause_for, reason_for
 from orchestrator.cluster.parallel import ray_mapper
 from orchestrator.cluster.resources import NODES_FILE, Node, worker_shape
-from orchestrator.kinds.train.input_files import Inputs
-from orchestrator.kinds.train.run_data import CORPUS_REPORT_FILE, binding_tags, prepared_data
+from orchestrator.kinds.inputs.input_files import Inputs
+from orchestrator.kinds.inputs.run_data import CORPUS_REPORT_FILE, bound_to, prepared_data
 from orchestrator.kinds.train.worker_group import fit
 from orchestrator.spec.job import Job
-from orchestrator.tracking.clock import heartbeat
 from orchestrator.tracking.events import Reporter
 from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.model_folders import LocatedModel, local_model, locate_model
 from orchestrator.tracking.records import Records
-from workers.base.errors import Halted, Superseded
+from orchestrator.tracking.run_state import RunState
 from workers.base.home import transduce_home
 from workers.base.locations import Location
 from workers.base.tasks import METRIC_NAMES
@@ -36,27 +31,9 @@ from workers.training.run_storage import claim
 LIBRARIES = ("torch", "deepspeed", "ray", "sentencepiece", "sacrebleu")
 
 
-@contextmanager
-def closing_run(records: Records, run_id: str) -> Iterator[None]:
-    """However the block ends, the run says so, unless it is now another attempt's."""
-    try:
-        with heartbeat(partial(records.tag, run_id)):
-            yield
-    except Superseded:
-        raise
-    except Halted:
-        tags = records.get(run_id).tags
-        records.close(run_id, "stopped", tags["halt"], tags["halt_cause"])
-        raise
-    except Exception as error:
-        records.close(run_id, "failed", reason_for(error), cause_for(error))
-        raise
-    records.close(run_id, "succeeded")
-
-
 def nodes_at_submission(records: Records, run_id: str) -> list[Node]:
     """Not those alive now: with its GPUs away for a moment, a job would train on CPUs, or fail and not wait."""
-    return list(records.load_json(records.get(run_id).tags.get("sweep", run_id), NODES_FILE))
+    return list(records.load_json(records.get(run_id).job_id, NODES_FILE))
 
 
 def run_training(
@@ -68,7 +45,7 @@ def run_training(
     callbacks: Sequence[Any] = (),
 ) -> None:
     """`side_by_side` is how many such runs are to share the cluster."""
-    records.tag(run_id, phase="preparing data")
+    records.update(run_id, RunState(phase="preparing data"))
     if records.get(run_id).metrics.get("step") and not CheckpointStore(job.run_folder(run_id)).newest_step():
         records.add_notice(run_id, f"{job.run_folder(run_id)} has no checkpoint, so training starts over.")
     data = prepared_data(records, run_id, job, ray_mapper())
@@ -77,7 +54,7 @@ def run_training(
     plan = _plan(records, run_id, job, data, parent, score_test)
     _record_inputs(records, run_id, job, data, plan, parent)
 
-    records.tag(run_id, phase="waiting for workers")
+    records.update(run_id, RunState(phase="waiting for workers"))
     shape = worker_shape(job.train, nodes_at_submission(records, run_id), side_by_side)
     outcome = fit(plan, run_id, shape, callbacks)
     if outcome.unreported:
@@ -92,15 +69,14 @@ def _record_delivery(records: Records, run_id: str, plan: TrainingPlan, delivery
     log_model(records, run_id, local_model(plan.model_folder), delivery.dev_sentences)
     on_curves = (*(f"dev_{name}" for name in METRIC_NAMES), "tokens_per_second")
     records.log(run_id, position.step, {key: v for key, v in delivery.metrics.items() if key not in on_curves})
-    latest = json.loads(records.get(run_id).tags.get("latest", "{}")) | {"step": position.step, "progress": 1.0}
-    records.tag(
-        run_id,
-        latest=json.dumps(latest),
-        model_folder=plan.model_folder,
-        best_step=position.best_step or "",
-        stopped_early="yes" if position.is_out_of(plan.train.patience) else "",
-        result=json.dumps(delivery.metrics),
+    state = RunState(
+        latest=records.state(run_id).latest | {"step": position.step, "progress": 1.0},
+        model_folder=str(plan.model_folder),
+        best_step=position.best_step or None,
+        stopped_early=position.is_out_of(plan.train.patience),
+        result=delivery.metrics,
     )
+    records.update(run_id, state)
 
 
 def _shared_parent(parent: LocatedModel, storage: Location) -> Location:
@@ -117,9 +93,7 @@ def _shared_parent(parent: LocatedModel, storage: Location) -> Location:
 def _plan(
     records: Records, run_id: str, job: Job, data: PreparedData, parent: LocatedModel | None, score_test: bool
 ) -> TrainingPlan:
-    code = {
-        key: value for key, value in records.get(run_id).tags.items() if key in ("version", "code_hash", "git_commit")
-    }
+    code = records.state(run_id).model_dump(include={"version", "code_hash", "git_commit"}, exclude_defaults=True)
     output_size = TreeVocabulary(data.tokenizer).output_size if job.task == "parsing" else None
     return TrainingPlan(
         model=job.network_config(data.tokenizer.size, output_size),
@@ -142,15 +116,14 @@ def _record_inputs(
     corpora = zip(job.data.training_corpora, data.manifest["reports"], strict=True)
     reports = [{"files": corpus.files, **report} for corpus, report in corpora]
     records.save_json(run_id, CORPUS_REPORT_FILE, reports)
-    records.tag(
-        run_id,
-        **binding_tags(data),
+    state = RunState(
         languages=job.languages,
         vocab_size=data.tokenizer.size,
         parameters=plan.model.parameter_count,
         libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
-        **({"parent_model": job.train.init_from} if job.train.init_from else {}),
+        parent_model=job.train.init_from or "",
     )
+    records.update(run_id, state | bound_to(data))
     for notice in _data_notices(job, data, reports, parent.description if parent else None):
         records.add_notice(run_id, notice)
 

@@ -7,10 +7,11 @@ from typing import Any
 from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError, UserCallback
 from ray.train.torch import TorchTrainer
 
-from orchestrator.base.failures import WorkerFailed
 from orchestrator.cluster.resources import WorkerShape
+from orchestrator.kinds.failures import WorkerFailed
 from orchestrator.kinds.train.rendezvous import PrivateRendezvous
 from orchestrator.kinds.train.train_worker import Assignment, Outcome, train_worker
+from orchestrator.tracking.run_state import RunState
 from workers.base.errors import WorkFailed
 from workers.training.checkpoints import CheckpointStore
 from workers.training.plan import TrainingPlan
@@ -36,7 +37,7 @@ class _FailureNotice(UserCallback):
             records = Records()
             step = int(records.get(self._run_id).metrics.get("step", 0))
             records.add_notice(self._run_id, f"A worker was lost near step {step}. The job's log has the cause.")
-            records.tag(self._run_id, phase="waiting for workers")
+            records.update(self._run_id, RunState(phase="waiting for workers"))
 
 
 def fit(plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Sequence[Any]) -> Outcome:

@@ -1,4 +1,3 @@
-import json
 import math
 from types import SimpleNamespace
 
@@ -7,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.tracking.curves import rewind_of, sampled_curve
+from orchestrator.tracking.run_state import Restart, RunState
 from tests.dashboards.store import log_points
 
 pytestmark = pytest.mark.slow
@@ -45,7 +45,7 @@ def test_a_resume_with_another_recipe_drops_the_points_that_it_went_back_on(logg
     records, run_id, _ = logged
     log_points(records, run_id, "rewound", [(10, 9.0), (20, 8.0), (30, 7.0)], timestamp=2000)
     log_points(records, run_id, "rewound", [(15, 5.0)], timestamp=6000)
-    tags = {"restarts": json.dumps([{"time": 1, "step": 0}, {"time": 5, "step": 10}])}
-    assert rewind_of(SimpleNamespace(tags=tags)) is None
-    rewind = rewind_of(SimpleNamespace(tags=tags | {"recipe_changed": "7000"}))
+    state = RunState(restarts=[Restart(time=1, step=0, workers=1), Restart(time=5, step=10, workers=1)])
+    assert rewind_of(SimpleNamespace(state=state)) is None
+    rewind = rewind_of(SimpleNamespace(state=state | RunState(recipe_changed=7000)))
     assert sampled_curve(records, run_id, "rewound", 10, rewind) == [(10, 9.0), (15, 5.0)]

@@ -10,6 +10,7 @@ import sacrebleu
 from dashboards.web.pages import overview
 from dashboards.web.pages import sweep_page as sweep
 from orchestrator.base.validation import overridden
+from orchestrator.tracking.run_state import RunState
 from tests.dashboards.reading import chart, client_of, commands, every_page, part, rows, text, visit
 from tests.dashboards.store import MARKUP, PAIRS, bleu_of, dev_set, finished_run
 
@@ -191,7 +192,7 @@ def test_a_model_is_compared_with_the_settings_it_had_before_its_run_was_resumed
     scratch.save_json(run_id, "model/artifacts/model/model.json", {"origin": {"averaged_steps": [5, 10]}})
     scratch.save_config(run_id, overridden(config, {"train.steps": 40}))
     scratch.save_json(run_id, "dev/model-2.json", list(map(asdict, dev_set(0.1))))
-    scratch.tag(run_id, model_artifact="model-2")
+    scratch.update(run_id, RunState(model_artifact="model-2"))
     page = visit(client, f"/compare?a={run_id}/model&b={run_id}")
     assert rows(part(page, "settings")) == [["train.steps", "10", "40"], ["Steps trained", "10", "40"]]
     assert ("first submitted with" in text(page)) == is_first_release

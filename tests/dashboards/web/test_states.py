@@ -15,8 +15,9 @@ from orchestrator.kinds.sweep.sweep_results import build_report
 from orchestrator.spec.job import job_from
 from orchestrator.spec.sweep_spec import Sweep, Variant
 from orchestrator.tracking import clock
-from orchestrator.tracking.records import RUN_STATUS, TAG_PREFIX
-from orchestrator.tracking.winners import REPORT_FILE, winner_tags
+from orchestrator.tracking.records import RUN_STATUS
+from orchestrator.tracking.run_state import TAG_PREFIX, RunState
+from orchestrator.tracking.winners import REPORT_FILE, winner_state
 from tests.command import eventually
 from tests.dashboards.reading import commands, part, printed, rows, text, visit
 from tests.dashboards.store import JOB, bleu_of, dev_set, finished_run, log_points
@@ -53,9 +54,9 @@ def first_release_run(records, status, seconds, **tags):
 
 def test_an_interrupted_job_is_not_listed_as_running(client, scratch, closed_url, monkeypatch):
     monkeypatch.setattr(overview, "PAGE_SIZE", 2)
-    scratch.create("alive", "train", {}, {"cluster": closed_url, "attempt": "x-1"})
+    scratch.create("alive", "train", {}, RunState(cluster=closed_url, attempt="x-1"))
     for _ in range(3):
-        scratch.create("dead", "train", {}, {"cluster": EmbeddedStack().name, "attempt": "x-1"})
+        scratch.create("dead", "train", {}, RunState(cluster=EmbeddedStack().name, attempt="x-1"))
     for status, expected in (("running", ["running"]), ("interrupted", ["interrupted"] * 2)):
         assert [row[1] for row in rows(part(visit(client, f"/?status={status}"), "jobs"))] == expected
 
@@ -94,7 +95,7 @@ def test_a_sweep_is_offered_a_resume_only_if_that_can_help(store, client, scratc
     assert "the 2 trial(s) still to do" in text(part(visit(client, f"/sweeps/{store.sweep}"), "cause"))
     config = Sweep(job=JOB, seeds=(1,), variants={"wild": Variant()}, baseline="wild")
     sweep = scratch.create("hopeless", "sweep", config.as_json())
-    trial = scratch.create("wild", "trial", {}, {"sweep": sweep, "variant": "wild", "seed": "1"})
+    trial = scratch.create("wild", "trial", {}, RunState(sweep=sweep, variant="wild", seed=1))
     scratch.close(trial, "failed", "Training diverged.", "diverged")
     scratch.close(sweep, "failed", "No trial finished.")
     for run_id in (trial, sweep):
@@ -111,14 +112,14 @@ def test_the_time_that_a_job_took_leaves_out_the_time_that_it_was_stopped_or_dea
     at(0)
     run_id = scratch.create("thrice", "train", {})
     at(1)
-    scratch.tag(run_id, heard=time.time() - 3)
+    scratch.update(run_id, RunState(heard=time.time() - 3))
     scratch.close(run_id, "stopped")
     at(5)
     scratch.reopen(run_id)
-    scratch.tag(run_id, heard=now + 7 * HOUR)  # and then it is killed
+    scratch.update(run_id, RunState(heard=now + 7 * HOUR))  # and then it is killed
     at(20)
     scratch.reopen(run_id)
-    scratch.tag(run_id, heard=now + 24 * HOUR)  # killed again, and stopped much later
+    scratch.update(run_id, RunState(heard=now + 24 * HOUR))  # killed again, and stopped much later
     at(40)
     scratch.close(run_id, "stopped")
     at(50)
@@ -131,12 +132,12 @@ def test_the_time_that_a_job_took_leaves_out_the_time_that_it_was_stopped_or_dea
 
 
 def test_a_job_at_work_keeps_saying_so(scratch, monkeypatch):
-    from orchestrator.kinds.train.train_driver import closing_run
+    from orchestrator.kinds.kind import closing_run
 
     monkeypatch.setattr(clock, "BEAT_SECONDS", 0.05)
     run_id = scratch.create("beating", "train", {})
     with closing_run(scratch, run_id):
-        eventually(lambda: (tags := scratch.get(run_id).tags)["heard"] != tags["opened"])
+        eventually(lambda: (state := scratch.state(run_id)).heard != state.opened)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +178,7 @@ def test_a_sweep_is_listed_with_its_reports_mean_and_not_its_best_seed(client, s
     scratch.save_json(sweep, REPORT_FILE, report := build_report(scratch, sweep, config))
     best = {"dev_bleu": bleu_of(sets[2])}
     scratch.log(sweep, 2, best)
-    scratch.tag(sweep, **{"winner": "base", "result": json.dumps(best)} if is_first_release else winner_tags(report))
+    scratch.update(sweep, RunState(winner="base", result=best) if is_first_release else winner_state(report))
     scratch.close(sweep, "succeeded")
 
     def listed():

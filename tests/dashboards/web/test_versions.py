@@ -6,9 +6,9 @@ import pytest
 
 from orchestrator.promotion.champions import Promotion, promote
 from orchestrator.promotion.gate import Verdict
-from orchestrator.tracking.imported_models import IMPORT
 from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.run_state import RunState
 from tests.dashboards.reading import commands, part, printed, rows, text, visit
 from tests.dashboards.store import dev_set, finished_run
 from tests.toy import untrained_model
@@ -43,7 +43,7 @@ def test_a_resumed_run_no_longer_goes_by_the_version_of_its_earlier_model(client
     assert scratch.get(run_id).status == "running"
     check_that_it_has_no_version()
     # As the first release delivered again: it left the tag `registered` as it was.
-    scratch.tag(run_id, model_artifact="model-2", result='{"dev_bleu": 50}')
+    scratch.update(run_id, RunState(model_artifact="model-2", result={"dev_bleu": 50}))
     scratch.close(run_id, "succeeded")
     assert f"transduce promote {run_id} --name mine" in commands(check_that_it_has_no_version())
     registry.promote(run_id, "mine")
@@ -58,10 +58,10 @@ def test_a_version_that_the_gate_held_back_says_so_until_the_alias_moves(store, 
         scratch, "worse", dev_set(0.4), **{"sweep": job_id, "variant": "base", "seed": "1"} if job_id else {}
     )
     if job_id:
-        scratch.tag(job_id, winner_run_id=run_id)
+        scratch.update(job_id, RunState(winner_run_id=run_id))
         scratch.close(job_id, "succeeded")
     refused = Promotion("mine", registry.register(run_id, "mine"), "1", Verdict("mine/1 is better."))
-    scratch.tag(job_id or run_id, promotion=json.dumps(refused.as_json()))
+    scratch.update(job_id or run_id, RunState(promotion=refused.as_json()))
     for each in {job_id or run_id, run_id}:
         page = visit(client, f"/runs/{each}")
         assert "mine/2 held back" in text(part(page, "heading"))
@@ -89,6 +89,6 @@ def test_a_version_from_a_folder_says_where_it_came_from(store, client, scratch,
 
 
 def test_an_import_that_was_killed_is_not_offered_a_resume(client, scratch):
-    run_id = scratch.create("theirs (imported)", IMPORT, {}, {"imported_from": "/theirs", "submitted": "0"})
+    run_id = scratch.create("theirs (imported)", "import", {}, RunState(imported_from="/theirs", submitted=0))
     page = visit(client, f"/runs/{run_id}")
     assert "Promote the folder again" in text(part(page, "cause")) and "jobs resume" not in text(page)

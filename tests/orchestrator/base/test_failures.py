@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from ray import exceptions
 from ray.train.v2._internal.exceptions import WorkerHealthCheckFailedError
 
-from orchestrator.base.failures import WorkerFailed, cause_for, reason_for
 from orchestrator.cluster.ray_api import Attempt
+from orchestrator.kinds.failures import WorkerFailed, cause_for, reason_for
 from workers.base.errors import BadInput, DiskFull
 from workers.base.reasons import last_words, opening
 

@@ -9,6 +9,7 @@ from orchestrator.serving.deploy.served_record import ServedSet, remember
 from orchestrator.serving.settings import EndpointSettings, Member
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.run_state import RunState
 from tests.command import transduce_json
 from workers.base.home import transduce_home
 from workers.base.locations import Location
@@ -39,7 +40,7 @@ def draft_in(parent, abandoned=True):
 
 def ended(records, home, status, config=None, kind="train", best=None, cause="", **tags):
     """With checkpoints of steps 10 to 40."""
-    run_id = records.create(status, kind, config or {}, tags)
+    run_id = records.create(status, kind, config or {}, RunState(**tags))
     for step in (10, 20, 30, 40):
         state = State(Position(step=step, best_step=best), {})
         with CheckpointStore(Location(str(home / "runs" / run_id))).saving(state) as draft:
@@ -113,8 +114,8 @@ def test_copies_stay_for_a_served_model_and_for_a_clusters_job_but_not_for_a_col
     (model / "model.json").touch()
     (transduce_home() / "stack").mkdir(exist_ok=True)
     remember(ServedSet(members=(Member(reference="en-de@champion"),), settings=EndpointSettings()))
-    records.create("theirs", "train", {}, {"home": "/home/colleague"})
-    shared = records.create("shared", "train", {}, {"home": "/home/colleague", "cluster": "http://127.0.0.1:1"})
+    records.create("theirs", "train", {}, RunState(home="/home/colleague"))
+    shared = records.create("shared", "train", {}, RunState(home="/home/colleague", cluster="http://127.0.0.1:1"))
     assert not clean(dry_run=False).removed
     records.close(shared, "succeeded")
     assert [each.path for each in clean(dry_run=False).removed] == [str(corpus)] and model.exists()

@@ -7,6 +7,7 @@ from orchestrator.cluster.job_status import checked
 from orchestrator.cluster.job_stops import TAKEN_DOWN, starting
 from orchestrator.cluster.ray_api import Cluster
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.run_state import RunState
 from workers.base.errors import WorkFailed
 
 pytestmark = pytest.mark.slow
@@ -19,12 +20,12 @@ def records(tmp_path_factory, monkeypatch):
 
 
 def test_the_errors_that_a_stop_causes_are_no_failure_until_the_next_attempt(records):
-    sweep = records.create("sweep", "sweep", {}, {"attempt": "gone-1", "stop": TAKEN_DOWN})
-    trial = records.create("trial", "trial", {}, {"sweep": sweep})
+    sweep = records.create("sweep", "sweep", {}, RunState(attempt="gone-1", stop=TAKEN_DOWN))
+    trial = records.create("trial", "trial", {}, RunState(sweep=sweep))
     assert checked(records, records.get(sweep)).status == "stopped"
     for run_id in (trial, sweep):
         records.close(run_id, "failed", "Failed to connect to GCS", "worker")
-        assert (records.get(run_id).status, records.get(run_id).tags["error"]) == ("stopped", TAKEN_DOWN)
+        assert (records.get(run_id).status, records.state(run_id).error) == ("stopped", TAKEN_DOWN)
     records.reopen(sweep)
     records.close(sweep, "failed", "No trial finished.")
     assert records.get(sweep).status == "failed"

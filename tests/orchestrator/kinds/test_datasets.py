@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from orchestrator.client.resumption import resume
-from orchestrator.kinds.train.input_files import hash_inputs, record_hashes, recorded_hashes, upload_inputs
-from orchestrator.kinds.train.run_data import binding_tags, prepared_data
+from orchestrator.kinds.inputs.input_files import hash_inputs, record_hashes, recorded_hashes, upload_inputs
+from orchestrator.kinds.inputs.run_data import bound_to, prepared_data
+from orchestrator.kinds.trial_ledger import sweep_of
 from orchestrator.spec.job import job_from
-from orchestrator.tracking.ledger import sweep_of
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.rollback import undone_if_refused
+from orchestrator.tracking.run_state import RunState
 from tests.toy import toy_pairs, untrained_model, write_tsv
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.files import sha256_of
@@ -69,7 +70,7 @@ def submitted(records, raw):
 
 def stopped(records, run_id, job, data):
     """As a job leaves its run after its first checkpoint."""
-    records.tag(run_id, languages=job.languages, **binding_tags(data))
+    records.update(run_id, RunState(languages=job.languages) | bound_to(data))
     shutil.copytree(FIRST_RELEASE / "checkpoints", job.run_folder(run_id).cached() / "checkpoints")
     records.close(run_id, "stopped")
 
@@ -88,7 +89,7 @@ def first_release_run(records, raw, kind="train", **tags):
     del config["data"]["augment"]
     config["data"]["clean"]["drop_overlap"] = False
     tags |= {"data_hash": OLD_NAME, "dev_hash": OLD_DATA.dev_hash, "tokenizer_sha256": OLD_DATA.tokenizer.sha256}
-    run_id = records.create("old", kind, config, tags)
+    run_id = records.create("old", kind, config, RunState(**tags))
     records.save_json(run_id, "corpus_report.json", OLD_DATA.manifest["reports"])
     shutil.copytree(FIRST_RELEASE / "checkpoints", Path(raw["storage"], "runs", run_id, "checkpoints"))
     records.close(run_id, "stopped")
@@ -129,7 +130,7 @@ def test_a_sweep_of_the_first_release_gives_its_other_trials_the_same_data(recor
     sweep = sweep_of(records, records.get(sweep_id))
 
     def data_of(variant):
-        run_id = records.create(variant, "trial", {}, {"sweep": sweep_id, "variant": variant, "seed": "1"})
+        run_id = records.create(variant, "trial", {}, RunState(sweep=sweep_id, variant=variant, seed=1))
         return prepared_data(records, run_id, sweep.trial_job(variant))
 
     assert data_of("next").fingerprint == OLD_NAME
@@ -147,7 +148,7 @@ def test_a_corpus_replaced_after_submission_is_recorded_as_it_was_read(records, 
     write_tsv(tmp_path / "train.tsv", toy_pairs(60, seed=1))
     data = prepared_data(records, run_id, job)
     assert recorded_hashes(records, run_id) == {train: sha256_of(Path(train))}
-    assert "changed after submission" in records.get(run_id).tags["notices"]
+    assert "changed after submission" in " ".join(records.state(run_id).notices)
     with pytest.raises(BadInput, match="changed while it was being uploaded"):
         upload_inputs(job.storage_location, upload)
 
@@ -168,11 +169,11 @@ def test_a_corpus_replaced_after_submission_is_recorded_as_it_was_read(records, 
 def test_a_trial_does_not_read_a_file_that_changed_after_its_sweep_did(records, tmp_path):
     raw = raw_job(tmp_path, write_tsv(tmp_path / "train.tsv", toy_pairs(100)))
     config, job = {"job": raw, "seeds": [1], "variants": {"a": {}}, "baseline": "a"}, job_from(raw)
-    sweep_id = records.create("sweep", "sweep", config, {"defaults": "2"})
+    sweep_id = records.create("sweep", "sweep", config, RunState(defaults=2))
     record_hashes(records, sweep_id, hash_inputs([job]))
     assert sweep_of(records, records.get(sweep_id)).trial_job("a").data == job.data
     data = prepared_data(records, sweep_id, job)
-    trial = records.create("a", "trial", {}, {"sweep": sweep_id, "variant": "a", "seed": "1"})
+    trial = records.create("a", "trial", {}, RunState(sweep=sweep_id, variant="a", seed=1))
     assert prepared_data(records, trial, job).folder == data.folder
     write_tsv(tmp_path / "train.tsv", toy_pairs(100, seed=1))
     with pytest.raises(BadInput, match="has changed since"):
@@ -196,7 +197,7 @@ def test_a_resume_without_its_parent_model_is_refused(records, tmp_path):
 
 @pytest.mark.parametrize("status", ["succeeded", "interrupted"])
 def test_a_record_is_put_back_when_the_cluster_refuses_the_attempt(records, status):
-    run_id = records.create("job", "train", {"steps": 1}, {"result": "{}", "attempt": "first"})
+    run_id = records.create("job", "train", {"steps": 1}, RunState(result={"dev_bleu": 1}, attempt="first"))
     if status != "interrupted":
         records.close(run_id, status)
     before = whole_record(records, run_id)
@@ -226,11 +227,11 @@ def test_a_grown_corpus_keeps_the_dev_set_of_an_earlier_job(records, tmp_path, m
     if by_first_release:
         scored = {"output": "", "warnings": [], "log_probability": 0, "tokens": 1}
         records.save_json(first_id, "dev/model.json", [{"source": s, "reference": t} | scored for s, t in dev])
-        records.tag(first_id, split_corpus="", model_artifact="model")
+        records.update(first_id, RunState(split_corpus="", model_artifact="model"))
     shutil.rmtree(first.folder)
     run_id, grown = run(500, "second")
     assert grown.dev_hash == first_hash
-    assert "keeps 10 sentences" in records.get(run_id).tags["notices"]
+    assert "keeps 10 sentences" in " ".join(records.state(run_id).notices)
     assert run(500, "third", max_length=99)[1].dev_hash == grown.dev_hash
     shutil.rmtree(grown.folder)
     assert_resumable(run_id)

@@ -25,6 +25,7 @@ from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.run_state import RunState
 from tests.command import transduce, transduce_json
 from tests.toy import toy_job, toy_pairs, untrained_model, write_tsv
 from tests.trees import untrained_parser
@@ -83,7 +84,7 @@ def models(records, tmp_path_factory):
 def deliver(records, run_id, folder, dev=DEV):
     """Every stored translation is perfect, so a gate that went by them would pass any model."""
     log_model(records, run_id, folder, [Measured(source, target, target, [], -1, 2) for source, target in dev])
-    records.tag(run_id, languages="en to de", result=json.dumps({"dev_bleu": 100}))
+    records.update(run_id, RunState(languages="en to de", result={"dev_bleu": 100}))
     records.close(run_id, "succeeded")
     return run_id
 
@@ -214,7 +215,7 @@ def test_a_colleagues_folder_is_judged_kept_and_rolled_back_to(records, models, 
 
 def test_a_job_registers_a_worse_model_but_leaves_the_alias_also_when_it_is_resumed(records, models):
     challenge(records, run_of(records, models.fair), "jobs")
-    job = records.create("job", "train", {}, {"force": "yes"})
+    job = records.create("job", "train", {}, RunState(force=True))
     found = []
     for folder in (models.poor, models.good, models.fair):
         deliver(records, job, folder)
@@ -258,7 +259,7 @@ def test_a_champion_that_changes_during_the_comparison_is_met_too(records, model
 
 def test_moves_made_at_once_lose_none_and_outlast_a_mover_that_died(records, monkeypatch):
     registry = Registry(records)
-    runs = [records.create("run", "train", {}, {"model_artifact": "model"}) for _ in range(9)]
+    runs = [records.create("run", "train", {}, RunState(model_artifact="model")) for _ in range(9)]
     for run_id in runs[:4]:
         registry.promote(run_id, "busy")
     with ThreadPoolExecutor(8) as pool:

@@ -8,11 +8,12 @@ import sys
 
 import pytest
 
-from orchestrator.kinds.train.input_files import record_hashes
+from orchestrator.kinds.inputs.input_files import record_hashes
 from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from orchestrator.tracking.run_state import RunState
 from tests.toy import toy_job, untrained_model
 from workers.base.files import sha256_of
 
@@ -20,16 +21,16 @@ pytestmark = pytest.mark.slow
 
 USE = """
 import json, sys, mlflow
-from orchestrator.kinds.train.input_files import recorded_hashes
+from orchestrator.kinds.inputs.input_files import recorded_hashes
 from orchestrator.tracking.model_folders import locate_model
-from orchestrator.kinds.train.moved_home import rehomed
+from orchestrator.kinds.inputs.moved_home import rehomed
 from orchestrator.cluster.job_status import describe
 from orchestrator.tracking.records import Records
 
 records, run_id = Records(), sys.argv[1]
 found = {"model": describe(records.get(run_id))["model"]}
 found["folders"] = [str(locate_model(name).folder) for name in ("kept", run_id[:8])]
-found["tags"] = rehomed(records, records.get(run_id)).tags
+found["tags"] = rehomed(records, records.get(run_id)).state.model_dump()
 found |= {"config": records.config(run_id), "inputs": list(recorded_hashes(records, run_id))}
 found["new"] = records.get(records.create("new", "train", {})).artifact_uri
 mlflow.set_tracking_uri(records.uri)
@@ -47,7 +48,7 @@ def test_a_copy_uses_only_its_own_files_and_so_does_that_copy_once_moved(tmp_pat
     monkeypatch.setenv("TRANSDUCE_HOME", str(original))
     records = Records()
     job = toy_job(tmp_path) | {"storage": str(original / "store")}
-    run_id = records.create("job", "train", job, {"storage": job["storage"]})
+    run_id = records.create("job", "train", job, RunState(storage=job["storage"]))
     records.client.delete_tag(run_id, "transduce.home")  # which the first release did not write
     folder = untrained_model(original / "store" / "runs" / run_id / "model")
     log_model(records, run_id, folder, [])
@@ -55,7 +56,7 @@ def test_a_copy_uses_only_its_own_files_and_so_does_that_copy_once_moved(tmp_pat
     job["data"]["tokenizer"] = str(locate_model("kept").folder)  # as a fine-tuning job has it
     records.save_config(run_id, job)
     record_hashes(records, run_id, {job["data"]["tokenizer"]: "", job["data"]["train"]: ""})
-    records.tag(run_id, model_folder=folder)
+    records.update(run_id, RunState(model_folder=folder))
     records.close(run_id, "succeeded")
     before = contents(original)
 

@@ -15,6 +15,7 @@ from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_log import RunLog
+from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.store import users_tracking_uri
 from tests.toy import toy_job, untrained_model
 from workers.base.errors import BadInput, WorkFailed
@@ -39,7 +40,7 @@ def test_repeated_steps_are_logged_once_unless_the_recipe_changed(records):
     attempt(records, run_id, [1, 2, 3], 9.0)
     attempt(records, run_id, [2, 3, 4], 9.0)
     assert sorted(point.step for point in records.client.get_metric_history(run_id, "loss")) == [1, 2, 3, 4]
-    records.tag(run_id, recipe_changed="yes")
+    records.update(run_id, RunState(recipe_changed="yes"))
     attempt(records, run_id, [2, 3], 2.0)
     assert records.history(run_id, "loss")[:3] == [(1, 9), (2, 2), (3, 2)]
     assert (records.get(run_id).metrics["step"], records.get(run_id).metrics["loss"]) == (3, 2)
@@ -47,7 +48,7 @@ def test_repeated_steps_are_logged_once_unless_the_recipe_changed(records):
 
 @pytest.mark.parametrize("cluster", ["embedded:someone-else", f"http://127.0.0.1:{free_port()}"], ids=["home", "url"])
 def test_a_job_on_a_cluster_that_cannot_be_asked_is_left_running_until_forced(records, cluster):
-    job = Submitted(records, records.create("elsewhere", "train", {}, {"cluster": cluster, "attempt": "x-1"}))
+    job = Submitted(records, records.create("elsewhere", "train", {}, RunState(cluster=cluster, attempt="x-1")))
     with pytest.raises(WorkFailed, match="--force"):
         job.stop()
     assert job.status()["status"] == "running"
@@ -57,7 +58,7 @@ def test_a_job_on_a_cluster_that_cannot_be_asked_is_left_running_until_forced(re
 
 def test_a_runs_tag_cannot_send_the_token_to_an_address_of_its_choosing(records):
     url = f"http://127.0.0.1:{free_port()}"
-    job = Submitted(records, records.create("theirs", "train", {}, {"cluster": url, "attempt": "x-1"}))
+    job = Submitted(records, records.create("theirs", "train", {}, RunState(cluster=url, attempt="x-1")))
     with pytest.raises(WorkFailed, match="has not submitted to"):
         job.stop()
     remember_cluster(url)
@@ -66,9 +67,9 @@ def test_a_runs_tag_cannot_send_the_token_to_an_address_of_its_choosing(records)
 
 
 def test_a_job_is_not_resumed_from_a_home_that_lacks_its_checkpoints(records, tmp_path):
-    run_id = records.create("moved", "train", toy_job(tmp_path), {"storage": "/elsewhere"})
+    run_id = records.create("moved", "train", toy_job(tmp_path), RunState(storage="/elsewhere"))
     records.close(run_id, "failed", "API request to https://me:secret@mlflow.example/api failed")
-    assert "secret" not in records.get(run_id).tags["error"]
+    assert "secret" not in records.state(run_id).error
     with pytest.raises(BadInput, match="checkpoints in /elsewhere"):
         resume(run_id, {}, {}, None)
 
@@ -97,7 +98,7 @@ def searched(space, samples, score):
     while sweep.points_to_draw and (point := suggest_point(sweep, sweep.search, trials)):
         sweep, name = with_point(sweep, point)
         points.append(*point.values())
-        trials[name, 1] = Record("", "", name, "succeeded", 0, 0, "", {}, {"dev_bleu": score(points[-1])})
+        trials[name, 1] = Record("", "", name, "succeeded", 0, 0, "", RunState(), {"dev_bleu": score(points[-1])})
     return points
 
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from orchestrator.kinds.train.input_files import INPUTS_FILE
+from orchestrator.kinds.inputs.input_files import INPUTS_FILE
 from orchestrator.tracking.homes import if_in_this_home, in_this_home
 from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.store import users_tracking_uri
 from workers.base.home import transduce_home
 from workers.base.locations import Location
@@ -15,10 +16,10 @@ def rehomed(records: Records, record: Record) -> Record:
     config = records.config(record.run_id)
     has_own_storage = bool(config.get("job", config).get("storage"))
     # The first release recorded no home, but by default its storage was one.
-    former = record.tags.get("home") or (None if has_own_storage else record.tags.get("storage"))
+    former = record.state.home or (None if has_own_storage else record.state.storage)
     if not former or former == str(transduce_home()):
         return record
-    storage = in_this_home(record.tags.get("storage", former), former)
+    storage = in_this_home(record.state.storage or former, former)
     # An MLflow server also has colleagues' jobs, whose checkpoints never were in this home.
     if users_tracking_uri() and record.metrics and not (Location(storage) / "runs" / record.run_id).exists():
         return record
@@ -32,9 +33,9 @@ def rehomed(records: Records, record: Record) -> Record:
             return (in_this_home if key == "storage" else if_in_this_home)(value, former)
         return value
 
-    if record.tags.get("has_inputs"):
+    if record.state.has_inputs:
         records.save_json(record.run_id, INPUTS_FILE, moved(records.load_json(record.run_id, INPUTS_FILE)))
     records.save_config(record.run_id, moved(config))
-    model = {key: record.tags[key] for key in ("model_folder",) if key in record.tags}  # which was read as it is here
-    records.tag(record.run_id, home=transduce_home(), storage=storage, **model)
+    model = record.state.model_folder  # which was read as it is here
+    records.update(record.run_id, RunState(home=str(transduce_home()), storage=storage, model_folder=model))
     return records.get(record.run_id)

@@ -9,7 +9,8 @@ from mlflow.exceptions import MlflowException
 
 from orchestrator.spec.job import Job
 from orchestrator.tracking.logged_models import dev_sentences
-from orchestrator.tracking.records import TAG_PREFIX, Record, Records
+from orchestrator.tracking.records import Record, Records, where
+from orchestrator.tracking.run_state import RunState
 from workers.base.files import NewerFormat
 from workers.base.pair import Pair
 from workers.corpora.dev_split import DevSplit, split_off_dev
@@ -26,7 +27,7 @@ _UNREADABLE = (MlflowException, OSError, NewerFormat)
 
 def dev_split_for(records: Records, job: Job, corpus: str) -> DevSplit:
     """`corpus` is the job's `corpus_fingerprint`. A corpus that was split before is split the same way."""
-    for run in records.search(f"tags.`{TAG_PREFIX}split_corpus` = '{corpus}'", DEV_SETS_TRIED):
+    for run in records.search(where(RunState(split_corpus=corpus)), DEV_SETS_TRIED):
         with suppress(*_UNREADABLE):
             if split := recorded_split(records, run):
                 return split
@@ -35,15 +36,15 @@ def dev_split_for(records: Records, job: Job, corpus: str) -> DevSplit:
 
 def record_split(records: Records, run_id: str, split: DevSplit, corpus: str) -> None:
     records.save_json(run_id, SPLIT_FILE, {"format_version": FORMAT_VERSION, **asdict(split)})
-    records.tag(run_id, split_corpus=corpus)
+    records.update(run_id, RunState(split_corpus=corpus))
     if split.inherited:
         records.add_notice(run_id, f"The dev set keeps {split.inherited:,} sentences that an earlier job held out.")
 
 
 def recorded_split(records: Records, run: Record) -> DevSplit | None:
     """A trial has its sweep's."""
-    run = records.get(run.tags["sweep"]) if "sweep" in run.tags else run
-    if not run.tags.get("split_corpus"):
+    run = records.job_of(run)
+    if not run.state.split_corpus:
         return None
     stored = records.load_json(run.run_id, SPLIT_FILE)
     if stored["format_version"] > FORMAT_VERSION:
@@ -53,9 +54,9 @@ def recorded_split(records: Records, run: Record) -> DevSplit | None:
 
 def _earlier_splits(records: Records, languages: str) -> Iterator[DevSplit]:
     by_dev_set: dict[str, list[Record]] = {}
-    for run in records.search(f"tags.`{TAG_PREFIX}languages` = '{languages}'", RUNS_SEARCHED):
-        if run.tags.get("data_hash") and run.tags.get("dev_split_off") != "no":
-            by_dev_set.setdefault(run.tags["dev_hash"], []).append(run)
+    for run in records.search(where(RunState(languages=languages)), RUNS_SEARCHED):
+        if run.state.data_hash and run.state.dev_split_off is not False:
+            by_dev_set.setdefault(run.state.dev_hash, []).append(run)
     for runs in islice(by_dev_set.values(), DEV_SETS_TRIED):
         with suppress(*_UNREADABLE):
             if split := recorded_split(records, runs[0]) or _scored_split(records, runs):
@@ -64,7 +65,7 @@ def _earlier_splits(records: Records, languages: str) -> Iterator[DevSplit]:
 
 def _scored_split(records: Records, runs: list[Record]) -> DevSplit | None:
     """Runs of the first release have no `SPLIT_FILE`, but one with a model has its translations of the dev set."""
-    run = next((run for run in runs if run.tags.get("model_artifact")), None)
+    run = next((run for run in runs if run.state.model_artifact), None)
     data = records.config(run.run_id)["data"] if run else {}
     if not run or data.get("dev") or not data.get("train"):
         return None

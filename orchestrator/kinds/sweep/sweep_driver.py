@@ -1,48 +1,41 @@
-"""Usage: sweep RUN_ID"""
+"""A sweep inside its Ray job: run the trials, choose the winner, and release it."""
 
-import json
 import os
-import sys
 from typing import Any
 
-import ray
 import torch
 
 import workers
-from orchestrator.base import credentials
 from orchestrator.cluster.job_status import address_of
 from orchestrator.cluster.parallel import ray_mapper
 from orchestrator.cluster.ray_api import cluster_at
+from orchestrator.kinds.inputs.run_data import prepared_data
 from orchestrator.kinds.sweep.sweep_results import build_report
 from orchestrator.kinds.sweep.tuner import run_trials
-from orchestrator.kinds.train.run_data import prepared_data
-from orchestrator.kinds.train.train_driver import closing_run
+from orchestrator.kinds.trial_ledger import sweep_of, trial_records, trials_left
 from orchestrator.promotion.champions import promote_delivered
 from orchestrator.serving.deploy.control import add_model
 from orchestrator.spec.job import Job
 from orchestrator.spec.sweep_spec import Sweep
-from orchestrator.tracking.ledger import outstanding, sweep_of, trial_records
 from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
-from orchestrator.tracking.winners import REPORT_FILE, winner_tags
+from orchestrator.tracking.run_state import RunState
+from orchestrator.tracking.winners import REPORT_FILE, winner_state
 from workers.base.errors import WorkFailed
 from workers.tasks.evaluation import measure, summarize
 
 
-def main(sweep_id: str) -> None:
-    records = Records(patient=True)
-    with closing_run(records, sweep_id):
-        sweep = sweep_of(records, records.get(sweep_id))
-        ray.init()
-        records.tag(sweep_id, phase="preparing data", winner_run_id="")
-        prepared_data(records, sweep_id, sweep.trial_job(sweep.baseline), ray_mapper())
-        sweep = run_trials(records, sweep_id, sweep)
-        if left := len(outstanding(sweep, trial_records(records, sweep_id))) + sweep.points_to_draw * len(sweep.seeds):
-            records.add_notice(sweep_id, f"{left} trial(s) did not finish. Run them: transduce jobs resume {sweep_id}")
-        records.tag(sweep_id, phase="comparing")
-        _conclude(records, sweep_id, sweep)
-        if sweep.promote:
-            _release(records, sweep_id, sweep.promote, sweep.serve)
+def run_sweep(records: Records, sweep_id: str) -> None:
+    sweep = sweep_of(records, records.get(sweep_id))
+    records.update(sweep_id, RunState(phase="preparing data", winner_run_id=""))
+    prepared_data(records, sweep_id, sweep.trial_job(sweep.baseline), ray_mapper())
+    sweep = run_trials(records, sweep_id, sweep)
+    if left := trials_left(sweep, trial_records(records, sweep_id)):
+        records.add_notice(sweep_id, f"{left} trial(s) did not finish. Run them: transduce jobs resume {sweep_id}")
+    records.update(sweep_id, RunState(phase="comparing"))
+    _conclude(records, sweep_id, sweep)
+    if sweep.promote:
+        _release(records, sweep_id, sweep.promote, sweep.serve)
 
 
 def _conclude(records: Records, sweep_id: str, sweep: Sweep) -> None:
@@ -54,16 +47,14 @@ def _conclude(records: Records, sweep_id: str, sweep: Sweep) -> None:
     report["test"] = _test_scores(records, sweep.trial_job(report["winner"]), report["winner_run_id"])
     records.save_json(sweep_id, REPORT_FILE, report)
     winner = records.get(report["winner_run_id"])
-    tags = winner_tags(report)
-    records.log(sweep_id, sweep.trial_count, json.loads(tags["result"]))
-    records.tag(
-        sweep_id,
-        **tags,
+    state = winner_state(report) | RunState(
         winner_run_id=winner.run_id,
-        model_folder=winner.tags["model_folder"],
+        model_folder=winner.state.model_folder,
         signature=report["signature"],
-        reported_attempt=records.get(sweep_id).tags["attempt"],
+        reported_attempt=records.state(sweep_id).attempt,
     )
+    records.log(sweep_id, sweep.trial_count, state.result)
+    records.update(sweep_id, state)
 
 
 def _test_scores(records: Records, job: Job, run_id: str) -> dict[str, Any] | None:
@@ -80,11 +71,6 @@ def _release(records: Records, sweep_id: str, name: str, serve: bool) -> None:
     promote_delivered(records, sweep_id, name)
     address = address_of(records.get(sweep_id))
     if serve and (cluster := cluster_at(address)):
-        records.tag(sweep_id, phase="deploying")
+        records.update(sweep_id, RunState(phase="deploying"))
         url = add_model(cluster, f"{name}@champion", lambda text: records.add_notice(sweep_id, text))
         records.add_notice(sweep_id, f"{name}@champion answers at {url}")
-
-
-if __name__ == "__main__":
-    credentials.receive()
-    main(sys.argv[1])

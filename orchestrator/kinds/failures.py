@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Iterable
 
+from orchestrator.tracking.run_state import Cause
 from workers.base.errors import BadInput, DiskFull, Diverged, WorkFailed
 from workers.base.reasons import opening
 
@@ -15,7 +16,7 @@ class WorkerFailed(WorkFailed):
         # When one worker dies, the others only find that their connection to it has closed.
         error = max(errors, key=lambda error: hasattr(error, "health_check_failure"))
         lost = getattr(error, "health_check_failure", None)
-        self.kind = cause_for(lost or error) or "worker"
+        self.kind: Cause = cause_for(lost or error) or "worker"
         reason = DEATH if lost and self.kind == "worker" else reason_for(lost or error)
         super().__init__(f"{reason}\nThe workers had been restarted {restarts} time(s).")
 
@@ -29,7 +30,7 @@ def reason_for(error: BaseException) -> str:
     return opening(f"{type(error).__name__}: {error}")
 
 
-def cause_for(error: BaseException) -> str:
+def cause_for(error: BaseException) -> Cause:
     if isinstance(error, WorkerFailed):
         return error.kind
     if isinstance(error, BadInput):

@@ -1,6 +1,6 @@
 """The prepared data of a run. It is chosen once, and the run never trains on any other.
 
-A run's tags name its folder and say what that held. So a resume reads no corpus, whatever has become of the files,
+A run's state names its folder and says what that held. So a resume reads no corpus, whatever has become of the files,
 the readers and the defaults. A sweep's trial takes the data of an earlier trial with the same `data` section.
 """
 
@@ -12,11 +12,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from orchestrator.kinds.train.dev_splits import dev_split_for, record_split, recorded_split
-from orchestrator.kinds.train.input_files import Inputs, refuse_changed
+from orchestrator.kinds.inputs.input_files import Inputs, refuse_changed
+from orchestrator.kinds.inputs.recorded_splits import dev_split_for, record_split, recorded_split
+from orchestrator.kinds.trial_ledger import sweep_of
 from orchestrator.spec.job import Job
-from orchestrator.tracking.ledger import sweep_of
 from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
 from workers.base.locations import Location
@@ -41,32 +42,34 @@ class Binding:
 
     @property
     def place(self) -> Location:
-        return self.job.storage_location / "prepared" / self.run.tags["data_hash"]
+        return self.job.storage_location / "prepared" / self.run.state.data_hash
 
     @property
     def is_stored(self) -> bool:
         return (self.place / MANIFEST_FILE).exists()
 
     @property
-    def content_hash(self) -> str | None:
-        """None for data from the first release."""
-        return self.run.tags.get("data_content") or None
+    def content_hash(self) -> str:
+        """Empty for data from the first release."""
+        return self.run.state.data_content
 
 
-def binding_tags(data: PreparedData) -> dict[str, str]:
-    return {
-        "data_hash": data.fingerprint,
-        "data_content": data.manifest.get("content_hash", ""),
-        "dev_hash": data.dev_hash,
-        "dev_split_off": "yes" if data.manifest["dev_split_off"] else "no",
-        "tokenizer_sha256": data.tokenizer.sha256,
-    }
+def bound_to(data: PreparedData) -> RunState:
+    return RunState(
+        data_hash=data.fingerprint,
+        data_content=data.manifest.get("content_hash", ""),
+        dev_hash=data.dev_hash,
+        dev_split_off=bool(data.manifest["dev_split_off"]),
+        tokenizer_sha256=data.tokenizer.sha256,
+    )
 
 
 def sweep_bindings(records: Records, sweep_id: str) -> list[Binding]:
-    """One for each variant that has data."""
+    """One for each variant that has data. Another kind of job has none."""
+    trials = {run.state.variant: run for run in records.children(sweep_id) if run.state.data_hash}
+    if not trials:
+        return []
     sweep = sweep_of(records, records.get(sweep_id))
-    trials = {run.tags["variant"]: run for run in records.children(sweep_id) if run.tags.get("data_hash")}
     return [Binding(run, sweep.trial_job(name)) for name, run in trials.items()]
 
 
@@ -77,21 +80,20 @@ def binding_for(job: Job, bindings: Iterable[Binding]) -> Binding | None:
 def prepared_data(records: Records, run_id: str, job: Job, mapper: Mapper = map) -> PreparedData:
     """A copy on this node of what `storage` then holds."""
     run = records.get(run_id)
-    sweep_id = run_id if run.tags["kind"] == "sweep" else run.tags.get("sweep")
-    others = sweep_bindings(records, sweep_id) if sweep_id else []
-    if binding := Binding(run, job) if run.tags.get("data_hash") else binding_for(job, others):
+    others = sweep_bindings(records, run.job_id)
+    if binding := Binding(run, job) if run.state.data_hash else binding_for(job, others):
         restore_data(records, binding, mapper)
         return PreparedData.at(binding.place)
 
     def show(phase: str) -> None:
-        records.tag(run_id, phase=phase)
+        records.update(run_id, RunState(phase=phase))
 
     inputs = Inputs(records, run_id)
     local = inputs.localised(job)
     sources = locate(local.data)
     watch, hashes = Watch(sources), inputs.hashes_now(job)
     split, corpus = None, None
-    if others or "sweep" in run.tags:
+    if others or run.state.sweep:
         refuse_changed([job], inputs.recorded, hashes)
         refuse_other_readers(records, job, others)
         split = recorded_split(records, run)
@@ -176,16 +178,16 @@ def _is_intact(binding: Binding) -> bool:
     if binding.place.is_local:
         PreparedData.at(binding.place)  # which names any damage
     content_hash, tokenizer_sha256 = hashes_at(binding.place)
-    return binding.content_hash in (None, content_hash) and binding.run.tags["tokenizer_sha256"] == tokenizer_sha256
+    return binding.content_hash in ("", content_hash) and binding.run.state.tokenizer_sha256 == tokenizer_sha256
 
 
 def _is_same(records: Records, binding: Binding, data: PreparedData) -> bool:
-    tags = binding_tags(data)
-    if binding.content_hash:
-        return binding.content_hash == tags["data_content"]
+    before, now = binding.run.state, bound_to(data)
+    if before.data_content:
+        return before.data_content == now.data_content
 
     def counts(reports: list[dict[str, Any]]) -> list[Any]:
         return [(report["read"], report["kept"], report["lengths"]) for report in reports]
 
     same_counts = counts(records.load_json(binding.run.run_id, CORPUS_REPORT_FILE)) == counts(data.manifest["reports"])
-    return same_counts and all(binding.run.tags[key] == tags[key] for key in ("dev_hash", "tokenizer_sha256"))
+    return same_counts and (before.dev_hash, before.tokenizer_sha256) == (now.dev_hash, now.tokenizer_sha256)

@@ -9,6 +9,7 @@ from orchestrator.base.validation import validated
 from orchestrator.spec.job import Job
 from orchestrator.spec.job_paths import mapped_paths
 from orchestrator.tracking.records import Records
+from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput
 from workers.base.locations import Location, is_uri
 from workers.corpora.treebanks import holds_trees
@@ -66,12 +67,12 @@ def hash_rewritten_objects(paths: Iterable[str], since: float) -> dict[str, str]
 
 
 def recorded_hashes(records: Records, run_id: str) -> dict[str, str]:
-    return dict(records.load_json(run_id, INPUTS_FILE)) if records.get(run_id).tags.get("has_inputs") else {}
+    return dict(records.load_json(run_id, INPUTS_FILE)) if records.state(run_id).has_inputs else {}
 
 
 def record_hashes(records: Records, run_id: str, hashes: Hashes) -> None:
     records.save_json(run_id, INPUTS_FILE, hashes)
-    records.tag(run_id, has_inputs="yes")
+    records.update(run_id, RunState(has_inputs=True))
 
 
 def refuse_changed(jobs: Iterable[Job], before: Hashes, now: Hashes) -> None:
@@ -105,8 +106,8 @@ class Inputs:
     """Finds a run's files from inside its Ray job. A trial has its sweep's."""
 
     def __init__(self, records: Records, run_id: str) -> None:
-        self._records, self._run_id = records, records.get(run_id).tags.get("sweep", run_id)
-        self._are_uploaded = bool(records.get(self._run_id).tags.get("uploaded"))
+        self._records, self._run_id = records, records.get(run_id).job_id
+        self._are_uploaded = records.state(self._run_id).uploaded
         self.recorded = recorded_hashes(records, self._run_id)
 
     def localised(self, job: Job) -> Job:

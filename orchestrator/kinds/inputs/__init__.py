@@ -1,0 +1,1 @@
+"""What a job reads: its files, its prepared data and its dev set, the same on every attempt."""
