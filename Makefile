@@ -3,7 +3,7 @@ PROCESSES ?= 2
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart test lint check
+.PHONY: install quickstart test lint check docs reference
 
 install: $(INSTALLED)
 
@@ -28,3 +28,10 @@ lint: $(INSTALLED)
 
 check: lint
 	$(BIN)/pytest -q -m 'not slow'
+
+# A broken link or anchor fails the build. Without --clean, pages that have not changed might go unchecked.
+docs: $(INSTALLED)
+	$(BIN)/zensical build --strict --clean
+
+reference: $(INSTALLED)
+	$(BIN)/python -m scripts.reference_pages

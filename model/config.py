@@ -15,23 +15,37 @@ class Architecture:
     """The `model` section of a job: everything but the vocabulary, which the data decides."""
 
     encoder_layers: int = 6
+    """The number of layers in the encoder."""
     decoder_layers: int = 6
+    """The number of layers in the decoder."""
     d_model: int = 512
+    """The width of the embeddings, and of each layer's output."""
     d_ff: int = 2048
+    """The inner width of the feed-forward networks."""
     heads: int = 8
+    """The number of attention heads."""
     d_k: int | None = None
+    """The size of a head's queries and keys. By default, `d_model / heads`."""
     d_v: int | None = None
+    """The size of a head's values. By default, `d_model / heads`."""
     dropout: Regularisation = 0.1
+    """The dropout rate on each sub-layer's output, and on the sums of embeddings and positions."""
     attention_dropout: Regularisation = 0.0
-    attention: Literal["scaled_dot", "dot", "additive"] = "scaled_dot"  # the three that §3.2.1 compares
-    attention_window: int | None = None  # self-attention reaches this many positions to either side (§4)
+    """The dropout rate on attention weights."""
+    attention: Literal["scaled_dot", "dot", "additive"] = "scaled_dot"
+    """How a query is compared with a key: the three ways of §3.2.1."""
+    attention_window: int | None = None
+    """Limits self-attention to this many positions on either side (§4)."""
     norm: Literal["post", "pre"] = "post"
+    """Whether layer norm comes after or before each sub-layer. `pre` adds a final norm to each stack."""
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
-    max_positions: int = 1024  # rows of a learned table; sinusoids have no limit
-    # Scales each sub-layer's last matrix at the start. The paper gives no initialisation; its code has 1.
+    """How positions are encoded. `learned` gives each stack a table."""
+    max_positions: int = 1024
+    """The rows in a learned table of positions. Sinusoids have no limit."""
     branch_gain: float = 1.0
-    # What a parser's decoder is told of its place in the sentence and the tree. The paper's is told nothing.
+    """Scales the starting values of each sub-layer's last matrix. The paper's code has 1."""
     guide: Literal["none", "next_word", "open_phrase"] = "none"
+    """What a parser's decoder is told of its place in the sentence and the tree. The paper's is told nothing."""
 
     def __post_init__(self) -> None:
         for name in ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "attention_window"):
@@ -122,8 +136,11 @@ class SearchConfig:
     """The `decode` section of a job (§6.1)."""
 
     beam: int = 4
+    """The number of hypotheses that the search keeps. 1 is greedy search."""
     alpha: float = 0.6
-    extra_length: int = 50  # an output has at most this many tokens more than its input
+    """The exponent of the length penalty. A higher one favours longer outputs."""
+    extra_length: int = 50
+    """An output may have this many subwords more than its input."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.beam <= MAX_BEAM:

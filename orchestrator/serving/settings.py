@@ -42,11 +42,17 @@ class Member(Section):
 
 class ReplicaSettings(Section):
     engine: EngineName = "auto"
+    """What runs the search. `/models` names the one that `auto` chose."""
     min_replicas: int = Field(1, ge=1)
+    """The number of replicas that always run."""
     max_replicas: int | None = Field(None, ge=1)
+    """The most replicas under load. By default, 2 or `min_replicas` if that is more."""
     cpus_per_replica: int | None = Field(None, ge=1)
+    """A replica's threads. By default, half the cores and at most 4."""
     gpus_per_replica: float = Field(0, ge=0, le=1)
+    """One GPU, or a share of one."""
     allow_origins: tuple[str, ...] = ()
+    """The sites whose pages may call the endpoint."""
 
     @field_validator("allow_origins")
     @classmethod
@@ -102,4 +108,6 @@ class ConfigArguments(ReplicaSettings):
     """The `args` of the application in a Serve config file."""
 
     models: list[str] = Field(min_length=1)
+    """The folders, run ids or registered names to serve. Required."""
     allow_unauthenticated: bool = False
+    """Runs without a key. Otherwise the nodes must have `TRANSDUCE_API_KEY`."""

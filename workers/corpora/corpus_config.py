@@ -14,14 +14,21 @@ class ReadOptions(Section):
     """Settles what a file leaves open. Whatever is None is worked out from the file."""
 
     format: Format | None = None
+    """The files' format. By default, their suffix or content decides."""
     encoding: str | None = None
-    # Source, then target: names, or positions counted from 1.
+    """The Python name of an encoding other than Unicode, such as `cp1252`."""
     columns: tuple[str | int, str | int] | None = None
+    """The source's and the target's column, by name or by position from 1."""
     header: bool | None = None
+    """Whether a table's first row has names."""
     delimiter: str | None = None
+    """What separates a table's fields: any text, or `tab`."""
     quoting: bool | None = None
+    """Whether quotes enclose a table's fields."""
     sheet: str | int | None = None
+    """A workbook's sheet, by name or position."""
     reference: str | None = None
+    """The translator or system to take from a WMT file."""
 
     @field_validator("encoding")
     @classmethod
@@ -51,10 +58,15 @@ class CleaningRules(Section):
     """Each rule drops whole pairs, and only from training data."""
 
     drop_empty: bool = True
+    """Drops a pair with a blank side."""
     max_length_ratio: float | None = Field(default=None, gt=1)
+    """Drops a pair if one side is over this many times as long as the other."""
     drop_copies: bool = False
+    """Drops a pair whose two sides are the same."""
     drop_duplicates: bool = False
+    """Drops a pair that came earlier in its corpus."""
     drop_overlap: bool = True
+    """Drops a pair whose source or target is in the dev or test set."""
 
 
 def option(name: str, example: str = "") -> str:
