@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from workers.base.errors import BadInput
-from workers.textfiles.progress import Progress
+from workers.textfiles.progress import byte_progress
 from workers.textfiles.streams import Input
 
 
@@ -16,16 +16,16 @@ def read_members(archive: Path, names: Collection[str]) -> Iterator[tuple[str, b
     missing = set(names)
     with _explained(archive), archive.open("rb") as file, tarfile.open(fileobj=file) as tar:
         size = archive.stat().st_size
-        with Progress(f"Unpacking {archive.name}", size) as progress:
+        with byte_progress(f"Unpacking {archive.name}", size) as progress:
             for member in tar:
                 name = member.name.removeprefix("./")
                 if name in missing and member.isfile() and (stored := tar.extractfile(member)):
                     missing.remove(name)
                     for chunk in Input(stored, f"{name} in {archive}").chunks():
                         yield name, chunk
-                        progress.update(file.tell())
+                        progress.update(file.tell() - progress.n)
                 if not missing:
-                    progress.update(size)
+                    progress.update(size - progress.n)
                     return
     raise BadInput(
         f"{archive} has no file {' or '.join(sorted(missing))}. Unpack it yourself and name the files that it holds."

@@ -1,4 +1,7 @@
-"""HTTP downloads that carry on from the bytes already on disk."""
+"""HTTP downloads that carry on from the bytes already on disk.
+
+tenacity saves no code here, since only requests that get no further count as attempts.
+"""
 
 import os
 import re
@@ -6,8 +9,9 @@ import time
 from pathlib import Path
 
 import httpx
+from tqdm import tqdm
 
-from workers.textfiles.progress import Progress
+from workers.textfiles.progress import byte_progress
 
 # How many requests in a row may end without getting further, and the pause after each.
 ATTEMPTS = 3
@@ -27,7 +31,7 @@ def transfer(url: str, partial: Path, size: int | None) -> bool:
     """Brings `partial` to its full length, unverified. Returns whether it was pieced together from several answers."""
     furthest = length_of(partial)
     failures = 0
-    with Progress(f"Downloading {url.rpartition('/')[2]}", size) as progress:
+    with byte_progress(f"Downloading {url.rpartition('/')[2]}", size, furthest) as progress:
         while True:
             try:
                 return _request(url, partial, size, progress)
@@ -44,9 +48,8 @@ def length_of(partial: Path) -> int:
     return partial.stat().st_size if partial.exists() else 0
 
 
-def _request(url: str, partial: Path, size: int | None, progress: Progress) -> bool:
+def _request(url: str, partial: Path, size: int | None, progress: tqdm) -> bool:
     held = length_of(partial)
-    progress.update(held)
     if size is not None and held >= size:
         return True
     # Offsets and checksums are of the stored bytes, so nothing may be encoded or decoded on the way.
@@ -81,14 +84,14 @@ def _extent(response: httpx.Response) -> tuple[int | None, int | None]:
     return None, None
 
 
-def _receive(response: httpx.Response, partial: Path, start: int | None, total: int | None, progress: Progress) -> None:
+def _receive(response: httpx.Response, partial: Path, start: int | None, total: int | None, progress: tqdm) -> None:
     with partial.open("ab" if start else "wb") as file:
         for chunk in response.iter_raw():
             file.write(chunk)
             if total is not None and file.tell() > total:
                 # Too long to pass the checksum, and the rest might never end.
                 return
-            progress.update(file.tell())
+            progress.update(file.tell() - progress.n)
         file.flush()
         os.fsync(file.fileno())
         if total is not None and file.tell() < total:

@@ -104,4 +104,4 @@ def test_progress_is_a_bar_only_on_a_terminal(published, capsys, monkeypatch, on
     out, err = capsys.readouterr()
     assert not out
     assert "Downloading a.tgz" in err and "100%" in err and err.endswith("\n")
-    assert ("\r" in err) == ("[####" in err) == on_terminal
+    assert ("\r" in err) == ("100%|" in err) == on_terminal
