@@ -1,4 +1,7 @@
-"""JSON Lines and JSON: a sequence of records, an array of them, or an object that wraps them."""
+"""JSON Lines and JSON: a sequence of records, an array of them, or an object that wraps them.
+
+ijson gives no line numbers, refuses the NaN that Python writes, and turns half a surrogate pair into "?".
+"""
 
 import json
 import re
@@ -14,6 +17,7 @@ from workers.textfiles.limits import MAX_NESTING, MAX_RECORD_CHARACTERS
 from workers.textfiles.streams import Input
 
 _SPACE = re.compile(r"[\s\ufeff]*")
+_OPEN_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+\\?')
 # Numbers stay as they were written: "1.50" is text here.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
@@ -106,7 +110,7 @@ class _Scanner:
             except json.JSONDecodeError as error:
                 at = line + self._text.count("\n", self._position, error.pos)
                 found = self._text[error.pos : error.pos + 40]
-                may_be_unfinished = error.msg.startswith("Unterminated") or len(found) < 16
+                may_be_unfinished = len(found) < 16 or _OPEN_STRING.fullmatch(self._text, error.pos)
                 if not (may_be_unfinished and self._read_more()):
                     reason = error.msg.removesuffix(" at").lower()
                     raise self._invalid(

@@ -1,6 +1,6 @@
 """Gettext catalogues.
 
-Parsed here because the usual libraries load a catalogue whole, and either break lines at U+2028 or merge entries.
+polib and translate-toolkit load a catalogue whole. polib also breaks lines at U+2028 and accepts an unclosed quote.
 """
 
 import codecs

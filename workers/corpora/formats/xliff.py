@@ -1,4 +1,7 @@
-"""Localisation files (XLIFF 1.0 to 2.2)."""
+"""Localisation files (XLIFF 1.0 to 2.2).
+
+translate-toolkit loads a file whole, ignores its segments, and reads deleted text as part of the translation.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

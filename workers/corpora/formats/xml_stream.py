@@ -1,4 +1,7 @@
-"""XML read one unit at a time. Expat is given no way to open anything, and entities are refused."""
+"""XML read one unit at a time. Expat is given no way to open anything, and entities are refused.
+
+lxml miscounts lines beyond 65,535, and keeps or drops an entity where it should refuse it.
+"""
 
 import re
 from collections.abc import Iterator

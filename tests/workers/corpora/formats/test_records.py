@@ -52,6 +52,12 @@ def test_a_long_array_is_read_across_chunks_with_its_lines(write):
     assert pairs == [Pair(record["en"], "\\", 2 + 6 * n) for n, record in enumerate(records)]
 
 
+@pytest.mark.parametrize("shift", range(10))
+def test_a_chunk_may_end_anywhere_in_a_long_string(read, shift):
+    text = "x" * shift + 'ü"\\' * 20_000
+    assert read("a.jsonl", GOOD + json.dumps({"en": text, "de": "y"}))[1] == (text, "y")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
