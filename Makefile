@@ -3,15 +3,28 @@ PROCESSES ?= 2
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart test lint check docs reference
+# uv does not read pip's settings, so a mirror or a folder of wheels is passed on.
+pip_setting = $(or $($(1)),$(shell $(PYTHON) -m pip config get global.$(2) 2>/dev/null))
+PIP_SOURCES = --system-certs $(addprefix --default-index ,$(call pip_setting,PIP_INDEX_URL,index-url)) \
+	$(addprefix --find-links ,$(call pip_setting,PIP_FIND_LINKS,find-links))
+# Or else each of the tests' many processes would compile the product again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install lock quickstart test lint check docs reference
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	@$(BIN)/uv pip install $(PIP_SOURCES) --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]'
 	@touch $@
+
+# Pins every dependency for every platform, and keeps the pins that still fit. ARGS=--upgrade takes the newest.
+lock:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command 'make lock' --output-file constraints.txt pyproject.toml $(ARGS)
 
 quickstart: $(INSTALLED)
 	$(BIN)/transduce quickstart $(ARGS)
