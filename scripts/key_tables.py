@@ -24,7 +24,7 @@ RULES = {
     Rule.REGULARISATION: ("inherited", "When fine-tuning, it is the parent's unless the job or its preset sets it"),
     Rule.LANGUAGE: ("language", "When fine-tuning, both languages are the parent's unless you set one"),
 }
-NOUNS = {"integer": "integer", "number": "number", "string": "text", "boolean": "`true`, `false`", "object": "mapping"}
+NOUNS = {"integer": "integer", "number": "number", "string": "text", "boolean": "boolean", "object": "mapping"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 
 
@@ -93,12 +93,16 @@ def _in_words(schema: dict[str, Any]) -> str:
     if schema["type"] == "array":
         return "pair" if "prefixItems" in schema else "list"
     bounds = [f"{sign} {schema[name]:,}" for name, sign in BOUNDS.items() if name in schema]
-    return f"{NOUNS[schema['type']]} {', '.join(bounds)}".strip()
+    return f"{NOUNS[schema['type']]} {' and '.join(bounds)}".strip()
 
 
 def key_table(keys: Sequence[Key]) -> str:
-    rows = [[f"`{key.name}`", key.values, shown(key.default), key.meaning, _labels(key.rules)] for key in keys]
-    return table(["Key", "Values", "Default", "Meaning", "Rules"], rows)
+    def row(key: Key) -> list[str]:
+        notes = (("Takes", key.values), ("Rules", _labels(key.rules)))
+        meaning = " ".join([key.meaning, *(f"*{label}: {text}.*" for label, text in notes if text)])
+        return [f"`{key.name}`", shown(key.default), meaning]
+
+    return table(["Key", "Default", "Meaning"], map(row, keys))
 
 
 def rule_table() -> str:

@@ -41,7 +41,7 @@ JOB = """# Job keys
 These are all the keys of [a training job](../jobs.md). A file may also have `extends`, which names a preset or another
 file to start from. The defaults are those of a job that extends nothing. A key with no default is unset, or `null`.
 
-The last column has the [rules](#rules) on changing a key."""
+Some keys have [rules](#rules), which say when they may change."""
 MIX = """### An entry of a mix
 
 `data.train` may be [a list of corpora](../data.md#several-corpora). Each has these keys, and may have its own reading
