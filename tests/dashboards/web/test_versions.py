@@ -89,6 +89,6 @@ def test_a_version_from_a_folder_says_where_it_came_from(store, client, scratch,
 
 
 def test_an_import_that_was_killed_is_not_offered_a_resume(client, scratch):
-    run_id = scratch.create("theirs (imported)", "import", {}, RunState(imported_from="/theirs", submitted=0))
+    run_id = scratch.create("theirs (imported)", "import", {}, RunState(imported_from="/theirs", submitted=1))
     page = visit(client, f"/runs/{run_id}")
     assert "Promote the folder again" in text(part(page, "cause")) and "jobs resume" not in text(page)

@@ -56,7 +56,7 @@ def test_a_copy_uses_only_its_own_files_and_so_does_that_copy_once_moved(tmp_pat
     job["data"]["tokenizer"] = str(locate_model("kept").folder)  # as a fine-tuning job has it
     records.save_config(run_id, job)
     record_hashes(records, run_id, {job["data"]["tokenizer"]: "", job["data"]["train"]: ""})
-    records.update(run_id, RunState(model_folder=folder))
+    records.update(run_id, RunState(model_folder=str(folder)))
     records.close(run_id, "succeeded")
     before = contents(original)
 
