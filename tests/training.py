@@ -9,7 +9,6 @@ from orchestrator.spec.job import job_from
 from tests.toy import toy_job
 from workers.base.locations import Location
 from workers.dataset.preparation import prepare
-from workers.tokenizers.tree_vocabulary import TreeVocabulary
 from workers.training.plan import Observer, TrainingPlan
 
 
@@ -37,7 +36,7 @@ def train_on_rank(plan, recorder=None):
 def plan_of(job, folder, run="run"):
     data = prepare(job.data, folder / "prepared")
     places = (Location(str(path)) for path in (data.folder, folder / run))
-    outputs = TreeVocabulary(data.tokenizer).output_size if job.task == "parsing" else None
+    outputs = job.data.task.encoding(data.tokenizer).output_size
     network = job.network_config(data.tokenizer.size, outputs)
     return TrainingPlan(network, job.train, job.decode, (job.data.source, job.data.target), *places)
 

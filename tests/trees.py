@@ -70,5 +70,7 @@ def untrained_parser(folder, extra_length=12, **shape):
     torch.manual_seed(0)
     sizes = {"vocab_size": vocabulary.tokenizer.size, "output_size": vocabulary.output_size}
     network = Transformer(TransformerConfig(**sizes, **SHAPE | {"guide": "open_phrase"} | shape))
-    save_model(folder, network, vocabulary.tokenizer, SearchConfig(extra_length=extra_length), ("en", "tree"), {})
+    save_model(
+        folder, network, vocabulary.tokenizer, SearchConfig(extra_length=extra_length), ("en", "tree"), {}, "parsing"
+    )
     return folder

@@ -4,12 +4,12 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from workers.tasks.predictors import Model
+    from workers.engines.predictor import Predictor
 
 __all__ = ["load"]
 
 
-def load(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> "Model":
+def load(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> "Predictor":
     """Opens a model folder. The result has `.translate` and `.score`."""
     # Imported late, so that reading a job file does not wait for PyTorch.
     from workers.tasks.predictors import open_model

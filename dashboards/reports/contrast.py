@@ -8,14 +8,12 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from sacrebleu.metrics import BLEU
 
 from workers.base.errors import BadInput
-from workers.base.tasks import METRIC_NAMES, TREE, task_of
 from workers.metrics import significance
-from workers.metrics.evalb import count_brackets, f1_of
-from workers.metrics.scores import Measured, tokenizer_for
-from workers.trees.brackets import tree_of
+from workers.metrics.measures import METRIC_NAMES
+from workers.metrics.scores import Measured
+from workers.tasks import task_of
 
 # Scripts without spaces are marked a character at a time.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -23,7 +21,6 @@ WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}.,;:!?()\"„“”«»]+|\S")
 MAX_MARKED_WORDS = 1000
 LENGTH_GROUPS = 6
 
-Judged = tuple[float, Sequence[int]]  # a sentence's score, and the counts that add up to a corpus's
 Marked = list[tuple[str, bool]]  # stretches of a text, and whether the other text lacks each
 
 
@@ -77,8 +74,8 @@ def contrast(first: Sequence[Measured], second: Sequence[Measured], language: st
     pairs = [(n, a, b) for n, a in enumerate(first, 1) if (b := others.get((a.source, a.reference)))]
     if not pairs:
         raise BadInput("These two models were scored on different sentences, so there is nothing to set side by side.")
-    tokenize = tokenizer_for(language, [a.reference for _, a, _ in pairs])
-    judge, corpus_score = (_judge_tree, f1_of) if language == TREE else (_text_judge(tokenize), _corpus_bleu)
+    scorer = task_of(language).scorer([a.reference for _, a, _ in pairs], language)
+    judge, corpus_score = scorer.sentence_score, scorer.score_of_counts
     sentences, counts = [], []
     for number, a, b in pairs:
         scores = {output: judge(output, a.reference) for output in {a.output, b.output}}
@@ -91,35 +88,15 @@ def contrast(first: Sequence[Measured], second: Sequence[Measured], language: st
     return Contrast(
         sentences=sentences,
         left_out=sum((each.source, each.reference) not in shared for each in (*first, *second)),
-        measure=METRIC_NAMES[task_of(language).headline],
+        measure=METRIC_NAMES[scorer.measures[0]],
         scores=(runs[0].score, runs[1].score),
         interval=significance.difference(runs[1:], runs[:1]).sentence_interval,
         by_length=list(_by_length([_word_count(each.source) for each in sentences], statistics, corpus_score)),
     )
 
 
-def _text_judge(tokenize: str) -> Callable[[str, str], Judged]:
-    metric = BLEU(tokenize=tokenize, effective_order=True)
-
-    def judge(output: str, reference: str) -> Judged:
-        found = metric.sentence_score(output, [reference])
-        return found.score, [found.sys_len, found.ref_len, *found.counts, *found.totals]
-
-    return judge
-
-
-def _judge_tree(output: str, reference: str) -> Judged:
-    brackets = count_brackets(output, tree_of(reference)).brackets
-    return f1_of(brackets), brackets
-
-
 def _word_count(text: str) -> int:
     return sum(any(map(str.isalnum, word)) for word in WORD.findall(text))
-
-
-def _corpus_bleu(sums: Sequence[Any]) -> float:
-    length, reference_length, *counts = map(round, sums)
-    return float(BLEU.compute_bleu(counts[:4], counts[4:], length, reference_length, smooth_method="exp").score)
 
 
 def _by_length(lengths: list[int], statistics: Any, corpus_score: Callable[[Any], float]) -> Iterator[dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from workers.base.tasks import PARSING, TASKS, TRANSLATION, Task, task_of
+from workers.tasks import TASKS, TRANSLATION, Task, task_of
 
 if TYPE_CHECKING:
     from orchestrator.tracking.records import Record
@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 def task_of_run(record: "Record | None") -> Task:
     if record is None:
         return TRANSLATION
-    return PARSING if "dev_f1" in record.result else task_of(record.state.languages.rpartition(" ")[2])
+    scored = next((task for task in TASKS if f"dev_{task.headline}" in record.result), None)
+    return scored or task_of(record.state.languages.rpartition(" ")[2])
 
 
 def tasks_of(records: Iterable["Record | None"]) -> list[Task]:

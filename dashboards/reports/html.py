@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader
 from dashboards.reports import display
 from dashboards.reports.headline_scores import task_of_run, tasks_of
 from dashboards.reports.kind_views import VIEWS
-from workers.base.tasks import METRIC_NAMES
+from workers.metrics.measures import METRIC_NAMES
 
 templates = Environment(
     loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from dashboards.reports.tables import plain
-from workers.base.tasks import METRIC_NAMES
+from workers.metrics.measures import METRIC_NAMES
 
 SOLID, FAINT, PAPER = "#2456c9", "#8a94a3", "#c2410c"
 

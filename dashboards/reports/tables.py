@@ -11,8 +11,8 @@ from tabulate import tabulate
 
 from dashboards.reports.verdicts import Row, finding_of, verdict_on
 from workers.base.reasons import opening
-from workers.base.tasks import METRIC_NAMES, described
-from workers.metrics.scores import is_better
+from workers.metrics.measures import METRIC_NAMES, described, is_better
+from workers.tasks import Task, task_measuring
 
 CSV_KEYS = (
     *("name", "changes", "status", "parameters", "finished_seeds"),
@@ -88,12 +88,12 @@ def _columns(report: dict[str, Any]) -> dict[str, Callable[[Row], str]]:
     }
 
 
-def is_of_parsers(report: dict[str, Any]) -> bool:
-    return bool(report["metric"] == "f1" or any(row.get("f1") is not None for row in report["rows"]))
+def task_of_report(report: dict[str, Any]) -> Task:
+    return task_measuring(report["metric"], *(key for row in report["rows"] for key in row if row[key] is not None))
 
 
 def notes_on(report: dict[str, Any]) -> Iterator[str]:
-    rows, parses = report["rows"], is_of_parsers(report)
+    rows, measure = report["rows"], task_of_report(report).headline
     if report.get("status", "succeeded") != "succeeded":
         yield f"The sweep's status is {report['status']}, so this table is partial."
     if "sweep_id" in report and report["winner"]:
@@ -120,7 +120,7 @@ def notes_on(report: dict[str, Any]) -> Iterator[str]:
             else "This judges the two as they are. To learn whether their settings or their seeds did it, run a sweep."
         )
     if any(row["test_set_p_value"] is not None for row in rows):
-        whose = "a" if parses else "sacreBLEU's"
+        whose = "sacreBLEU's" if measure == "bleu" else "a"
         yield f"Test-set p is {whose} paired bootstrap on one model a side: uncorrected, and blind to seeds."
     if any(key.startswith("data.") for row in rows for key in row.get("changes", {})):
         yield "Perplexity is per subword, so rows with different vocabularies cannot be compared on it."
@@ -129,7 +129,7 @@ def notes_on(report: dict[str, Any]) -> Iterator[str]:
             if trial["error"]:
                 yield f"{row['name']}, seed {trial['seed']}: {opening(trial['error'], 300)}"
     if report["signature"]:
-        yield f"{'F1' if parses else 'BLEU'} signature: {report['signature']}"
+        yield f"{METRIC_NAMES[measure]} signature: {report['signature']}"
 
 
 def render(report: dict[str, Any], form: str) -> str:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from workers.base.tasks import METRIC_NAMES
 from workers.metrics.comparison import UNCLEAR, UNMEASURED
-from workers.metrics.scores import is_better
+from workers.metrics.measures import METRIC_NAMES, is_better
 
 Row = dict[str, Any]
 

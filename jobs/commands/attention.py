@@ -40,7 +40,7 @@ def attention(
     plan = plan_of(translator, text)
     segments = [(plan, segment) for segment in plan.segments]
     search = translator.search_config(beam, alpha)
-    found = translator.translate_segments(segments, search, 1, BATCH_SIZE)
+    found = translator.search_parts(segments, search, 1, BATCH_SIZE)
     sentences, translations = sentences_of(plan), [result.text for result in found]
     read = sentences_as_read(plan)
     written = translator.translate_requests([TextRequest(each, split_sentences=False) for each in read], search)

@@ -1,7 +1,7 @@
 """`transduce compare`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,11 +11,8 @@ from jobs.commands.shared.model_argument import open_model
 from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
 from jobs.terminal.console import JsonOption, say
 from workers.base.errors import BadInput
-from workers.base.tasks import TREE, task_of
 from workers.engines.defaults import BATCH_SIZE
-
-if TYPE_CHECKING:
-    from workers.corpora.corpus_config import ReadOptions
+from workers.tasks import task_of
 
 
 def compare(
@@ -51,12 +48,11 @@ def compare(
 ) -> None:
     """Say which of two models, or two files of their output, is better on a test set. Needs no cluster."""
     from jobs.terminal.comparison_output import print_report
-    from jobs.terminal.tree_scores import read_predictions
     from orchestrator.tracking.model_folders import locate_model
     from workers.base.language import Language
     from workers.metrics.comparison import UNCLEAR, Outputs, compare_systems
-    from workers.metrics.scores import is_better
-    from workers.textfiles.lines import read_lines
+    from workers.metrics.measures import is_better
+    from workers.tasks import task_measuring
 
     models = {name: locate_model(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
     abouts = [model.description for model in models.values()]
@@ -66,13 +62,18 @@ def compare(
         raise BadInput(f"{a} and {b} have different vocabularies, so their perplexities cannot be compared.")
     if abouts:
         source, target = source or abouts[0].source, target or abouts[0].target
-    elif metric == "f1":
-        source, target = source or "source", TREE
+    elif implied := task_measuring(metric or "").target:
+        source, target = source or "source", implied
     task = task_of(target or "")
     tested = metric or task.headline
     if tested not in task.metrics:
         raise BadInput(f"--metric {tested} does not apply to {task.name}. Use {task.headline}.")
-    pairs = _test_set(data, source, target, reading.read_options(context), only_files=not models)
+    options = reading.read_options(context)
+    if not (source and target) and not Path(data[0]).exists():
+        raise BadInput(f"{data[0]} is not a file. For a catalogue name, give --source and --target.")
+    pairs = [] if models else [("", line) for line in task.bare_references(data, options, say)]
+    pairs = pairs or read_test_set(data, (source or "source", target or "target"), options)
+    scorer = task.scorer([wanted for _, wanted in pairs], target or "")
 
     def outputs(name: str) -> Outputs:
         if name in models:
@@ -80,16 +81,11 @@ def compare(
 
             opened = open_model(models[name].folder, device, engine)
             return Outputs.of(measure(opened, pairs, opened.search_config(beam, alpha), batch_size))
-        if target == TREE:
-            return Outputs(read_predictions(Path(name), len(pairs), encoding))
-        lines = list(read_lines(Path(name), encoding))
-        if len(lines) != len(pairs):
-            raise BadInput(f"{name} has {len(lines)} lines, but the test set has {len(pairs)}. They must be aligned.")
-        return Outputs(lines)
+        return Outputs(scorer.read_outputs(Path(name), encoding))
 
     other = b if b != a else f"{b} (again)"
     systems = {a: [outputs(a)], other: [outputs(b)]}
-    compared = compare_systems(systems, a, [wanted for _, wanted in pairs], target or "", tested)
+    compared = compare_systems(systems, a, scorer, tested)
     parameters = {name: model.description.model.parameter_count for name, model in models.items()}
     rows: list[dict[str, Any]] = [
         {"name": name, "parameters": parameters.get(name), **row} for name, row in compared.items()
@@ -102,24 +98,3 @@ def compare(
         "rows": rows,
     }
     print_report(report, "json" if as_json else table, plot)
-
-
-def _test_set(
-    data: list[str], source: str | None, target: str | None, options: "ReadOptions", only_files: bool
-) -> list[tuple[str, str]]:
-    from workers.corpora.catalogue import resolve_data
-    from workers.corpora.reader import holds_both_sides
-    from workers.textfiles.lines import read_lines
-
-    if source and target == TREE:
-        return read_test_set(resolve_data(data, source, target), source, target, options)
-    if len(data) == 1 and Path(data[0]).exists() and only_files and not holds_both_sides(Path(data[0]), options):
-        if references := [("", line) for line in read_lines(Path(data[0]), options.encoding)]:
-            return references
-        raise BadInput(f"{data[0]} is empty.")
-    if not (source and target) and not Path(data[0]).exists():
-        raise BadInput(f"{data[0]} is not a file. For a catalogue name, give --source and --target.")
-    if len(data) == 2 and only_files:
-        say(f"{data[0]} is taken as the source, and {data[1]} as the references.")
-    source, target = source or "source", target or "target"
-    return read_test_set(resolve_data(data, source, target), source, target, options)

@@ -93,22 +93,19 @@ def inspect(
     as_json: JsonOption = False,
 ) -> None:
     """Report what each cleaning rule would drop, the lengths, and signs of misalignment or wrong languages."""
-    from workers.corpora.catalogue import resolve_data
     from workers.corpora.corpus_config import CleaningRules
-    from workers.corpora.reader import read_pairs
-    from workers.corpora.screen import Screening
+    from workers.tasks import task_of
 
-    options = read_options(context)
+    options, task, languages = read_options(context), task_of(target), (source, target)
     rules = _validated(CleaningRules, {"max_length_ratio": max_length_ratio})
     held_out_sets = [[name] if Path(name).exists() else name.split(",") for name in held_out or ()]
     held_out_pairs = (
         pair
         for names in held_out_sets
-        for pair in read_pairs(resolve_data(names, source, target), source, target, options)
+        for pair in task.pairs(task.files(names, languages), languages, options, Counter())
     )
-    screening = Screening(rules, source, target, held_out_pairs)
-    files = resolve_data(data, source, target)
-    for pair in screening.keep(read_pairs(files, source, target, options, screening.skipped)):
+    screening = task.screening(rules, languages, held_out_pairs)
+    for pair in screening.keep(task.pairs(task.files(data, languages), languages, options, screening.skipped)):
         if any(len(side) > max_length and len(side.split()) > max_length for side in (pair.source, pair.target)):
             screening.drop("too_long", pair)
     report = screening.report()
@@ -136,30 +133,28 @@ def export(
 ) -> None:
     """Print the pairs as they are read, as JSON Lines of source and target. Pairs with an empty side are left out."""
     from workers.base.pair import has_empty_side
-    from workers.corpora.catalogue import resolve_data
-    from workers.corpora.checks.wrong_language import LanguageCheck
-    from workers.corpora.reader import read_pairs
+    from workers.tasks import task_of
 
-    options = read_options(context)
+    options, task, languages = read_options(context), task_of(target), (source, target)
     counts: Counter[str] = Counter()
     encode = json.JSONEncoder(ensure_ascii=False).encode
-    languages = LanguageCheck(source, target)
+    check = task.language_check(languages)
     written = 0
-    for pair in read_pairs(resolve_data(data, source, target), source, target, options, counts):
+    for pair in task.pairs(task.files(data, languages), languages, options, counts):
         if has_empty_side(pair):
             counts["empty"] += 1
             continue
         record = encode({"source": pair.source, "target": pair.target})
         record = _BARE_CONTROLS.sub(lambda control: json.dumps(control[0])[1:-1], record)
         sys.stdout.buffer.write(f"{record}\n".encode())
-        languages.add([pair])
+        check.add([pair])
         written += 1
     sys.stdout.buffer.flush()
     skipped, mended = skipped_and_mended(counts)
     notes = (f" {label}: {described(found)}." for label, found in (("Left out", skipped), ("Mended", mended)) if found)
     say(f"Pairs written: {written:,}.{''.join(notes)}")
     # Nothing else shows that unnamed columns or files are the wrong way round.
-    for warning in languages.conclude()[1]:
+    for warning in check.conclude()[1]:
         say(f"Warning: {warning}")
 
 

@@ -3,9 +3,8 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,12 +13,12 @@ from jobs.commands.shared.model_argument import open_model
 from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model
 from jobs.terminal.console import JsonOption, print_json, results, say
 from workers.base.errors import BadInput
-from workers.base.tasks import TREE
 from workers.corpora.mends import skipped_and_mended
 from workers.engines.defaults import BATCH_SIZE
 
 if TYPE_CHECKING:
     from workers.corpora.corpus_config import ReadOptions
+    from workers.metrics.scorer import Report
 
 Lowercase = Annotated[bool, typer.Option("--lowercase", help="Ignore case.")]
 Tokenize = Annotated[
@@ -55,19 +54,19 @@ def evaluate(
 ) -> None:
     """Translate or parse a test set, and score the result. Needs no cluster."""
     from orchestrator.tracking.model_folders import locate_model
-    from workers.corpora.catalogue import resolve_data
     from workers.metrics.scores import check_tokenizer, perplexity
+    from workers.tasks import task_of
 
     located = locate_model(model)
     languages = located.description.source, located.description.target
-    if languages[1] == TREE and (tokenize or lowercase):
-        raise BadInput(f"--tokenize and --lowercase are for BLEU, and {model} is a parser.")
+    task = task_of(languages[1])
+    if (tokenize or lowercase) and "bleu" not in task.measures:
+        raise BadInput(f"--tokenize and --lowercase are for BLEU, and {model} is a {task.model_noun}.")
     if tokenize:
         check_tokenizer(tokenize)
-    files = resolve_data(data, *languages)
-    pairs = read_test_set(files, *languages, reading.read_options(context))
+    pairs = read_test_set(data, languages, reading.read_options(context))
     if output:
-        _check_writable(output, files)
+        _check_writable(output, task.files(data, languages))
 
     from workers.tasks.evaluation import measure
 
@@ -79,28 +78,21 @@ def evaluate(
     for warning, count in Counter(w for sentence in sentences for w in sentence.warnings).items():
         say(f"In {count} of {len(pairs)} sentences, {warning}.")
     surprise = perplexity(sum(s.log_probability for s in sentences), sum(s.tokens for s in sentences))
-    references = [target for _, target in pairs]
-    if languages[1] == TREE:
-        from jobs.terminal.tree_scores import print_tree_scores
-        from workers.metrics.evalb import score_trees
-
-        print_tree_scores(score_trees(outputs, references), as_json, perplexity=surprise)
-    else:
-        _print_scores(outputs, [references], languages[1], tokenize, lowercase, as_json, perplexity=surprise)
+    scorer = task.scorer([target for _, target in pairs], languages[1])
+    _print_report(scorer.report(outputs, tokenize, lowercase), as_json, perplexity=surprise)
 
 
-def read_test_set(files: Sequence[Path], source: str, target: str, options: "ReadOptions") -> list[tuple[str, str]]:
+def read_test_set(data: Sequence[str], languages: tuple[str, str], options: "ReadOptions") -> list[tuple[str, str]]:
     """Unfiltered. Says what was skipped or mended, and if the sides seem to be the wrong way round."""
-    from workers.corpora.checks.wrong_language import LanguageCheck
-    from workers.corpora.reader import read_pairs
+    from workers.tasks import task_of
 
-    counts: Counter[str] = Counter()
-    pairs = list(read_pairs(files, source, target, options, counts))
+    task, counts = task_of(languages[1]), Counter[str]()
+    pairs = list(task.pairs(task.files(data, languages), languages, options, counts))
     for note in reading.reading_notes(*skipped_and_mended(counts)):
         say(f"{note}.")
-    languages = LanguageCheck(source, target)
-    languages.add(pairs)
-    for warning in languages.conclude()[1]:
+    check = task.language_check(languages)
+    check.add(pairs)
+    for warning in check.conclude()[1]:
         say(f"Warning: {warning}")
     return [(pair.source, pair.target) for pair in pairs]
 
@@ -138,6 +130,7 @@ def score(
         raise BadInput("--prm is for trees, so it needs --metric f1.")
     from workers.corpora.checks.wrong_language import likely_language
     from workers.metrics.scores import tokenizer_for
+    from workers.metrics.text_scorer import text_report
     from workers.textfiles.lines import read_lines
 
     outputs = list(read_lines(Path("/dev/stdin") if str(output) == "-" else output, encoding))
@@ -150,44 +143,25 @@ def score(
     written = [line for reference in lines for line in reference if line]
     # A guess at the language is good enough for Moses's rules, but the script is certain.
     tokenize = tokenize or tokenizer_for(target or "", written)
-    _print_scores(outputs, lines, target or likely_language(written), tokenize, lowercase, as_json)
+    _print_report(text_report(outputs, lines, target or likely_language(written), tokenize, lowercase), as_json)
 
 
 def _score_trees(output: Path, references: list[Path], prm: Path | None, encoding: str | None, as_json: bool) -> None:
     """Several references are parts of one treebank."""
-    from jobs.terminal.tree_scores import print_tree_scores, read_predictions
-    from workers.corpora.catalogue import resolve_data
-    from workers.corpora.treebanks import read_trees
+    from workers.corpora.treebanks import read_trees, resolve_treebank
     from workers.metrics.evalb import COLLINS, read_parameters, score_trees
+    from workers.metrics.tree_scorer import read_predictions, tree_report
 
-    files = resolve_data(list(map(str, references)), "", TREE)
+    files = resolve_treebank(list(map(str, references)))
     gold = [tree for tree, _ in read_trees(files, encoding)]
     if not gold:
         raise BadInput(f"No trees in {references[0]}.")
     outputs = read_predictions(output, len(gold), encoding)
-    print_tree_scores(score_trees(outputs, gold, read_parameters(prm) if prm else COLLINS), as_json)
+    _print_report(tree_report(score_trees(outputs, gold, read_parameters(prm) if prm else COLLINS)), as_json)
 
 
-def _print_scores(
-    outputs: list[str],
-    references: list[list[str]],
-    language: str,
-    tokenize: str | None,
-    lowercase: bool,
-    as_json: bool,
-    **more: Any,
-) -> None:
-    from workers.metrics.scores import paper_bleu, score_corpus
-
-    scores = score_corpus(outputs, references, tokenize, lowercase, language)
-    paper = paper_bleu(outputs, references, language)
+def _print_report(report: "Report", as_json: bool, **more: float) -> None:
     if as_json:
-        papers = {"paper_bleu": paper and paper.score, "paper_signature": paper and paper.signature}
-        print_json(asdict(scores) | papers | more)
-        return
-    label = "Tokenised BLEU" if tokenize == "moses" else "BLEU"
-    results.print(f"{label} {scores.bleu:.2f}  {scores.signature}\nchrF {scores.chrf:.2f}  {scores.chrf_signature}")
-    if paper:
-        results.print(f"Paper-style BLEU {paper.score:.2f}  {paper.signature} (not comparable with sacreBLEU)")
-    for name, value in more.items():
-        results.print(f"{name} {value:.2f}")
+        print_json(report.figures | more)
+    else:
+        results.print("\n".join([*report.lines, *(f"{name} {value:.2f}" for name, value in more.items())]))

@@ -8,7 +8,7 @@ import typer
 
 from jobs.commands.shared.options import Address, Detach, JobId, Overrides
 from jobs.terminal.console import JsonOption, print_json, results, say
-from workers.base.tasks import described
+from workers.metrics.measures import described
 
 if TYPE_CHECKING:
     from orchestrator.client.submission import Submitted

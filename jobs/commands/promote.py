@@ -39,12 +39,11 @@ def promote(
     from orchestrator.promotion import champions
     from orchestrator.tracking.model_folders import locate_model
     from orchestrator.tracking.records import Records
-    from workers.corpora.catalogue import resolve_data
 
     check_model_name(name)
     located = locate_model(model)
     languages = located.description.source, located.description.target
-    pairs = read_test_set(resolve_data(data, *languages), *languages, reading.read_options(context)) if data else []
+    pairs = read_test_set(data, languages, reading.read_options(context)) if data else []
     done = champions.promote(Records(), located, name, force, pairs, engine, say)
     for line in done.verdict.lines():
         say(line)

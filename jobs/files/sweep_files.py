@@ -12,6 +12,7 @@ from orchestrator.spec.job_paths import with_absolute_paths
 from orchestrator.spec.sweep_spec import Sweep
 from orchestrator.spec.variants import checked_jobs, with_search_points
 from workers.base.errors import BadInput
+from workers.tasks import task_named
 from workers.training.train_config import TrainConfig
 
 BASELINE = "baseline"
@@ -54,7 +55,7 @@ def load_sweep(reference: str, overrides: Sequence[str] = ()) -> tuple[Sweep, di
     raw = {
         "seeds": [flattened(base.values).get("train.seed", TrainConfig().seed)],
         "baseline": BASELINE if BASELINE in variants else next(iter(variants)),
-        "metric": "dev_f1" if base.values.get("task") == "parsing" else "dev_bleu",
+        "metric": f"dev_{task_named(base.values.get('task')).headline}",
         **own.values,
         "job": base.values,
         "variants": variants,

@@ -14,7 +14,7 @@ from orchestrator.kinds.job_kinds import KINDS, remains_of
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.retries import patiently
 from workers.base.errors import BadInput, WorkFailed
-from workers.base.tasks import described
+from workers.metrics.measures import described
 
 # Between progress lines, where standard error is a file and cannot show a bar.
 PLAIN_SECONDS = 20

@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+Rows = Sequence[Sequence[int]]
+
 
 def sent(x: Tensor, device: torch.device) -> Tensor:
     """A copy from ordinary memory would wait until the GPU has done all its queued work."""
@@ -91,9 +93,10 @@ class Packed:
     pointers: Tensor | None = None
 
     @staticmethod
-    def of(sentences: Sequence[Sequence[int]], device: torch.device) -> "Packed":
+    def of(sentences: Rows, device: torch.device, pointers: Rows | None = None) -> "Packed":
         ids = sent(torch.tensor(list(chain.from_iterable(sentences)), dtype=torch.long), device)
-        return Packed(ids, Layout.of(torch.tensor([len(sentence) for sentence in sentences]), device))
+        layout = Layout.of(torch.tensor([len(sentence) for sentence in sentences]), device)
+        return Packed(ids, layout, sent(torch.tensor(pointers), device) if pointers else None)
 
     def shifted(self, start_id: int) -> "Packed":
         """The decoder's input for these targets: each sentence moved right by one position (§3.1)."""

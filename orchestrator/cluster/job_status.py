@@ -12,7 +12,7 @@ from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.store import anything_recorded, users_tracking_uri
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.home import transduce_home
-from workers.base.tasks import METRIC_NAMES
+from workers.metrics.measures import METRIC_NAMES
 
 # Between a run's creation and Ray's acceptance of its job.
 SUBMISSION_SECONDS = 120

@@ -20,8 +20,9 @@ from orchestrator.tracking.registry import ChampionChanged, Registry
 from orchestrator.tracking.retries import patiently
 from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput, WorkFailed
-from workers.base.tasks import TREE
-from workers.dataset.prepared import TextPairs
+from workers.base.pair import TextPairs
+from workers.engines import ENGINES
+from workers.tasks import task_of
 
 MAX_THREADS = 8
 MAX_ERROR_CHARACTERS = 500
@@ -78,7 +79,8 @@ def serving_engine(address: str | None) -> str:
     with suppress(BadInput, WorkFailed):
         if (cluster := cluster_at(address)) and (url := endpoint_url(cluster)):
             for model in served_models(url) or []:
-                if model["target"] != TREE and not model["notice"]:  # either has PyTorch whatever was asked for
+                # One that could not take every engine may have PyTorch whatever was asked for.
+                if task_of(model["target"]).engines == ENGINES and not model["notice"]:
                     return str(model["engine"])
     with suppress(BadInput):
         if not address and (served := remembered()):

@@ -11,10 +11,12 @@ from orchestrator.tracking.registry import Registry, check_same_languages
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
 from workers.base.locations import Location
+from workers.base.pair import TextPairs
 from workers.dataset.overlap import trained_on
-from workers.dataset.prepared import MANIFEST_FILE, PreparedData, TextPairs
+from workers.dataset.prepared import MANIFEST_FILE, PreparedData
 from workers.metrics.challenge import FEWEST_SENTENCES, TOLERATED_LOSS, Finding, Margin, finding, margins
 from workers.models.folder import ModelDescription
+from workers.tasks import task_of
 
 Pair = tuple[str, str]
 
@@ -53,14 +55,13 @@ class _Contender:
     def outputs(self, pairs: TextPairs) -> list[str]:
         """Each pair is translated once, and only one model is in memory at a time."""
         if missing := [pair for pair in pairs if pair not in self._outputs]:
-            from workers.tasks.evaluation import output_to_score  # these wait for PyTorch, and a first version need not
-            from workers.tasks.predictors import open_model
+            from workers.tasks.predictors import open_model  # waits for PyTorch, and a first version need not
 
             opened = open_model(self.model.folder, "auto" if self._asked_for == "pytorch" else "cpu", self._asked_for)
             self.engine = opened.engine_name
             texts = [result.text for result in opened.search([pair[0] for pair in missing], opened.decode)]
             for pair, text in zip(missing, texts, strict=True):
-                self._outputs[pair] = output_to_score(opened, text, pair[1])
+                self._outputs[pair] = task_of(opened.target).as_scored(text, pair[1])
         return [self._outputs[pair] for pair in pairs]
 
 
@@ -138,7 +139,8 @@ class Gate:
         fair = [pair for pair in dict.fromkeys(pairs) if pair not in unfair]
         ours, theirs = self._candidate.outputs(fair), champion.outputs(fair)
         references = [reference for _, reference in fair]
-        scores = margins(ours, theirs, references, champion.model.description.target) if fair else []
+        target = champion.model.description.target
+        scores = margins(ours, theirs, task_of(target).scorer(references, target)) if fair else []
         engine = " against ".join(dict.fromkeys([self._candidate.engine, champion.engine]))
         return Comparison(title, len(fair), len(pairs) - len(fair), engine, scores, finding(scores, len(fair)))
 

@@ -24,7 +24,7 @@ from workers.engines import EngineName
 from workers.models.folder import read_description
 
 if TYPE_CHECKING:
-    from workers.tasks.predictors import Model
+    from workers.engines.predictor import Predictor
 
 # Well above a replica's own limit, so that it is the replica that refuses, and /health still gets through.
 MAX_ONGOING_REQUESTS = 4 * MAX_WAITING_REQUESTS
@@ -52,7 +52,7 @@ def _folder_here(model: ServedModel, folder: Path) -> Path:
     return folder
 
 
-def _load(model: ServedModel, folder: Path, device: str, engine: EngineName) -> "Model":
+def _load(model: ServedModel, folder: Path, device: str, engine: EngineName) -> "Predictor":
     try:
         return workers.load(_folder_here(model, folder), device, engine)
     except Exception as error:

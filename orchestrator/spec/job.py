@@ -13,12 +13,11 @@ from workers.base.home import transduce_home
 from workers.base.key_rules import Rule, keys_with
 from workers.base.locations import S3_URI, Location, is_uri
 from workers.base.section import Section
-from workers.base.tasks import PARSING, TREE, TaskName, task_of
 from workers.dataset.data_config import DataConfig
+from workers.tasks import TASKS, TaskName, task_named
 from workers.training.train_config import TrainConfig
 
 PRESET_ORIGIN = "preset "
-PARSING_DEFAULTS = {"data.source": "en", "data.target": TREE, "train.best_metric": "dev_f1"}
 DEFAULTS_VERSION = 2
 # Where today's defaults differ from those of the first release.
 FIRST_DEFAULTS = {"data.augment": False, "data.clean.drop_overlap": False}
@@ -35,12 +34,13 @@ class Job(Section):
 
     @model_validator(mode="after")
     def _fits_its_task(self) -> Self:
-        task = task_of(self.data.target)
+        task = self.data.task
         if task.name != self.task:
-            raise ValueError(f"data.target is {self.data.target}, but task is {self.task}. Parsing's target is {TREE}")
+            targets = ". ".join(f"{each.name.title()}'s target is {each.target}" for each in TASKS if each.target)
+            raise ValueError(f"data.target is {self.data.target}, but task is {self.task}. {targets}")
         task.check_metric("train.best_metric", self.train.best_metric)
-        if self.model.guide != "none" and task != PARSING:
-            raise ValueError("model.guide is only for parsing")
+        if self.model.guide != "none" and (reason := task.refused_keys.get("model.guide")):
+            raise ValueError(f"model.guide {reason}")
         return self
 
     @model_validator(mode="after")
@@ -78,7 +78,7 @@ def job_from(raw: Mapping[str, Any], origins: Origins | None = None) -> Job:
 
 
 def with_task_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:
-    return _with_defaults(raw, PARSING_DEFAULTS if raw.get("task") == PARSING.name else {})
+    return _with_defaults(raw, task_named(raw.get("task")).job_defaults)
 
 
 def with_first_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:

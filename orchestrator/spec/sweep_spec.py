@@ -9,7 +9,7 @@ from orchestrator.base.validation import Origins, flattened, overridden, validat
 from orchestrator.spec.job import Job, job_from, with_task_defaults
 from workers.base.key_rules import Rule
 from workers.base.section import Section
-from workers.base.tasks import DevMetric
+from workers.metrics.measures import DevMetric
 
 MAX_TRIALS = 1000
 

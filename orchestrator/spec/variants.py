@@ -14,7 +14,7 @@ from orchestrator.spec.preflight import check_inputs
 from orchestrator.spec.sweep_spec import MAX_TRIALS, Range, Search, Sweep, changes_between
 from workers.base.errors import BadInput
 from workers.base.key_rules import Rule, keys_with
-from workers.base.tasks import task_of
+from workers.tasks import task_of
 
 
 def point_name(changes: dict[str, Any]) -> str:

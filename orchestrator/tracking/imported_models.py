@@ -21,7 +21,7 @@ from orchestrator.tracking.records import Records, where
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput, WorkFailed
-from workers.dataset.prepared import TextPairs
+from workers.base.pair import TextPairs
 from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE, ModelDescription, read_description
 from workers.tokenizers.subwords import TOKENIZER_FILE
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.tracking.run_state import RunState
-from workers.base.tasks import METRIC_NAMES
+from workers.metrics.measures import METRIC_NAMES
 
 REPORT_FILE = "report.json"
 

@@ -1,8 +1,11 @@
 """The unit of a corpus."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 _INVISIBLE = " \t\x00\xa0\xad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
+
+TextPairs = Sequence[tuple[str, str]]
 
 
 class Pair(NamedTuple):

@@ -7,9 +7,7 @@ from pathlib import Path
 
 from workers.base.errors import BadInput
 from workers.base.language import Language
-from workers.base.tasks import TREE
 from workers.corpora.download import Published, fetch
-from workers.corpora.treebanks import TREEBANKS, named_treebank, treebank_files
 
 SPLITS = ("train", "dev", "test")
 MULTI30K_URL = (
@@ -91,23 +89,18 @@ def catalogue_files(name: str, split: str, source: str, target: str) -> tuple[Pa
     return tuple(entry.locate(split, language) for language in languages)
 
 
-def _treebank_paths(argument: str) -> tuple[Path, ...]:
-    name, _, split = argument.partition(":")
-    if name in TREEBANKS and not Path(argument).exists():
-        return named_treebank(name, split)
-    return (Path(argument).expanduser() if argument[:2] == "~/" else Path(argument),)
+def path_of(argument: str) -> Path:
+    return Path(argument).expanduser() if argument[:2] == "~/" else Path(argument)
 
 
 def resolve_data(arguments: Sequence[str], source: str, target: str) -> tuple[Path, ...]:
     """The files meant by DATA: one file, two aligned files, or a catalogue name with a split."""
-    if target == TREE:
-        return treebank_files([path for argument in arguments for path in _treebank_paths(argument)])
     if len(arguments) not in (1, 2):
         raise BadInput(
             "DATA is one file that holds both sides, two aligned files, or a name with a split such as "
             f"multi30k:test; {len(arguments)} were given."
         )
-    paths = tuple(Path(argument).expanduser() if argument[:2] == "~/" else Path(argument) for argument in arguments)
+    paths = tuple(map(path_of, arguments))
     name, colon, split = arguments[0].partition(":")
     if len(arguments) == 1 and name in CATALOGUE and not paths[0].is_file():
         if not colon:

@@ -10,13 +10,11 @@ from pathlib import Path
 
 from workers.base.errors import BadInput
 from workers.base.pair import Pair
-from workers.base.tasks import TREE
 from workers.corpora.corpus_config import ReadOptions, option
 from workers.corpora.formats.aligned import align
 from workers.corpora.formats.read_request import Request
 from workers.corpora.keys import without_keys
 from workers.corpora.mends import described, skipped_and_mended
-from workers.corpora.treebanks import read_tree_pairs
 from workers.textfiles.encodings import opening_text
 from workers.textfiles.limits import MAX_LINE_CHARACTERS
 from workers.textfiles.lines import lines_of
@@ -52,16 +50,13 @@ def read_pairs(
     skipped: Counter[str] | None = None,
     allow_keys: bool = False,
 ) -> Iterator[Pair]:
-    """Streams the pairs of one file that holds both sides, of two aligned files, or of a treebank.
+    """Streams the pairs of one file that holds both sides, or of two aligned files.
 
     Sides are stripped and hold no \\n. Pairs with an empty side are yielded too. `skipped` counts the entries that are
     not pairs, such as untranslated and fuzzy ones, and the pairs that were mended. `allow_keys` is for files of terms,
     where `user_id` is as good a text as any.
     """
     counts = Counter() if skipped is None else skipped
-    if target == TREE:
-        yield from read_tree_pairs(files, options.encoding, counts)
-        return
     if len(files) not in (1, 2):
         raise BadInput(f"A corpus is one file that holds both sides, or two aligned files; {len(files)} were given.")
     request = Request(source, target, options, counts)

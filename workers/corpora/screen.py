@@ -9,7 +9,6 @@ import numpy as np
 
 from workers.base.language import CHINESE_SCRIPTS, Language
 from workers.base.pair import Pair, excerpt
-from workers.base.tasks import TREE
 from workers.corpora.checks.examination import Examiner
 from workers.corpora.checks.lengths import describe_lengths
 from workers.corpora.checks.misalignment import AlignmentCheck
@@ -57,12 +56,13 @@ class _Matches:
 class Screening:
     """Applies `rules` to one training corpus. `held_out` is the dev and test pairs, which are never changed."""
 
+    _rules = tuple(RULE_KEYS)
+    _sides: tuple[str, ...] = ("source", "target")
+    _held_out_kind, _language_kind, _alignment_kind = HeldOut, LanguageCheck, AlignmentCheck
+
     def __init__(self, rules: CleaningRules, source: str, target: str, held_out: Iterable[Pair] = ()) -> None:
         self.skipped: Counter[str] = Counter()  # for the reader, which also counts what it mends here
         self._languages = {"source": source, "target": target}
-        # What compares two languages' sentences says nothing of a sentence and its tree.
-        self._is_parallel = target != TREE
-        self._rules = [rule for rule in RULE_KEYS if self._is_parallel or rule not in ("length_ratio", "copy")]
         self._enabled = {
             "empty": rules.drop_empty,
             "length_ratio": rules.max_length_ratio is not None,
@@ -75,18 +75,16 @@ class Screening:
         self._examiner = Examiner(
             max_ratio=rules.max_length_ratio or SUGGESTED_LENGTH_RATIO,
             has_wide_characters=any(Language.of(tag).script in _WIDE_SCRIPTS for tag in (source, target)),
-            held_out=HeldOut.of(held_out, target),
+            held_out=self._held_out_kind(held_out),
         )
-        self._held_out_language = LanguageCheck(source, target)
+        self._held_out_language = self._language_kind(source, target)
         self._held_out_language.add(held_out)
         self._read = 0
         self._dropped = dict.fromkeys(RULE_KEYS, 0)
         self._matches = {rule: _Matches() for rule in RULE_KEYS}
-        self._word_counts: dict[str, Counter[int]] = {
-            side: Counter() for side in ("source", "target")[: 1 + self._is_parallel]
-        }
-        self._alignment = AlignmentCheck()
-        self._language = LanguageCheck(source, target)
+        self._word_counts: dict[str, Counter[int]] = {side: Counter() for side in self._sides}
+        self._alignment = self._alignment_kind()
+        self._language = self._language_kind(source, target)
 
     def keep(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         """The pairs that pass the rules, in order."""
@@ -98,8 +96,7 @@ class Screening:
         seen = SeenPairs()
         for chunk, findings in with_results(mapper, self._examiner, chunked(pairs, self._language.add)):
             self._read += len(chunk)
-            if self._is_parallel:
-                self._alignment.add(findings.alignment)
+            self._alignment.add(findings.alignment)
             for side, counts in self._word_counts.items():
                 counts.update(findings.word_counts[side])
             yield chunk.select(self._record(chunk, findings.broken | {"duplicate": seen.add(findings.hashes)}))
@@ -115,7 +112,7 @@ class Screening:
             f"In the dev or test set: {warning}" for warning in self._held_out_language.conclude()[1]
         ]
         rules = {rule: self._describe(rule) for rule in self._rules}
-        if self._is_parallel:
+        if "length_ratio" in rules:
             rules["length_ratio"]["limit"] = self._examiner.max_ratio
         skipped, mended = skipped_and_mended(self.skipped)
         tokenized = tokenized_sides(self._language.sample)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from workers.base.errors import BadInput
 from workers.base.pair import Pair
+from workers.corpora.catalogue import path_of
 from workers.textfiles.lines import read_lines
 from workers.textfiles.streams import COMPRESSED_SUFFIXES
 from workers.trees.brackets import trees_in
@@ -23,6 +24,16 @@ _WHERE_FROM = {
     "wsj": "It needs a licence (LDC99T42). Link its parsed/mrg/wsj folder there",
     "craft": "Put the trees of github.com/UCDenver-ccp/CRAFT there, as that project splits its articles",
 }
+
+
+def resolve_treebank(arguments: Sequence[str]) -> tuple[Path, ...]:
+    """The files meant by DATA: any number of files, folders, and names with a split."""
+    paths: list[Path] = []
+    for argument in arguments:
+        name, _, split = argument.partition(":")
+        is_named = name in TREEBANKS and not Path(argument).exists()
+        paths += named_treebank(name, split) if is_named else [path_of(argument)]
+    return treebank_files(paths)
 
 
 def named_treebank(name: str, split: str) -> tuple[Path, ...]:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from workers.base.errors import BadInput
-from workers.corpora.catalogue import resolve_data
+from workers.base.pair import Pair
 from workers.corpora.corpus_config import ReadOptions
-from workers.corpora.reader import Pair, read_pairs
 from workers.dataset.data_config import Corpus, DataConfig
 from workers.dataset.digests import remembered_sha256
+from workers.tasks import task_of
 
 # Files up to this size are read to the end before a job is submitted; larger ones would keep the user waiting.
 CHECK_WHOLE_BYTES = 8_000_000
@@ -28,7 +28,12 @@ class Source:
     options: ReadOptions
 
     def pairs(self, skipped: Counter[str] | None = None) -> Iterator[Pair]:
-        return read_pairs(self.files, *self.languages, self.options, skipped)
+        counts = Counter() if skipped is None else skipped
+        return task_of(self.languages[1]).pairs(self.files, self.languages, self.options, counts)
+
+    @property
+    def formats(self) -> set[str]:
+        return task_of(self.languages[1]).formats(self.files, self.options)
 
     def content(self) -> dict[str, Any]:
         """Everything that decides which pairs are read. A file's ending picks its format."""
@@ -122,7 +127,7 @@ def _corpora(config: DataConfig) -> list[tuple[str, Corpus]]:
 def _source(config: DataConfig, key: str, corpus: Corpus) -> Source:
     names = [corpus.files] if isinstance(corpus.files, str) else corpus.files
     try:
-        files = resolve_data(names, config.source, config.target)
+        files = config.task.files(names, config.languages)
     except BadInput as error:
         raise BadInput(f"{key}: {error}") from error
     for path in files:
@@ -132,4 +137,4 @@ def _source(config: DataConfig, key: str, corpus: Corpus) -> Source:
     # The section's options describe the user's files, and would misread the catalogue's.
     shared = {} if corpus.is_from_catalogue else config.model_dump(include=fields)
     options = ReadOptions(**shared | corpus.model_dump(include=fields, exclude_defaults=True))
-    return Source(key, files, (config.source, config.target), options)
+    return Source(key, files, config.languages, options)

@@ -1,16 +1,14 @@
 """The `data` section of a job."""
 
-import difflib
 from typing import Annotated, Any, Self
 
 from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
 
 from workers.base.key_rules import Rule
-from workers.base.language import Language
-from workers.base.tasks import TREE
 from workers.corpora.catalogue import CATALOGUE
 from workers.corpora.corpus_config import CleaningRules, ReadOptions
 from workers.corpora.treebanks import TREEBANKS
+from workers.tasks import Task, task_of
 
 TOKENIZER_KINDS = ("bpe", "unigram")
 # 256 entries are bytes and 3 are special symbols, which leaves little below this.
@@ -67,7 +65,8 @@ def _corpora_in(train: str | tuple[str | Corpus, ...]) -> list[Corpus]:
 def _is_own_text(keys: dict[str, Any]) -> bool:
     """The catalogue's corpora stay as published, so that their scores can be compared with other people's."""
     corpora = _corpora_in(keys["train"]) if keys.get("train") else []
-    return keys.get("target") != TREE and not all(corpus.is_from_catalogue for corpus in corpora)
+    is_offered = "data.augment" not in task_of(keys.get("target", "")).refused_keys
+    return is_offered and not all(corpus.is_from_catalogue for corpus in corpora)
 
 
 class DataConfig(ReadOptions):
@@ -85,25 +84,21 @@ class DataConfig(ReadOptions):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.augment and self.target == TREE:
-            raise ValueError("augment is only for translation: a tree would no longer fit its words")
-        if self.train is not None:
-            if len({corpus.weight is None for corpus in self.training_corpora}) > 1:
-                raise ValueError("train needs a weight for every corpus or for none")
-        elif self.target == TREE:
-            if self.name not in TREEBANKS:
-                raise ValueError(f"train is missing: give your trees there, or {' or '.join(TREEBANKS)} as data.name")
-        elif self.name is None:
-            raise ValueError(f"train is missing: give your files there, or one of {', '.join(CATALOGUE)} as data.name")
-        elif self.name not in CATALOGUE:
-            near = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(self.name, CATALOGUE, 1))
-            raise ValueError(f"name {self.name!r} is not in the catalogue ({', '.join(CATALOGUE)}).{near}")
-        elif len({Language.of(tag).code for tag in (self.source, self.target)} & {*CATALOGUE[self.name].languages}) < 2:
-            languages = ", ".join(CATALOGUE[self.name].languages)
-            raise ValueError(
-                f"name {self.name} has no {self.source}-{self.target} pairs; its languages are {languages}"
-            )
+        if self.augment and (reason := self.task.refused_keys.get("data.augment")):
+            raise ValueError(f"augment {reason}")
+        if self.train is None:
+            self.task.check_corpus_name(self.name, self.languages)
+        elif len({corpus.weight is None for corpus in self.training_corpora}) > 1:
+            raise ValueError("train needs a weight for every corpus or for none")
         return self
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.target)
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        return self.source, self.target
 
     @property
     def training_corpora(self) -> list[Corpus]:

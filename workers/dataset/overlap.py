@@ -4,19 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from workers.base.tasks import TREE
 from workers.dataset.prepared import PreparedData
-from workers.tokenizers.tree_vocabulary import TreeVocabulary
-from workers.trees.brackets import tree_of
+from workers.tasks import task_of
 
 
 def trained_on(data: PreparedData, pairs: Iterable[tuple[str, str]], target: str) -> set[tuple[str, str]]:
     """The pairs whose source is a training source. It goes by ids, as the text is not kept."""
-    if target == TREE:
-        vocabulary = TreeVocabulary(data.tokenizer)
-        ids = {pair: tuple(vocabulary.sentence_ids(tree_of(pair[1]).words)) for pair in pairs}
-    else:
-        ids = {pair: tuple(data.tokenizer.encode_sentence(pair[0])) for pair in pairs}
+    encoding = task_of(target).encoding(data.tokenizer)
+    ids = {pair: tuple(encoding.pair_ids(*pair)[0]) for pair in pairs}
     wanted = set(ids.values())
     as_long = np.flatnonzero(np.isin(data.source.lengths, list(map(len, wanted))))
     found = wanted.intersection(tuple(data.source[int(index)]) for index in as_long)

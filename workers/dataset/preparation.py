@@ -7,27 +7,25 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 from workers.base.errors import BadInput
 from workers.base.files import build_once, explaining_disk_errors, write_json
-from workers.base.tasks import TREE
 from workers.corpora.chunks import Chunk, Mapper, with_results
 from workers.corpora.dev_split import DevSplit, split_off_dev
 from workers.corpora.held_out import HeldOut
 from workers.corpora.reader import Pair
 from workers.corpora.screen import Screening
 from workers.dataset.augmentation import Variants
-from workers.dataset.chunk_encoder import Encoded, Encoder, TreeEncoder
+from workers.dataset.chunk_encoder import Encoded, Encoder
 from workers.dataset.corpus_files import Source, Sources, Watch, locate, nothing_but_overlap
 from workers.dataset.data_config import TOKENIZER_KINDS, DataConfig
 from workers.dataset.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedData, content_hash, writing_side
 from workers.dataset.spool import Spool, sampled_sentences
 from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer
-from workers.tokenizers.tree_vocabulary import control_symbols
-from workers.trees.tree_words import spelled
 
 VOCABULARY_SAMPLE_PAIRS = 500_000
 PROGRESS_SECONDS = 10.0
@@ -145,7 +143,7 @@ class _Preparation:
             corpora = [
                 _Corpus(
                     source,
-                    Screening(config.clean, config.source, config.target, dev + test),
+                    config.task.screening(config.clean, config.languages, dev + test),
                     Spool(stack.enter_context(tempfile.TemporaryFile(dir=self.folder))),
                 )
                 for source in sources.train
@@ -154,8 +152,7 @@ class _Preparation:
             by_word = tokenizer is None and config.tokenizer == "bpe"
             tokenizer = tokenizer or self._learn(corpora)
             (self.folder / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
-            settings = tokenizer.serialized, config.max_length
-            encoder = TreeEncoder(*settings) if config.target == TREE else Encoder(*settings, by_word)
+            encoder = Encoder(config.target, tokenizer.serialized, config.max_length, by_word)
             corpus_sizes = self._encode(corpora, encoder)
         return {
             "corpus_sizes": corpus_sizes,
@@ -168,7 +165,7 @@ class _Preparation:
         if not self.config.augment:
             return None
         alphabet = frozenset("".join(tokenizer.text_pieces())) if tokenizer and not tokenizer.has_bytes else None
-        return Variants((self.config.source, self.config.target), HeldOut.of(held_out, self.config.target), alphabet)
+        return Variants(self.config.languages, HeldOut(held_out), alphabet)
 
     def _screen(self, corpora: list[_Corpus], split: DevSplit | None, variants: Variants | None) -> None:
         self._tell("reading the corpus")
@@ -182,11 +179,10 @@ class _Preparation:
 
     def _learn(self, corpora: list[_Corpus]) -> Tokenizer:
         self._tell("learning the vocabulary")
-        spools, shape = [corpus.spool for corpus in corpora], (self.config.vocab_size, self.config.tokenizer)
-        if self.config.target != TREE:
-            return Tokenizer.learn(sampled_sentences(spools, VOCABULARY_SAMPLE_PAIRS), *shape)
-        symbols = control_symbols(pair[:2] for spool in spools for chunk in spool for pair in chunk.pairs())
-        return Tokenizer.learn(map(spelled, sampled_sentences(spools, VOCABULARY_SAMPLE_PAIRS, 1)), *shape, symbols)
+        spools = [corpus.spool for corpus in corpora]
+        pairs = (pair for spool in spools for chunk in spool for pair in chunk.pairs())
+        sample = partial(sampled_sentences, spools, VOCABULARY_SAMPLE_PAIRS)
+        return self.config.task.learn_tokenizer(pairs, sample, self.config.vocab_size, self.config.tokenizer)
 
     def _encode(self, corpora: list[_Corpus], encoder: Callable[[Chunk], Encoded]) -> list[int]:
         """Returns how many pairs of each corpus are stored."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -21,8 +21,6 @@ FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 ID_TYPE = np.dtype("<u4")
 _OFFSET_TYPE = np.dtype("<i8")
-
-TextPairs = Sequence[tuple[str, str]]
 
 
 class SideWriter:

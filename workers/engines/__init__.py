@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
+from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
 from model.config import SearchConfig
 from workers.base.errors import BadInput
@@ -10,10 +10,7 @@ from workers.base.errors import BadInput
 if TYPE_CHECKING:
     from model.search.beam import Hypothesis
     from model.transformer import Transformer
-    from workers.engines.pytorch import TorchEngine
     from workers.tokenizers.subwords import Tokenizer
-
-__all__ = ["ENGINES", "Engine", "EngineName", "TorchEngine", "check_engine", "open_engine"]
 
 EngineName = Literal["auto", "pytorch", "ctranslate2", "ctranslate2-int8"]
 ENGINES: tuple[str, ...] = get_args(EngineName)
@@ -45,7 +42,7 @@ def check_engine(name: str) -> None:
         raise BadInput(f"There is no engine {name!r}. Use {', '.join(ENGINES)}.")
 
 
-def open_engine(name: str, folder: Path, network: "Transformer", tokenizer: "Tokenizer") -> Engine:
+def open_engine(name: str, folder: Path | None, network: "Transformer", tokenizer: "Tokenizer") -> Engine:
     """On the network's device, with as many threads as PyTorch has."""
     from workers.engines.pytorch import TorchEngine
 
@@ -60,11 +57,3 @@ def open_engine(name: str, folder: Path, network: "Transformer", tokenizer: "Tok
         return CTranslate2Engine(name, network, tokenizer)
     except (ImportError, OSError, RuntimeError, ValueError) as error:
         return TorchEngine(network, tokenizer, f"PyTorch runs {folder} in place of {name}: {str(error).rstrip('.')}.")
-
-
-def __getattr__(name: str) -> Any:
-    if name == "TorchEngine":
-        from workers.engines.pytorch import TorchEngine
-
-        return TorchEngine
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from workers.base.tasks import METRIC_NAMES, TREE
 from workers.metrics import significance
-from workers.metrics.scores import tokenizer_for
+from workers.metrics.measures import METRIC_NAMES
+from workers.metrics.scorer import Scorer
 
 # The loss, in points, that must be ruled out. A thousand sentences leave about as much doubt; fewer need a lead.
 TOLERATED_LOSS = 1.0
@@ -29,19 +29,10 @@ class Margin:
         return f"{METRIC_NAMES[self.metric]} {self.candidate:.2f} against {self.champion:.2f} ({lead})"
 
 
-def margins(candidate: Sequence[str], champion: Sequence[str], references: Sequence[str], target: str) -> list[Margin]:
-    """BLEU and chrF, or F1. BLEU alone is 0 for any model where no sentence has four words."""
-
-    def run(metric: str, outputs: Sequence[str]) -> significance.Run:
-        if target == TREE:
-            return significance.tree_run(outputs, references)
-        return significance.text_run(
-            significance.sacrebleu_metric(metric, tokenizer_for(target, references)), outputs, references
-        )
-
+def margins(candidate: Sequence[str], champion: Sequence[str], scorer: Scorer) -> list[Margin]:
     found = []
-    for metric in ("f1",) if target == TREE else ("bleu", "chrf"):
-        ours, theirs = run(metric, candidate), run(metric, champion)
+    for metric in scorer.deciding:
+        ours, theirs = scorer.run(metric, candidate), scorer.run(metric, champion)
         interval = significance.difference([ours], [theirs]).sentence_interval
         found.append(Margin(metric, theirs.score, ours.score, interval))
     return found

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from workers.base.errors import BadInput
-from workers.base.tasks import METRIC_NAMES, TREE, task_of
 from workers.metrics import significance
-from workers.metrics.scores import Measured, corpus_scores, is_better, perplexity, tokenizer_for
+from workers.metrics.measures import METRIC_NAMES, is_better
+from workers.metrics.scorer import Scorer
+from workers.metrics.scores import Measured, perplexity
 from workers.metrics.significance import LEVEL, Run
 
 UNCLEAR = "no clear difference"
@@ -32,8 +33,7 @@ class Outputs:
 def compare_systems(
     systems: Mapping[str, Sequence[Outputs]],
     baseline: str,
-    references: Sequence[str],
-    language: str,
+    scorer: Scorer,
     metric: str,
     survivors: Collection[str] = (),
 ) -> dict[str, dict[str, Any]]:
@@ -41,16 +41,13 @@ def compare_systems(
 
     `survivors` are systems that lost their worse seeds on the way, and so cannot be tested.
     """
-    rows = {name: _scores(seeds, references, language) for name, seeds in systems.items()}
+    rows = {name: _scores(seeds, scorer) for name, seeds in systems.items()}
     if baseline not in systems:
         return rows
-    text_metric = significance.sacrebleu_metric(metric, tokenizer_for(language, references))
 
     def run(outputs: Outputs) -> Run:
-        if metric == "f1":
-            return significance.tree_run(outputs.texts, references)
         if metric != "perplexity":
-            return significance.text_run(text_metric, outputs.texts, references)
+            return scorer.run(metric, outputs.texts)
         if outputs.log_probabilities is None or outputs.tokens is None:
             raise BadInput("Perplexity needs models, not files of translations.")
         return significance.perplexity_run(outputs.log_probabilities, outputs.tokens)
@@ -60,15 +57,11 @@ def compare_systems(
     corrected = significance.holm({name: found for name, found in differences.items() if name not in survivors})
     rows[baseline]["finding"] = "baseline"
     for name, found in differences.items():
-        if language == TREE:
-            paired = significance.paired_bootstrap(runs[name][0], runs[baseline][0])
-        else:
-            texts = systems[name][0].texts, systems[baseline][0].texts
-            paired = significance.paired_test(text_metric, *texts, references)
+        texts = systems[name][0].texts, systems[baseline][0].texts
         rows[name] |= {
             "difference": found.value,
             "test_set_interval": found.sentence_interval,
-            "test_set_p_value": paired,
+            "test_set_p_value": scorer.p_value(metric, texts, (runs[name][0], runs[baseline][0])),
         }
         if name in corrected:
             clear = corrected[name].p_value < LEVEL
@@ -91,10 +84,10 @@ def empty_row() -> dict[str, Any]:
     )
 
 
-def _scores(seeds: Sequence[Outputs], references: Sequence[str], language: str) -> dict[str, Any]:
-    scores = [corpus_scores(outputs.texts, references, language) for outputs in seeds]
+def _scores(seeds: Sequence[Outputs], scorer: Scorer) -> dict[str, Any]:
+    scores = [scorer.scores(outputs.texts) for outputs in seeds]
     values = {
-        **{name: [getattr(each, name) for each in scores] for name in task_of(language).measures},
+        **{name: [getattr(each, name) for each in scores] for name in scorer.measures},
         "perplexity": [
             perplexity(sum(outputs.log_probabilities), sum(outputs.tokens))
             for outputs in seeds

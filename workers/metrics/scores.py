@@ -13,8 +13,6 @@ from sacrebleu.metrics import BLEU, CHRF
 from workers.base.errors import BadInput
 from workers.base.language import CHINESE_SCRIPTS, UNSPACED_ALPHABETS, UNSPACED_SYLLABARIES, Language
 from workers.base.pair import is_blank
-from workers.base.tasks import TREE
-from workers.metrics.evalb import TreeScores, score_trees
 
 # sacreBLEU's others download a model or need a dictionary. It has no "moses", which is done before it sees the text.
 TOKENIZERS = ("13a", "intl", "char", "zh", "none", "moses")
@@ -59,10 +57,6 @@ class Bleu:
 
 def perplexity(log_probability: float, tokens: float) -> float:
     return math.exp(min(-log_probability / tokens, 300))  # capped, so that even its square is finite
-
-
-def is_better(metric: str, difference: float) -> bool:
-    return difference < 0 if metric == "perplexity" else difference > 0
 
 
 def tokenizer_for(language: str, references: Sequence[str]) -> str:
@@ -111,13 +105,6 @@ def score_corpus(
         sentences=len(outputs),
         reference_tokens=bleu.reference_tokens,
     )
-
-
-def corpus_scores(outputs: Sequence[str], references: Sequence[str], target: str) -> Scores | TreeScores:
-    """As validation and sweeps score this target language."""
-    if target == TREE:
-        return score_trees(outputs, references)
-    return score_corpus(outputs, [references], language=target)
 
 
 def paper_bleu(outputs: Sequence[str], references: Sequence[Sequence[str]], language: str) -> Bleu | None:

@@ -5,7 +5,6 @@ paired bootstrap. They add in squares. Noise peculiar to one run on one sentence
 towards "no clear difference".
 """
 
-import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,13 +12,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sacrebleu.metrics import BLEU, CHRF
-from sacrebleu.significance import PairedTest
-from scipy import optimize, special
 
-from workers.metrics.evalb import count_brackets, f1_of
 from workers.metrics.scores import perplexity
-from workers.trees.brackets import tree_of
 
 LEVEL = 0.05
 RESAMPLES = 1000
@@ -47,21 +41,6 @@ class Run:
         )
 
 
-def sacrebleu_metric(name: str, tokenize: str) -> Any:
-    return CHRF() if name == "chrf" else BLEU(tokenize=tokenize)
-
-
-def text_run(metric: Any, outputs: Sequence[str], references: Sequence[str]) -> Run:
-    # The two methods that sacreBLEU's own significance tests are built on. It has no public form of them.
-    statistics = metric._extract_corpus_statistics(outputs, [references])
-    return Run.of(statistics, lambda sums: float(metric._compute_score_from_stats(sums).score))
-
-
-def tree_run(outputs: Sequence[str], references: Sequence[str]) -> Run:
-    pairs = zip(outputs, references, strict=True)
-    return Run.of([count_brackets(output, tree_of(reference)).brackets for output, reference in pairs], f1_of)
-
-
 def perplexity_run(log_probabilities: Sequence[float], tokens: Sequence[int]) -> Run:
     return Run.of(np.stack([log_probabilities, tokens], axis=1), lambda sums: perplexity(sums[0], sums[1]))
 
@@ -76,6 +55,8 @@ class Difference:
     noise: Sequence[tuple[float, float]] | None = None
 
     def margin(self, level: float) -> float:
+        from scipy import special  # takes half a second, which scoring alone need not wait for
+
         # Each part has its own t. With one t for their sum, seeds that agree by chance would pass for certainty.
         parts = [variance * special.stdtrit(degrees, level / 2) ** 2 for variance, degrees in self.noise or ()]
         return math.sqrt(sum(parts))
@@ -86,6 +67,8 @@ class Difference:
     @property
     def p_value(self) -> float | None:
         """The level at which the interval just reaches zero."""
+        from scipy import optimize
+
         if self.noise is None:
             return None
         if abs(self.value) <= self.margin(1):
@@ -130,19 +113,3 @@ def holm(differences: Mapping[str, Difference]) -> dict[str, Corrected]:
         highest = max(highest, min(1.0, (len(tested) - rank) * p_value))
         corrected[name] = Corrected(highest, differences[name].interval(level))
     return corrected
-
-
-def paired_bootstrap(variant: Run, baseline: Run) -> float:
-    """Two-sided: how often a sample's difference strays from the observed one by as much as that is from zero."""
-    observed = variant.score - baseline.score
-    strays = np.abs(variant.resampled - baseline.resampled - observed) >= abs(observed)
-    return float((strays.sum() + 1) / (RESAMPLES + 1))
-
-
-def paired_test(metric: Any, outputs: Sequence[str], baseline: Sequence[str], references: Sequence[str]) -> float:
-    """The p-value of `sacrebleu --paired-bs`, except that outputs which score alike get 1 where it gives 0.001."""
-    logging.getLogger("sacrebleu").setLevel(logging.WARNING)
-    systems: Any = [("baseline", baseline), ("variant", outputs)]
-    _, scores = PairedTest(systems, {"metric": metric}, [references], test_type="bs")()
-    first, second = next(results for name, results in scores.items() if name != "System")
-    return 1.0 if first.score == second.score else float(second.p_value)  # type: ignore[union-attr, arg-type]

@@ -9,7 +9,6 @@ from model.config import SearchConfig, TransformerConfig
 from workers.base.errors import BadInput
 from workers.base.files import read_versioned_json, sha256_of
 from workers.base.section import Section
-from workers.base.tasks import TaskName
 from workers.tokenizers.subwords import TOKENIZER_FILE
 
 FORMAT_VERSION = 1
@@ -19,7 +18,7 @@ WEIGHTS_FILE = "weights.safetensors"
 
 class ModelDescription(Section):
     format_version: int = FORMAT_VERSION
-    task: TaskName = "translation"
+    task: str = "translation"
     source: str
     target: str
     model: TransformerConfig

@@ -11,7 +11,6 @@ from model.config import SearchConfig, TransformerConfig
 from model.transformer import Transformer
 from workers.base.errors import BadInput
 from workers.base.files import atomic_folder, sha256_of, write_json
-from workers.base.tasks import task_of
 from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE, ModelDescription
 from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer
 
@@ -52,12 +51,13 @@ def save_model(
     decode: SearchConfig,
     languages: tuple[str, str],
     origin: dict[str, Any],
+    task: str = "translation",
 ) -> None:
     with atomic_folder(folder) as draft:
         save_tensors(network.state_dict(), draft / WEIGHTS_FILE)
         (draft / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
         description = ModelDescription(
-            task=task_of(languages[1]).name,
+            task=task,
             source=languages[0],
             target=languages[1],
             model=network.config,

@@ -1,25 +1,22 @@
 """Text in, trees out: one for each text, over exactly its words."""
 
-import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import torch
 
 from model.config import SearchConfig
-from model.kernels.packing import Packed, sent
+from model.kernels.packing import Rows
 from model.kernels.prepacked import prepacked
-from model.loss import log_likelihoods
 from model.search.beam import Hypothesis, Symbols, beam_search
-from model.search.tree_constraints import TreeDecoder, pointers_of
+from model.search.tree_constraints import TreeDecoder
+from model.search.tree_symbols import pointers_of
 from model.transformer import Transformer
 from workers.base.errors import BadInput, Diverged
 from workers.base.language import Language
-from workers.base.tasks import TREE
 from workers.engines.defaults import BATCH_SIZE
 from workers.engines.length_batches import batches
-from workers.engines.search_arguments import as_list, check_search, search_config
+from workers.engines.predictor import Predictor, as_list, check_search, shaped_like
 from workers.parsing.parses import LIMIT_WARNING, SPLIT_WARNING, Parse, ParsePlan, Part, ScoredTree, assemble
 from workers.text.sentences import sentence_spans
 from workers.tokenizers.subwords import Tokenizer
@@ -31,23 +28,15 @@ from workers.trees.tree_words import given_words, raw_words
 MAX_PART_TOKENS = 512
 
 
-def packed_pair(
-    sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]], vocabulary: TreeVocabulary, device: torch.device
-) -> tuple[Packed, Packed]:
-    pointers = sent(pointers_of(sources, targets, vocabulary.begins_word), device)
-    return Packed.of(sources, device), replace(Packed.of(targets, device), pointers=pointers)
-
-
-class Parser:
-    target = TREE
+class Parser(Predictor):
     engine_name = "pytorch"
+    notice: str | None = None
+    sample_pair = ("Rain", "(TOP (XX Rain))")
 
     def __init__(
-        self, network: Transformer, tokenizer: Tokenizer, decode: SearchConfig, source: str, notice: str | None = None
+        self, network: Transformer, tokenizer: Tokenizer, decode: SearchConfig, source: str, target: str
     ) -> None:
-        self.notice = notice
-        self.network, self.tokenizer, self.decode, self.source = network.eval(), tokenizer, decode, source
-        self.device = network.embedding.weight.device
+        super().__init__(network, tokenizer, decode, source, target)
         self._vocabulary = TreeVocabulary(tokenizer)
         self._positions = network.config.position_limit
         # A tree takes about three symbols a word.
@@ -68,39 +57,19 @@ class Parser:
     ) -> str | list[str]:
         """A bracketed tree for a string, or a list of them for a list. Doubtful results raise a `UserWarning`."""
         results = self.search(as_list(texts), self.search_config(beam, alpha), 1, batch_size, tokenized)
-        for index, result in enumerate(results):
-            for warning in result.warnings:
-                warnings.warn(f"text {index}: {warning}", stacklevel=2)
-        return results[0].text if isinstance(texts, str) else [result.text for result in results]
+        return shaped_like(texts, results)
 
-    @torch.inference_mode()
-    def score(self, sources: str | Sequence[str], targets: str | Sequence[str]) -> list[float]:
-        """The natural log of P(tree | words) for each tokenised sentence and its bracketed tree."""
-        sources, targets = as_list(sources), as_list(targets)
-        if len(sources) != len(targets):
-            raise BadInput(f"{len(sources)} sentences cannot be paired with {len(targets)} trees.")
-        pairs = []
-        for number, (source, target) in enumerate(zip(sources, targets, strict=True), 1):
-            tree = tree_of(target).cleaned()
-            if tuple(map(escaped, given_words(source))) != tree.words:
-                raise BadInput(f"Tree {number} is not over the words of its sentence.")
-            pairs.append((self._vocabulary.sentence_ids(tree.words), self._vocabulary.tree_ids(tree)))
-            if self._positions and (width := max(map(len, pairs[-1]))) > self._positions:
-                raise BadInput(f"Tree {number} has {width} tokens, more than the model's max_positions.")
-        scores = [0.0] * len(pairs)
-        for batch in batches([max(map(len, pair)) for pair in pairs], BATCH_SIZE):
-            sides = [[pairs[index][side] for index in batch] for side in (0, 1)]
-            packed = packed_pair(sides[0], sides[1], self._vocabulary, self.device)
-            values = log_likelihoods(self.network, *packed, self.tokenizer.start_id).tolist()
-            for index, value in zip(batch, values, strict=True):
-                scores[index] = value
-        return scores
+    def target_ids(self, target: str) -> list[int]:
+        return self._vocabulary.tree_ids(tree_of(target).cleaned())
 
-    def target_ids(self, tree: str) -> list[int]:
-        return self._vocabulary.tree_ids(tree_of(tree).cleaned())
+    def _pair_ids(self, number: int, source: str, target: str) -> tuple[list[int], list[int]]:
+        tree = tree_of(target).cleaned()
+        if tuple(map(escaped, given_words(source))) != tree.words:
+            raise BadInput(f"Tree {number} is not over the words of its sentence.")
+        return self._vocabulary.sentence_ids(tree.words), self._vocabulary.tree_ids(tree)
 
-    def search_config(self, beam: int | None, alpha: float | None) -> SearchConfig:
-        return search_config(self.decode, beam, alpha)
+    def _pointers(self, sources: Rows, targets: Rows) -> Rows:
+        return pointers_of(sources, targets, self._vocabulary.begins_word)
 
     def search(
         self,
@@ -111,7 +80,7 @@ class Parser:
         tokenized: bool = True,
     ) -> list[Parse]:
         plans = [self.plan(text, tokenized) for text in texts]
-        found = iter(self.parse_parts([part for plan in plans for part in plan.parts], config, n_best, batch_size))
+        found = iter(self.search_parts([part for plan in plans for part in plan.parts], config, n_best, batch_size))
         return [assemble(plan, [next(found) for _ in plan.parts]) for plan in plans]
 
     def plan(self, text: str, tokenized: bool) -> ParsePlan:
@@ -129,6 +98,9 @@ class Parser:
         was_split = any(len(each) > 1 for each in parts)
         return ParsePlan([part for each in parts for part in each], [SPLIT_WARNING] if was_split else [])
 
+    def parts_of(self, text: str) -> list[Part]:
+        return self.plan(text, tokenized=False).parts
+
     def _parts(self, words: list[str]) -> Iterator[Part]:
         start, ids = 0, list[int]()
         for index, word in enumerate(words):
@@ -141,7 +113,7 @@ class Parser:
             yield Part(words[start:], [*ids, self.tokenizer.end_id])
 
     @torch.inference_mode()
-    def parse_parts(self, parts: Sequence[Part], config: SearchConfig, n_best: int, batch_size: int) -> list[Parse]:
+    def search_parts(self, parts: Sequence[Part], config: SearchConfig, n_best: int, batch_size: int) -> list[Parse]:
         check_search(config, n_best, batch_size)
         symbols = Symbols(self.tokenizer.start_id, self.tokenizer.end_id)
         results: dict[int, Parse] = {}

@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from model.config import SearchConfig
-from workers.base.tasks import TREE, Task, task_of
-from workers.dataset.prepared import TextPairs
+from workers.base.pair import TextPairs
 from workers.engines.defaults import BATCH_SIZE
-from workers.metrics.evalb import TreeScores, with_tags_of
-from workers.metrics.scores import Measured, Scores, corpus_scores, perplexity
-from workers.parsing.parses import Parse
-from workers.tasks.predictors import Model
-from workers.translation.results import Translation
-from workers.trees.brackets import tree_of
+from workers.engines.predictor import Predictor
+from workers.metrics.evalb import TreeScores
+from workers.metrics.scores import Measured, Scores, perplexity
+from workers.tasks import Task, task_of
 
 
 @dataclass(frozen=True)
@@ -27,24 +24,19 @@ class Evaluation:
         return {f"{prefix}_{name}": value for name, value in values.items()}
 
 
-def measure(model: Model, pairs: TextPairs, config: SearchConfig, batch_size: int = BATCH_SIZE) -> list[Measured]:
+def measure(model: Predictor, pairs: TextPairs, config: SearchConfig, batch_size: int = BATCH_SIZE) -> list[Measured]:
     sources, references = [source for source, _ in pairs], [reference for _, reference in pairs]
     log_probabilities = model.score(sources, references)
-    results: Sequence[Parse | Translation] = model.search(sources, config, batch_size=batch_size)
+    results = model.search(sources, config, batch_size=batch_size)
     measured = []
     for (source, reference), result, value in zip(pairs, results, log_probabilities, strict=True):
-        output = output_to_score(model, result.text, reference)
+        output = task_of(model.target).as_scored(result.text, reference)
         measured.append(Measured(source, reference, output, result.warnings, value, len(model.target_ids(reference))))
     return measured
-
-
-def output_to_score(model: Model, output: str, reference: str) -> str:
-    """EVALB knows punctuation by its tags, so with the reference's it can score a tree as it is."""
-    return str(with_tags_of(tree_of(reference), tree_of(output))) if model.target == TREE else output
 
 
 def summarize(sentences: Sequence[Measured], target: str) -> Evaluation:
     outputs, references = [s.output for s in sentences], [s.reference for s in sentences]
     log_probability, tokens = sum(s.log_probability for s in sentences), sum(s.tokens for s in sentences)
-    scores = corpus_scores(outputs, references, target)
+    scores = task_of(target).scorer(references, target).scores(outputs)
     return Evaluation(task_of(target), scores, perplexity(log_probability, tokens), sentences)

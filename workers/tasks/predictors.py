@@ -1,46 +1,33 @@
-"""Opens a model folder as a translator or a parser."""
+"""Opens a model folder as its task's predictor."""
 
 from os import PathLike
 from pathlib import Path
 
 from safetensors.torch import load_file
 
-from model.config import SearchConfig
-from model.transformer import Transformer
 from workers.base.errors import BadInput
-from workers.base.tasks import TREE
-from workers.engines import check_engine, open_engine
-from workers.models.folder import WEIGHTS_FILE, read_description
+from workers.engines import check_engine
+from workers.engines.predictor import Predictor
+from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE, read_description
 from workers.models.networks import network_with, pick_device
-from workers.parsing.parser import Parser
+from workers.tasks import TRANSLATION, task_of
 from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer
 from workers.translation.translator import Translator
 
-Model = Translator | Parser
 
-
-def model_of(network: Transformer, tokenizer: Tokenizer, decode: SearchConfig, source: str, target: str) -> Model:
-    """On the PyTorch engine."""
-    if target == TREE:
-        return Parser(network, tokenizer, decode, source)
-    return Translator(network, tokenizer, decode, source, target)
-
-
-def open_model(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> Model:
+def open_model(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> Predictor:
     path = Path(folder)
     about = read_description(path)
+    if about.task != (task := task_of(about.target)).name:
+        raise BadInput(f"{path / DESCRIPTION_FILE} is damaged: task: {about.task} has no target {about.target}.")
     check_engine(engine)
     network = network_with(about.model, load_file(path / WEIGHTS_FILE), pick_device(device))
     tokenizer = Tokenizer.from_file(path / TOKENIZER_FILE)
-    if about.target == TREE:
-        asked = engine not in ("auto", "pytorch")
-        notice = f"PyTorch runs {folder} in place of {engine}, whose search cannot be held to trees." if asked else None
-        return Parser(network, tokenizer, about.decode, about.source, notice)
-    opened = open_engine(engine, path, network, tokenizer)
-    return Translator(network, tokenizer, about.decode, about.source, about.target, opened)
+    return task.predictor(network, tokenizer, about.decode, (about.source, about.target), engine, path)
 
 
 def open_translator(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> Translator:
-    if isinstance(model := open_model(folder, device, engine), Parser):
-        raise BadInput(f"{folder} is a parser, and this needs a translation model. Try `transduce parse`.")
+    model = open_model(folder, device, engine)
+    task_of(model.target).require(TRANSLATION, folder)
+    assert isinstance(model, Translator)
     return model

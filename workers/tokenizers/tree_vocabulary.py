@@ -8,13 +8,12 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from model.search.tree_symbols import WORD
 from workers.base.errors import BadInput
 from workers.tokenizers.subwords import SPACE_MARK, Tokenizer
 from workers.trees.tree import ROOT, Phrase, Tree
 from workers.trees.tree_words import spelled
 
-# As in model/search/tree_constraints.py, which is slow to import. A test keeps them equal.
-WORD = 3
 MAX_LABELS = 1000
 REMEMBERED_WORDS = 2**16
 

@@ -103,4 +103,6 @@ class Deliverer:
         plan = self._plan
         network = network_with(plan.model, weights, torch.device("cpu"))
         with plan.model_folder.writing_folder(DESCRIPTION_FILE) as draft:
-            save_model(draft, network, self._data.tokenizer, plan.decode, plan.languages, plan.origin | origin)
+            save_model(
+                draft, network, self._data.tokenizer, plan.decode, plan.languages, plan.origin | origin, plan.task.name
+            )

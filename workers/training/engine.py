@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import deepspeed
@@ -32,8 +32,7 @@ class MicroBatch:
     @staticmethod
     def weightless(device: torch.device) -> "MicroBatch":
         """Keeps a rank with nothing to do in step with the others."""
-        token = Packed.of([[0]], device)
-        return MicroBatch(token, replace(token, pointers=token.ids.expand(1, 5)), weight=0.0)
+        return MicroBatch(Packed.of([[0]], device), Packed.of([[0]], device, pointers=[[0] * 5]), weight=0.0)
 
 
 def uses_bf16(config: TrainConfig, device: torch.device) -> bool:

@@ -16,7 +16,6 @@ from workers.dataset.batches import BatchPlan, Integers
 from workers.dataset.prepared import PreparedData
 from workers.models.folder import WEIGHTS_FILE
 from workers.models.networks import Weights, network_with, save_tensors
-from workers.parsing.parser import packed_pair
 from workers.tokenizers.subword_dropout import SubwordDropout
 from workers.training.checkpoints import MOMENTS_FILE, Checkpoint, CheckpointStore, State
 from workers.training.delivery import Deliverer, tensors_of
@@ -53,7 +52,7 @@ class _Run:
         self.rank, self.ranks = dist.get_rank(), dist.get_world_size()
         self.data = on_each(lambda: PreparedData.at(plan.data_folder))
         plan.check_held_out_lengths(self.data)
-        self.trees = plan.tree_vocabulary(self.data)
+        self.encoding = plan.task.encoding(self.data.tokenizer)
         lengths = (self.data.source.lengths, self.data.target.lengths)
         self.batches = BatchPlan(
             *lengths,
@@ -169,9 +168,8 @@ class _Run:
         sources, targets = ([side[index] for index in pairs.tolist()] for side in (self.data.source, self.data.target))
         if split := self.split_subwords:  # seeded by the pair, so that the number of ranks does not matter
             sources = [split(ids, f"{self.config.seed} {step} {i}") for ids, i in zip(sources, pairs, strict=True)]
-        if self.trees:
-            return MicroBatch(*packed_pair(sources, targets, self.trees, self.device))
-        return MicroBatch(Packed.of(sources, self.device), Packed.of(targets, self.device))
+        pointers = self.encoding.pointers(sources, targets)
+        return MicroBatch(Packed.of(sources, self.device), Packed.of(targets, self.device, pointers))
 
     def _update(self, rate: float) -> bool:
         position = self.position

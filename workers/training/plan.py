@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any
 from model.config import SearchConfig, TransformerConfig
 from workers.base.errors import BadInput
 from workers.base.locations import Location
-from workers.base.tasks import TREE
-from workers.tokenizers.tree_vocabulary import TreeVocabulary
+from workers.tasks import Task, task_of
 from workers.training.position import Position
 from workers.training.train_config import TrainConfig
-from workers.trees.brackets import tree_of
 
 if TYPE_CHECKING:
     from workers.dataset.prepared import PreparedData
@@ -31,7 +29,11 @@ class TrainingPlan:
     parent_folder: Location | None = None  # a model to start from
     score_test: bool = False
     origin: dict[str, Any] = field(default_factory=dict)  # written into the model folder
-    owner: str | None = None  # from `storing.claim`
+    owner: str | None = None  # from `run_storage.claim`
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.languages[1])
 
     @property
     def model_folder(self) -> Location:
@@ -49,19 +51,12 @@ class TrainingPlan:
             "train.batch_by_length": self.train.batch_by_length,
         }
 
-    def tree_vocabulary(self, data: "PreparedData") -> TreeVocabulary | None:
-        return TreeVocabulary(data.tokenizer) if self.languages[1] == TREE else None
-
     def check_held_out_lengths(self, data: "PreparedData") -> None:
         """Dev and test sets are never filtered, and a pair that does not fit should not wait for the end to say so."""
-        limit, trees = self.model.position_limit, self.tree_vocabulary(data)
+        limit, encoding = self.model.position_limit, self.task.encoding(data.tokenizer)
         for split in ("dev", "test") if limit else ():
             for number, pair in enumerate(data.held_out(split), 1):
-                if trees:
-                    tree = tree_of(pair[1])
-                    longest = max(len(trees.sentence_ids(tree.words)), len(trees.tree_ids(tree)))
-                else:
-                    longest = max(len(data.tokenizer.encode_sentence(side)) for side in pair)
+                longest = max(map(len, encoding.pair_ids(*pair)))
                 if limit and longest > limit:
                     raise BadInput(f"data.{split}: pair {number} has {longest} tokens. Raise model.max_positions.")
 

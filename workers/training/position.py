@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workers.metrics.scores import is_better
+from workers.metrics.measures import is_better
 
 
 @dataclass

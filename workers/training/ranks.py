@@ -12,7 +12,6 @@ from workers.base.errors import BadInput, Diverged, WorkFailed
 from workers.dataset.prepared import PreparedData
 from workers.models.networks import Weights, network_with
 from workers.tasks.evaluation import Evaluation, measure, summarize
-from workers.tasks.predictors import model_of
 from workers.training.plan import Observer, TrainingPlan
 from workers.training.run_storage import outlasting_outages, writing_as
 
@@ -64,7 +63,7 @@ class LeadStorage:
 
 def evaluate(plan: TrainingPlan, data: PreparedData, weights: Weights, device: torch.device, split: str) -> Evaluation:
     """On a plain copy of the network: ranks decode for different lengths, which shards could not follow."""
-    model = model_of(network_with(plan.model, weights, device), data.tokenizer, plan.decode, *plan.languages)
+    model = plan.task.predictor(network_with(plan.model, weights, device), data.tokenizer, plan.decode, plan.languages)
     pairs, rank, ranks = data.held_out(split), dist.get_rank(), dist.get_world_size()
     share = math.ceil(len(pairs) / ranks)
     own: Any

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from model.schedule import inverse_sqrt_rate, linear_rate, paper_peak_rate
 from workers.base.key_rules import Rule
 from workers.base.section import Section
-from workers.base.tasks import DevMetric
+from workers.metrics.measures import DevMetric
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 

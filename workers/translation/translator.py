@@ -1,22 +1,16 @@
 """Text in, text out, in the order given."""
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypedDict, Unpack, overload
 
-import torch
-
 from model.config import SearchConfig
-from model.kernels.packing import Packed
-from model.loss import log_likelihoods
 from model.search.beam import Hypothesis
 from model.transformer import Transformer
-from workers.base.errors import BadInput
 from workers.base.language import Language
-from workers.engines import Engine, TorchEngine
+from workers.engines import Engine
 from workers.engines.defaults import BATCH_SIZE
-from workers.engines.length_batches import batches
-from workers.engines.search_arguments import as_list, check_search, search_config
+from workers.engines.predictor import Predictor, as_list, check_search, shaped_like
+from workers.engines.pytorch import TorchEngine
 from workers.text.glossary import Glossary
 from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextFormat, TextRequest
@@ -41,7 +35,9 @@ class Options(TypedDict, total=False):
     split_sentences: bool
 
 
-class Translator:
+class Translator(Predictor):
+    sample_pair = ("A small dog runs.", "A small dog runs.")
+
     def __init__(
         self,
         network: Transformer,
@@ -51,25 +47,14 @@ class Translator:
         target: str,
         engine: Engine | None = None,
     ):
-        self.network = network.eval()
-        self.tokenizer = tokenizer
-        self.decode = decode
-        self.source, self.target = source, target
+        super().__init__(network, tokenizer, decode, source, target)
         self.engine = engine or TorchEngine(network, tokenizer)
-        self.device = network.embedding.weight.device
+        self.engine_name, self.notice = self.engine.name, self.engine.notice
         positions = network.config.position_limit
         self._max_tokens = None if positions is None else positions - 1
         longest = min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS)
         self._planner = Planner(tokenizer, Language.of(source), Language.of(target), longest)
         self._attempts = Attempts(self.network, tokenizer, self._planner.forms, Language.of(target))
-
-    @property
-    def engine_name(self) -> str:
-        return self.engine.name
-
-    @property
-    def notice(self) -> str | None:
-        return self.engine.notice
 
     @overload
     def translate(self, texts: str, **options: Unpack[Options]) -> str: ...  # type: ignore[overload-overlap]
@@ -91,37 +76,16 @@ class Translator:
         terms = Glossary.of({} if glossary is None else glossary)
         requests = [TextRequest(text, format, prefix, terms, False, split_sentences) for text in as_list(texts)]
         results = self.translate_requests(requests, self.search_config(beam, alpha), batch_size=batch_size)
-        for index, result in enumerate(results):
-            for warning in result.warnings:
-                warnings.warn(f"text {index}: {warning}", stacklevel=2)
-        return results[0].text if isinstance(texts, str) else [result.text for result in results]
-
-    @torch.inference_mode()
-    def score(self, sources: str | Sequence[str], targets: str | Sequence[str]) -> list[float]:
-        """The natural log of P(target | source) for each pair, the end symbol included."""
-        sources, targets = as_list(sources), as_list(targets)
-        if len(sources) != len(targets):
-            raise BadInput(f"{len(sources)} sources cannot be paired with {len(targets)} targets.")
-        pairs = [(self.sentence_ids(s), self.sentence_ids(t)) for s, t in zip(sources, targets, strict=True)]
-        widths = [max(map(len, pair)) for pair in pairs]
-        for number, width in enumerate(widths, 1):
-            if self._max_tokens is not None and width - 1 > self._max_tokens:
-                raise BadInput(f"Pair {number} has {width} tokens, more than the model's max_positions.")
-        scores = [0.0] * len(pairs)
-        for batch in batches(widths, BATCH_SIZE):
-            source, target = (Packed.of([pairs[index][side] for index in batch], self.device) for side in (0, 1))
-            values = log_likelihoods(self.network, source, target, self.tokenizer.start_id).tolist()
-            for index, value in zip(batch, values, strict=True):
-                scores[index] = value
-        return scores
+        return shaped_like(texts, results)
 
     def sentence_ids(self, line: str) -> list[int]:
         return [*encode_line(self.tokenizer, line), self.tokenizer.end_id]
 
-    target_ids = sentence_ids
+    def target_ids(self, target: str) -> list[int]:
+        return self.sentence_ids(target)
 
-    def search_config(self, beam: int | None, alpha: float | None) -> SearchConfig:
-        return search_config(self.decode, beam, alpha)
+    def _pair_ids(self, number: int, source: str, target: str) -> tuple[list[int], list[int]]:
+        return self.sentence_ids(source), self.sentence_ids(target)
 
     def translate_requests(
         self, requests: Sequence[TextRequest], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
@@ -133,30 +97,33 @@ class Translator:
         self, plans: Sequence[Plan], config: SearchConfig, n_best: int, batch_size: int
     ) -> list[Translation]:
         segments = [(plan, segment) for plan in plans for segment in plan.segments]
-        translations = iter(self.translate_segments(segments, config, n_best, batch_size))
+        translations = iter(self.search_parts(segments, config, n_best, batch_size))
         return [assemble(plan, [next(translations) for _ in plan.segments]) for plan in plans]
 
     def plan(self, request: TextRequest) -> Plan:
         """It does not use the network, so a server can plan in one thread while it translates in another."""
         return self._planner.plan(request)
 
-    def translate_segments(
-        self, segments: Sequence[tuple[Plan, Segment]], config: SearchConfig, n_best: int, batch_size: int
+    def parts_of(self, text: str) -> list[tuple[Plan, Segment]]:
+        plan = self.plan(TextRequest(text))
+        return [(plan, segment) for segment in plan.segments]
+
+    def search_parts(
+        self, parts: Sequence[tuple[Plan, Segment]], config: SearchConfig, n_best: int, batch_size: int
     ) -> list[Translation]:
-        """Of any plans, in any order. `assemble` puts a plan's together."""
+        """`assemble` puts a plan's results together."""
         check_search(config, n_best, batch_size)
 
         def search(searched: list[Segment], count: int, banned: Collection[int]) -> list[list[Hypothesis]]:
             sources, prefixes = [segment.ids for segment in searched], [segment.prefix_ids for segment in searched]
             return self._search_ids(sources, prefixes, config, count, batch_size, banned)
 
-        found = self._attempts.drafts(segments, search, n_best, config.beam)
+        found = self._attempts.drafts(parts, search, n_best, config.beam)
         return [finish(drafts, self.tokenizer.unknown_id) for drafts in found]
 
     def search(
         self, texts: Sequence[str], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
     ) -> list[Translation]:
-        """For test sets: each line is one segment, and the model's output is left as it is."""
         check_search(config, n_best, batch_size)
         plans = [line_parts(self.tokenizer, text, self._planner.max_tokens) for text in texts]
         sources = [ids for plan in plans for line in plan for ids in line]

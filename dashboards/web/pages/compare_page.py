@@ -20,7 +20,7 @@ from orchestrator.tracking.recipes import Recipe, recipe_of
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.run_pages import WITH_MODELS, run_page
 from workers.base.errors import BadInput
-from workers.base.tasks import described
+from workers.metrics.measures import described
 
 Reference = Annotated[str, Query(max_length=200)]
 

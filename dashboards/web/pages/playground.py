@@ -16,7 +16,7 @@ from dashboards.web.visit import Visit, Visiting
 from orchestrator.base.access import users_key
 from orchestrator.tracking.model_folders import locate_model
 from workers.base.errors import BadInput, WorkFailed
-from workers.base.tasks import TREE
+from workers.tasks import TASKS, task_of
 
 if TYPE_CHECKING:
     from workers.translation.translator import Translator
@@ -54,7 +54,9 @@ class Question(BaseModel):
 def playground(visit: Visiting) -> HTMLResponse:
     shown: dict[str, Any] = {"max_characters": MAX_CHARACTERS, "max_beam": MAX_BEAM}
     with visit.unless_away():
-        shown["deployment"] = visit.sources.deployment()()
+        deployment = shown["deployment"] = visit.sources.deployment()()
+        served = {task_of(model["target"]) for model in (deployment and deployment.models) or []}
+        shown["verbs"] = [task.verb for task in TASKS if task in served]
     return visit.page("playground.html", **shown)
 
 
@@ -62,7 +64,11 @@ def playground(visit: Visiting) -> HTMLResponse:
 def translate(visit: Visiting, question: Question) -> JSONResponse:
     url, model = _served(visit, question.model)
     alternatives = MAX_ALTERNATIVES if question.beam is None else min(MAX_ALTERNATIVES, question.beam - 1)
-    wanted = {"format": "json"} if model["target"] == TREE else {"alternatives": alternatives, "scores": True}
+    by_route: dict[str, dict[str, Any]] = {
+        "translate": {"alternatives": alternatives, "scores": True},
+        "parse": {"format": "json"},
+    }
+    wanted = by_route[task_of(model["target"]).verb]
     reply, seconds = _ask(url, model, q=question.text, beam=question.beam, **wanted)
     return JSONResponse(reply | {"milliseconds": 1000 * seconds})
 
@@ -94,7 +100,8 @@ def _served(visit: Visit, name: str) -> tuple[str, dict[str, Any]]:
 
 def _ask(url: str, model: dict[str, Any], **fields: Any) -> tuple[dict[str, Any], float]:
     """The reply, and the seconds that it took."""
-    route, target = ("parse", None) if model["target"] == TREE else ("translate", model["target"])
+    task = task_of(model["target"])
+    route, target = task.verb, None if task.target else model["target"]
     fields |= {"model": model["pinned"], "source": model["source"], "target": target, "api_key": users_key()}
     body = {name: value for name, value in fields.items() if value is not None}
     try:

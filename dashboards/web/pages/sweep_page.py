@@ -7,7 +7,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
-from dashboards.reports.tables import changes_of, is_of_parsers, notes_on
+from dashboards.reports.tables import changes_of, notes_on, task_of_report
 from dashboards.reports.verdicts import Row, finding_of, verdict_on
 from dashboards.web.pages.charts import MAX_RUNS, curve_chart, headline_keys
 from dashboards.web.pages.overview import Token, running_first
@@ -17,7 +17,7 @@ from orchestrator.kinds.sweep.sweep_results import sweep_report
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_pages import run_page, trials_of
 from workers.base.errors import WorkFailed
-from workers.base.tasks import METRIC_NAMES, PARSING, TRANSLATION
+from workers.metrics.measures import METRIC_NAMES
 
 Column = Literal[
     "",
@@ -81,7 +81,7 @@ def _findings(visit: Visit, records: Records, record: Record, sort: str, descend
             (row for row in rows if row.get(sort) is not None), key=lambda row: row[sort], reverse=descending
         )
         rows = known + [row for row in rows if row.get(sort) is None]
-    task = PARSING if is_of_parsers(report) else TRANSLATION
+    task = task_of_report(report)
     return {
         "report": report,
         "rows": rows,

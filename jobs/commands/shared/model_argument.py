@@ -7,11 +7,11 @@ from jobs.terminal.console import say
 from model.config import SearchConfig
 
 if TYPE_CHECKING:
-    from workers.tasks.predictors import Model
+    from workers.engines.predictor import Predictor
     from workers.translation.translator import Translator
 
 
-def open_model(folder: Path, device: str, engine: str) -> "Model":
+def open_model(folder: Path, device: str, engine: str) -> "Predictor":
     from workers.tasks import predictors
 
     model = predictors.open_model(folder, device, engine)
@@ -29,7 +29,7 @@ def open_translator(folder: Path, device: str, engine: str = "pytorch") -> "Tran
     return translator
 
 
-def search_for(model: "Model", beam: int | None, alpha: float | None, n_best: int | None) -> SearchConfig:
+def search_for(model: "Predictor", beam: int | None, alpha: float | None, n_best: int | None) -> SearchConfig:
     if beam is None and n_best and n_best > model.decode.beam:
         say(f"The beam is widened from {model.decode.beam} to {n_best}, which may change the best result.")
         beam = n_best

@@ -21,7 +21,6 @@ from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
 from workers.base.locations import Location
-from workers.base.tasks import TREE
 from workers.corpora.chunks import Mapper
 from workers.corpora.dev_split import DevSplit
 from workers.dataset.corpus_files import Source, Watch, locate
@@ -29,8 +28,8 @@ from workers.dataset.preparation import SPLITTING_PHASE, corpus_fingerprint, fin
 from workers.dataset.prepared import MANIFEST_FILE, PreparedData, hashes_at
 
 CORPUS_REPORT_FILE = "corpus_report.json"
-# Besides aligned text and trees, these give the text that they gave in the first release.
-UNCHANGED_FORMATS = {"tsv", "tab", "txt", "json", "jsonl", "ndjson", "parquet"}
+# These give the text that they gave in the first release.
+UNCHANGED_FORMATS = {"aligned text", "bracketed trees", "tsv", "tab", "txt", "json", "jsonl", "ndjson", "parquet"}
 
 
 @dataclass(frozen=True)
@@ -167,11 +166,7 @@ def _lost(binding: Binding, fate: str) -> BadInput:
 
 
 def _read_differently(sources: Iterable[Source]) -> Source | None:
-    for source in sources:
-        formats = {source.options.format or suffix[1:].lower() for suffix in source.files[0].suffixes[-2:]}
-        if len(source.files) == 1 and source.languages[1] != TREE and not formats & UNCHANGED_FORMATS:
-            return source
-    return None
+    return next((source for source in sources if not source.formats & UNCHANGED_FORMATS), None)
 
 
 def _is_intact(binding: Binding) -> bool:

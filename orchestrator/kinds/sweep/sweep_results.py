@@ -13,8 +13,8 @@ from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.upgrades import upgraded_error
 from orchestrator.tracking.winners import REPORT_FILE
 from workers.base.errors import BadInput, WorkFailed
-from workers.base.tasks import task_of
 from workers.metrics.comparison import Outputs, compare_systems, empty_row
+from workers.tasks import task_of
 
 REPORT_FORMAT_VERSION = 1
 # The seeds that came through these are the lucky ones, so their mean flatters the variant.
@@ -75,7 +75,9 @@ def _compare(
     references = [sentence.reference for sentence in next(iter(sentences.values()))[0]]
     systems = {name: list(map(Outputs.of, seeds)) for name, seeds in sentences.items()}
     language = records.config(next(iter(finished.values()))[0].run_id)["data"]["target"]
-    return compare_systems(systems, sweep.baseline, references, language, sweep.measure, survivors)
+    return compare_systems(
+        systems, sweep.baseline, task_of(language).scorer(references, language), sweep.measure, survivors
+    )
 
 
 def _row(sweep: Sweep, name: str, seeds: dict[int, Record | None], compared: dict[str, Any] | None) -> dict[str, Any]:

@@ -19,11 +19,10 @@ from orchestrator.tracking.records import Records
 from orchestrator.tracking.run_state import RunState
 from workers.base.home import transduce_home
 from workers.base.locations import Location
-from workers.base.tasks import METRIC_NAMES
 from workers.dataset.data_config import TOKENIZER_KINDS
 from workers.dataset.prepared import PreparedData
+from workers.metrics.measures import METRIC_NAMES
 from workers.models.folder import DESCRIPTION_FILE, ModelDescription
-from workers.tokenizers.tree_vocabulary import TreeVocabulary
 from workers.training.checkpoints import CheckpointStore
 from workers.training.plan import Delivery, TrainingPlan
 from workers.training.run_storage import claim
@@ -94,7 +93,7 @@ def _plan(
     records: Records, run_id: str, job: Job, data: PreparedData, parent: LocatedModel | None, score_test: bool
 ) -> TrainingPlan:
     code = records.state(run_id).model_dump(include={"version", "code_hash", "git_commit"}, exclude_defaults=True)
-    output_size = TreeVocabulary(data.tokenizer).output_size if job.task == "parsing" else None
+    output_size = job.data.task.encoding(data.tokenizer).output_size
     return TrainingPlan(
         model=job.network_config(data.tokenizer.size, output_size),
         train=job.train,

@@ -21,8 +21,8 @@ LINGER_SHARE = 0.25
 MAX_LINGER_SECONDS = 1.0
 
 
-class Task(Protocol):
-    """What is done to a batch. Requests share a batch only if their tasks are equal."""
+class Operation(Protocol):
+    """What is done to a batch. Requests share a batch only if their operations are equal."""
 
     @property
     def weight(self) -> int:
@@ -38,7 +38,7 @@ class Overloaded(Exception):
 
 @dataclass(frozen=True)
 class FinishedBatch:
-    task: Task
+    operation: Operation
     results: list[Any]
     tokens: int
     seconds: float
@@ -47,7 +47,7 @@ class FinishedBatch:
 
 @dataclass(eq=False)
 class _Request:
-    task: Task
+    operation: Operation
     items: Sequence[Any]
     tokens: Sequence[int]
     waiting: deque[int]  # positions in `items`, shortest first
@@ -94,17 +94,17 @@ class Batcher:
 
     def check_room(self, cost: int = 0, on_their_way: int = 0) -> None:
         """`on_their_way` counts requests that were let in, and have yet to be submitted."""
-        costs = [request.waiting_tokens * request.task.weight for request in self._waiting()]
+        costs = [request.waiting_tokens * request.operation.weight for request in self._waiting()]
         counted = sum(min(each, MAX_COUNTED_BATCHES * self._batch_cost) for each in [*costs, cost])
         if counted > MAX_WAITING_BATCHES * self._batch_cost or len(costs) + on_their_way >= MAX_WAITING_REQUESTS:
             raise Overloaded(min(MAX_RETRY_SECONDS, max(1, math.ceil(sum(costs) * self._seconds_per_cost))))
 
-    async def submit(self, task: Task, items: Sequence[Any], tokens: Sequence[int]) -> list[Any]:
+    async def submit(self, operation: Operation, items: Sequence[Any], tokens: Sequence[int]) -> list[Any]:
         """A result for each item. If the caller is cancelled, the items that are still waiting are dropped."""
         if not items:
             return []
         order = deque(sorted(range(len(items)), key=tokens.__getitem__))
-        request = _Request(task, items, tokens, order, sum(tokens), asyncio.get_running_loop().create_future())
+        request = _Request(operation, items, tokens, order, sum(tokens), asyncio.get_running_loop().create_future())
         self._requests.append(request)
         self._arrival.set()
         if self._draining is None or self._draining.done():
@@ -118,7 +118,7 @@ class Batcher:
         return [request for request in self._requests if request.waiting and not request.reply.done()]
 
     def _waiting_cost(self) -> int:
-        return sum(request.waiting_tokens * request.task.weight for request in self._waiting())
+        return sum(request.waiting_tokens * request.operation.weight for request in self._waiting())
 
     async def _drain(self) -> None:
         while await self._linger():
@@ -139,10 +139,10 @@ class Batcher:
 
     def _next_batch(self) -> Batch:
         waiting = self._waiting()
-        task = waiting[0].task
-        turns = deque(request for request in waiting if request.task == task)
+        operation = waiting[0].operation
+        turns = deque(request for request in waiting if request.operation == operation)
         batch: Batch = {}
-        room = self._batch_cost // task.weight
+        room = self._batch_cost // operation.weight
         while turns:
             request = turns.popleft()
             tokens = request.tokens[request.waiting[0]]
@@ -168,21 +168,21 @@ class Batcher:
                 reply.set_exception(error)
 
     async def _run(self, batch: Batch) -> None:
-        task = next(iter(batch)).task
+        operation = next(iter(batch)).operation
         places = [(request, position) for request, positions in batch.items() for position in positions]
         items = [request.items[position] for request, position in places]
         started = self._busy_since = time.monotonic()
         try:
-            results = await asyncio.get_running_loop().run_in_executor(self._thread, task.run, items)
+            results = await asyncio.get_running_loop().run_in_executor(self._thread, operation.run, items)
         finally:
             self._busy_since = None
         seconds = time.monotonic() - started
         tokens = sum(request.tokens[position] for request, position in places)
-        self._seconds_per_cost = seconds / max(1, tokens * task.weight)
+        self._seconds_per_cost = seconds / max(1, tokens * operation.weight)
         waits = [started - request.arrived for request in batch if not request.results]
         for (request, position), result in zip(places, results, strict=True):
             request.results[position] = result
-        self._on_batch(FinishedBatch(task, results, tokens, seconds, waits))
+        self._on_batch(FinishedBatch(operation, results, tokens, seconds, waits))
         # Those that have had a turn go behind those that came meanwhile.
         self._requests.sort(key=batch.__contains__)
         for request in batch:

@@ -9,14 +9,13 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.serving.replica.batcher import Batcher, FinishedBatch
 from orchestrator.serving.replica.board import BatchNews, UnusableModel
 from orchestrator.serving.replica.messages import (
     MAX_SCORED_TOKENS,
     ModelRequest,
-    PairRequest,
     ParseRequest,
     ScoreRequest,
     TranslateRequest,
@@ -26,10 +25,11 @@ from orchestrator.serving.replica.replies import parse_reply, translation_plans,
 from orchestrator.serving.replica.reporter import AskBoard, Reporter
 from orchestrator.serving.replica.served import ServedModel, choose
 from workers.base.errors import BadInput, WorkFailed
+from workers.tasks import PARSING, TRANSLATION, Task
 
 if TYPE_CHECKING:
+    from workers.engines.predictor import Predictor
     from workers.parsing.parser import Parser
-    from workers.tasks.predictors import Model
     from workers.translation.translator import Translator
 
 # In input tokens times the beam.
@@ -51,7 +51,7 @@ def log_failure(what: str, error: BaseException) -> None:
 
 class Replica:
     def __init__(
-        self, opened: Mapping[ServedModel, "Model"], ask_board: AskBoard, batch_cost: int = CPU_BATCH_COST
+        self, opened: Mapping[ServedModel, "Predictor"], ask_board: AskBoard, batch_cost: int = CPU_BATCH_COST
     ) -> None:
         self._opened, self.models = opened, list(opened)
         for model in self.models:
@@ -96,7 +96,8 @@ class Replica:
         ]
 
     async def translate(self, asked: TranslateRequest) -> dict[str, Any]:
-        model, translator = self._chosen(asked)
+        translator: Translator
+        model, translator = self._chosen(TRANSLATION, asked, asked.target)
         search = translator.search_config(asked.beam, asked.alpha)
         # A wider beam could change the translation itself, so the alternatives come from this one.
         n_best = 1 if asked.format == "html" else min(1 + asked.alternatives, search.beam)
@@ -109,17 +110,18 @@ class Replica:
         return await run(translation_reply, asked, model, plans, translations)
 
     async def parse(self, asked: ParseRequest) -> dict[str, Any]:
-        model = self._choose(asked, None, parses=True)
-        parser = cast("Parser", self._opened[model])
+        parser: Parser
+        model, parser = self._chosen(PARSING, asked, None)
         search = parser.search_config(asked.beam, asked.alpha)
         plans = await self._aside(lambda: [parser.plan(text, asked.tokenized) for text in asked.texts])
         parts = [part for plan in plans for part in plan.parts]
-        task = Search(model, parser, search, min(1 + asked.alternatives, search.beam))
-        results = await self._queue(task, parts, [len(part.ids) for part in parts])
+        operation = Search(model, parser, search, min(1 + asked.alternatives, search.beam))
+        results = await self._queue(operation, parts, [len(part.ids) for part in parts])
         return await self._aside(parse_reply, asked, model, plans, results)
 
     async def score(self, asked: ScoreRequest) -> dict[str, Any]:
-        model, translator = self._chosen(asked)
+        translator: Translator
+        model, translator = self._chosen(TRANSLATION, asked, asked.target)
         pairs = list(zip(asked.texts, asked.translations, strict=True))
         lengths = await self._aside(lambda: [[len(translator.sentence_ids(side)) for side in p] for p in pairs])
         limit = min(MAX_SCORED_TOKENS, translator.network.config.position_limit or MAX_SCORED_TOKENS)
@@ -129,14 +131,11 @@ class Replica:
         scores = await self._queue(Score(model, translator), pairs, list(map(sum, lengths)))
         return {"log_probability": asked.shaped(scores), "model": model.pinned}
 
-    def _chosen(self, asked: PairRequest) -> tuple[ServedModel, "Translator"]:
-        model = self._choose(asked, asked.target, parses=False)
-        return model, cast("Translator", self._opened[model])
-
-    def _choose(self, asked: ModelRequest, target: str | None, parses: bool) -> ServedModel:
-        model = choose(self.models, asked.source, target, asked.model, parses)
+    def _chosen(self, task: Task, asked: ModelRequest, target: str | None) -> tuple[ServedModel, Any]:
+        """One of the route's own task, with its predictor."""
+        model = choose(self.models, asked.source, target, asked.model, task)
         self._batcher.check_room(on_their_way=self._set_aside)  # before any work is spent on the texts
-        return model
+        return model, self._opened[model]
 
     async def _aside(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Off the event loop. Work that has not begun is dropped if its request is abandoned."""
@@ -146,24 +145,26 @@ class Replica:
         finally:
             self._set_aside -= 1
 
-    async def _queue(self, task: Search | Score, items: list[Any], tokens: list[int]) -> list[Any]:
-        self._batcher.check_room(sum(tokens) * task.weight)
+    async def _queue(self, operation: Search | Score, items: list[Any], tokens: list[int]) -> list[Any]:
+        self._batcher.check_room(sum(tokens) * operation.weight)
         try:
-            return await self._batcher.submit(task, items, tokens)
+            return await self._batcher.submit(operation, items, tokens)
         except Exception as error:
-            log_failure(f"{task.model.pinned} failed on a request", error)
-            self._answered_at[task.model] = -math.inf
+            log_failure(f"{operation.model.pinned} failed on a request", error)
+            self._answered_at[operation.model] = -math.inf
             raise WorkFailed("The model failed on this request. Ray Serve's log says where.") from None
 
     def _note_batch(self, batch: FinishedBatch) -> None:
-        task = batch.task
-        if isinstance(task, Search | Score):
-            generated = sum(result.tokens for result in batch.results) if isinstance(task, Search) else 0
+        operation = batch.operation
+        if isinstance(operation, Search | Score):
+            generated = sum(result.tokens for result in batch.results) if isinstance(operation, Search) else 0
             if generated:
-                self._answered_at[task.model] = time.monotonic()
-                self._broken.discard(task.model)
+                self._answered_at[operation.model] = time.monotonic()
+                self._broken.discard(operation.model)
             self.reporter.note_batch(
-                BatchNews(task.model.pinned, len(batch.results), batch.tokens, generated, batch.seconds, batch.waits)
+                BatchNews(
+                    operation.model.pinned, len(batch.results), batch.tokens, generated, batch.seconds, batch.waits
+                )
             )
 
     async def _keep_proving(self) -> None:

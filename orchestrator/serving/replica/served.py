@@ -7,9 +7,10 @@ from typing import Any
 from orchestrator.tracking.model_folders import LocatedModel
 from workers.base.errors import BadInput
 from workers.base.language import Language
-from workers.base.tasks import TREE
+from workers.tasks import PARSING, TRANSLATION, Task, task_of
 
 AUTO = "auto"
+NONE_SERVED = {TRANSLATION: "No served model translates; parsers answer at /parse", PARSING: "No served model parses"}
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,8 @@ class ServedModel:
     weights_sha256: str
 
     @property
-    def parses(self) -> bool:
-        return self.target == TREE
+    def task(self) -> Task:
+        return task_of(self.target)
 
     @staticmethod
     def of(located: LocatedModel) -> "ServedModel":
@@ -34,10 +35,10 @@ class ServedModel:
 
 
 def choose(
-    models: Sequence[ServedModel], source: str, target: str | None, name: str | None, parses: bool = False
+    models: Sequence[ServedModel], source: str, target: str | None, name: str | None, task: Task = TRANSLATION
 ) -> ServedModel:
     """The first that fits, provided that all which fit translate the same pair."""
-    able = [model for model in models if model.parses == parses]
+    able = _serving(task, models)
     fitting = [model for model in able if name in (None, model.name, model.pinned)]
     if target is not None:
         fitting = _best(fitting, target, [model.target for model in fitting])
@@ -46,7 +47,7 @@ def choose(
     if len({(Language.of(model.source), Language.of(model.target)) for model in fitting}) == 1:
         return fitting[0]
     if not able:
-        problem = "No served model parses" if parses else "No served model translates; parsers answer at /parse"
+        problem = NONE_SERVED[task]
     elif not fitting:
         problem = "No served model fits this source, target and model"
     elif source.lower() == AUTO and len({Language.of(model.source) for model in fitting}) > 1:
@@ -61,11 +62,15 @@ def languages(models: Sequence[ServedModel]) -> list[dict[str, Any]]:
     """A language that the models spell in several ways is listed once, as the first of them spells it."""
     spellings: dict[Language, str] = {}
     targets: dict[str, set[str]] = {}
-    for model in (model for model in models if not model.parses):
+    for model in _serving(TRANSLATION, models):
         source, target = (spellings.setdefault(Language.of(tag), tag) for tag in (model.source, model.target))
         targets.setdefault(source, set()).add(target)
         targets.setdefault(target, set())
     return [{"code": code, "name": _name(code), "targets": sorted(codes)} for code, codes in targets.items()]
+
+
+def _serving(task: Task, models: Sequence[ServedModel]) -> list[ServedModel]:
+    return [model for model in models if model.task == task]
 
 
 def _best(models: list[ServedModel], wanted: str, tags: list[str]) -> list[ServedModel]:

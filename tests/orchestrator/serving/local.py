@@ -33,13 +33,13 @@ class Watched:
     def __getattr__(self, name):
         return getattr(self._translator, name)
 
-    def translate_segments(self, segments, *options):
+    def search_parts(self, segments, *options):
         texts = [segment.text for _, segment in segments]
         self.batches.append(texts)
         assert self.gate.wait(60)
         if self.broken or any("poison" in text for text in texts):
             raise RuntimeError(f"cannot translate {texts}")
-        return self._translator.translate_segments(segments, *options)
+        return self._translator.search_parts(segments, *options)
 
 
 @contextmanager

@@ -88,7 +88,7 @@ TEXT = st.lists(
 @given(st.lists(st.tuples(TEXT, TEXT), min_size=1))
 def test_encoding_word_by_word_gives_the_tokenizers_own_ids(pairs):
     [chunk] = chunks_of(pairs)
-    encoded = Encoder(TOKENIZER.serialized, 10**6, by_word=True)(chunk)
+    encoded = Encoder("de", TOKENIZER.serialized, 10**6, by_word=True)(chunk)
     for (ids, lengths), texts in zip(encoded.sides, zip(*pairs, strict=True), strict=True):
         expected = [TOKENIZER.encode_sentence(text) for text in texts]
         assert ids == b"".join(token.to_bytes(4, "little") for sentence in expected for token in sentence)

@@ -15,8 +15,9 @@ from model.config import SearchConfig
 from tests.model.reference import tiny_network
 from tests.toy import toy_pairs
 from workers.base.errors import BadInput, Diverged
-from workers.engines import TorchEngine, open_engine
 from workers.engines import ctranslate_format as conversion
+from workers.engines import open_engine
+from workers.engines.pytorch import TorchEngine
 
 EXACT = ["pytorch", "ctranslate2"]
 ALL = [*EXACT, "ctranslate2-int8"]

@@ -4,6 +4,8 @@ import pytest
 
 from tests.toy import toy_pairs
 from workers.metrics.challenge import finding, margins
+from workers.metrics.text_scorer import TextScorer
+from workers.tasks import task_of
 
 
 def garbled(references, errors, generator):
@@ -11,7 +13,7 @@ def garbled(references, errors, generator):
 
 
 def found(candidate, champion, references, target="de"):
-    return finding(margins(candidate, champion, references, target), len(references))
+    return finding(margins(candidate, champion, task_of(target).scorer(references, target)), len(references))
 
 
 @pytest.mark.parametrize("sentences", [3, 12, 30])
@@ -34,7 +36,7 @@ def test_an_equal_model_passes_and_one_wrong_word_more_does_not():
 def test_chrf_tells_models_apart_on_labels_too_short_for_bleu():
     references = [" ".join(target.split()[:2]) for _, target in toy_pairs(40)]
     junk = ["null"] * len(references)
-    assert [margin.champion for margin in margins(junk, references, references, "de")] == [0, 100]
+    assert [margin.champion for margin in margins(junk, references, TextScorer(references, "de"))] == [0, 100]
     assert (found(junk, references, references), found(references, junk, references)) == ("worse", "passed")
 
 

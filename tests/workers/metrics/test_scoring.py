@@ -9,7 +9,8 @@ from sacrebleu.metrics import BLEU
 from tests.command import transduce_json
 from workers.base.errors import BadInput
 from workers.metrics.comparison import Outputs, compare_systems
-from workers.metrics.scores import corpus_scores, paper_bleu, score_corpus, tokenizer_for
+from workers.metrics.scores import paper_bleu, score_corpus, tokenizer_for
+from workers.metrics.text_scorer import TextScorer
 from workers.text.moses import compound_split
 from workers.textfiles.lines import read_lines
 
@@ -62,8 +63,10 @@ def test_where_the_language_does_not_say_the_references_script_does(tag):
 def test_validation_and_comparisons_score_chinese_as_sacrebleu_does(tag):
     outputs, references = CHINESE
     expected = BLEU(trg_lang="zh").corpus_score(outputs, [references]).score
-    assert corpus_scores(outputs, references, tag).bleu == expected
-    rows = compare_systems({"a": [Outputs(outputs)], "b": [Outputs(references)]}, "a", references, tag, "bleu")
+    assert TextScorer(references, tag).scores(outputs).bleu == expected
+    rows = compare_systems(
+        {"a": [Outputs(outputs)], "b": [Outputs(references)]}, "a", TextScorer(references, tag), "bleu"
+    )
     assert rows["b"]["difference"] == pytest.approx(100 - expected)
     assert paper_bleu(outputs, [references], tag) is None
 

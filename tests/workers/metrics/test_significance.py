@@ -13,6 +13,7 @@ from tests.toy import toy_pairs
 from workers.metrics import significance
 from workers.metrics.comparison import Outputs, compare_systems
 from workers.metrics.significance import LEVEL, Difference, Run, difference, holm
+from workers.metrics.text_scorer import TextScorer
 from workers.textfiles.lines import read_lines
 
 REFERENCES = [target for _, target in toy_pairs(120)]
@@ -24,14 +25,16 @@ def spoiled(every, start=0):
 
 @pytest.mark.parametrize("metric", ["bleu", "chrf"])
 def test_identical_outputs_give_p_of_one(metric):
-    row = compare_systems({"a": [spoiled(2)] * 2, "b": [spoiled(2)] * 3}, "a", REFERENCES, "de", metric)["b"]
+    row = compare_systems({"a": [spoiled(2)] * 2, "b": [spoiled(2)] * 3}, "a", TextScorer(REFERENCES, "de"), metric)[
+        "b"
+    ]
     assert (row["difference"], row["p_value"], row["test_set_p_value"]) == (0, 1, 1)
     assert row["finding"] == "no clear difference"
 
 
 def test_a_real_difference_is_found_and_one_seed_is_not_trusted():
     good, poor = [spoiled(20, n) for n in range(3)], [spoiled(2, n % 2) for n in range(3)]
-    rows = compare_systems({"good": good, "poor": poor, "once": poor[:1]}, "good", REFERENCES, "de", "bleu")
+    rows = compare_systems({"good": good, "poor": poor, "once": poor[:1]}, "good", TextScorer(REFERENCES, "de"), "bleu")
     assert rows["poor"]["finding"] == "worse"
     assert rows["poor"]["interval"][0] < rows["poor"]["bleu"] - rows["good"]["bleu"] < rows["poor"]["interval"][1] < 0
     assert (rows["once"]["p_value"], rows["once"]["interval"], rows["once"]["bleu_sd"]) == (None, None, None)
@@ -42,7 +45,7 @@ def test_lower_perplexity_is_better():
     def seeds(log_probability):
         return [Outputs(REFERENCES, [log_probability - seed / 100] * 120, [2] * 120) for seed in range(3)]
 
-    row = compare_systems({"a": seeds(-4), "b": seeds(-2)}, "a", REFERENCES, "de", "perplexity")["b"]
+    row = compare_systems({"a": seeds(-4), "b": seeds(-2)}, "a", TextScorer(REFERENCES, "de"), "perplexity")["b"]
     assert (row["perplexity"], row["finding"]) == (pytest.approx(np.e, rel=0.01), "better")
 
 
@@ -108,6 +111,6 @@ def test_compare_gives_the_p_value_of_sacrebleus_own_command(shared_data, tmp_pa
 
 def test_a_finding_is_about_the_baselines_mean_and_not_its_first_seed():
     systems = {"base": [spoiled(2), spoiled(30), spoiled(30, 1)], "once": [spoiled(2)], "lucky": [spoiled(40)] * 2}
-    rows = compare_systems(systems, "base", REFERENCES, "de", "bleu", survivors={"lucky"})
+    rows = compare_systems(systems, "base", TextScorer(REFERENCES, "de"), "bleu", survivors={"lucky"})
     assert (rows["once"]["test_set_p_value"], rows["once"]["finding"]) == (1, "seed noise unmeasured")
     assert (rows["lucky"]["p_value"], rows["lucky"]["finding"][:10]) == (None, "not judged")

@@ -4,21 +4,22 @@ from collections import Counter
 import pytest
 from hypothesis import given
 
-from model.search import tree_constraints as symbols
+from model.search import tree_symbols as symbols
 from orchestrator.spec.job import job_from
 from tests.trees import FORESTS, parsing_job, toy_vocabulary, write_trees, written
 from workers.base.errors import BadInput
-from workers.corpora.catalogue import resolve_data
-from workers.corpora.reader import read_pairs
+from workers.corpora.treebanks import read_tree_pairs, resolve_treebank
 from workers.dataset.preparation import prepare
-from workers.tokenizers.tree_vocabulary import WORD, TreeVocabulary
+from workers.tokenizers.tree_vocabulary import TreeVocabulary
 from workers.trees.brackets import mended_tree, tree_of
 
 RAIN = "(TOP (S (NP (NN Rain)) (VP (VBD fell)) (. .)))"
 
 
 def read(*paths, skipped=None):
-    return list(read_pairs(resolve_data(list(map(str, paths)), "en", "tree"), "en", "tree", skipped=skipped))
+    return list(
+        read_tree_pairs(resolve_treebank(list(map(str, paths))), None, Counter() if skipped is None else skipped)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +89,7 @@ def test_linearisation_is_vinyals(vocabulary):
     pieces = map(vocabulary.tokenizer.piece, vocabulary.tree_ids(tree_of(RAIN)))
     expected = "<open S><open NP><any word><close NP><open VP><any word><close VP><any word><close S></s>"
     assert "".join(pieces) == expected
-    assert (WORD, vocabulary.tokenizer.end_id) == (symbols.WORD, symbols.END)
+    assert (vocabulary.tokenizer.piece(symbols.WORD), vocabulary.tokenizer.end_id) == ("<any word>", symbols.END)
     assert vocabulary.tokenizer.piece(symbols.FIRST_BRACKET) == "<open NP>"
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from workers.base.language import Language
 from workers.base.pair import Pair, excerpt
-from workers.base.tasks import TREE
 from workers.corpora.corpus_config import option
 
 SAMPLE_PAIRS = 400
@@ -37,8 +36,6 @@ class LanguageCheck:
 
     def add(self, pairs: Sequence[Pair]) -> None:
         """Keeps a sample spread evenly over a corpus whose size is not yet known."""
-        if self._languages[1] == TREE:  # there are no two languages to mix up
-            return
         self.sample += pairs[-self._seen % self._stride :: self._stride]
         self._seen += len(pairs)
         while len(self.sample) > SAMPLE_PAIRS:

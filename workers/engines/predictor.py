@@ -1,0 +1,114 @@
+"""What a translator and a parser have in common. Training, evaluation and serving need no more of either."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Protocol
+
+import torch
+
+from model.config import SearchConfig
+from model.kernels.packing import Packed, Rows
+from model.loss import log_likelihoods
+from model.transformer import Transformer
+from workers.base.errors import BadInput
+from workers.engines.defaults import BATCH_SIZE
+from workers.engines.length_batches import batches
+from workers.text.strings import check_string
+from workers.tokenizers.subwords import Tokenizer
+
+
+class Result(Protocol):
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def warnings(self) -> list[str]: ...
+
+
+class Predictor(ABC):
+    translate: Callable[..., Any]  # for users, with options of each kind's own
+    engine_name: str
+    notice: str | None  # why the engine is not the one that was asked for
+    sample_pair: ClassVar[tuple[str, str]]  # one that any model of the kind can score
+
+    def __init__(
+        self, network: Transformer, tokenizer: Tokenizer, decode: SearchConfig, source: str, target: str
+    ) -> None:
+        self.network, self.tokenizer, self.decode = network.eval(), tokenizer, decode
+        self.source, self.target = source, target
+        self.device = network.embedding.weight.device
+
+    @abstractmethod
+    def search(
+        self, texts: Sequence[str], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
+    ) -> Sequence[Result]:
+        """For test sets: each text is one sentence, and the model's output is left as it is."""
+
+    @abstractmethod
+    def parts_of(self, text: str) -> Sequence[Any]:
+        """What `search_parts` takes for a text as people write it."""
+
+    @abstractmethod
+    def search_parts(self, parts: Sequence[Any], config: SearchConfig, n_best: int, batch_size: int) -> list[Any]:
+        """A result for each. They may be of many texts, in any order."""
+
+    @abstractmethod
+    def target_ids(self, target: str) -> list[int]: ...
+
+    @abstractmethod
+    def _pair_ids(self, number: int, source: str, target: str) -> tuple[list[int], list[int]]: ...
+
+    def _pointers(self, sources: Rows, targets: Rows) -> Rows | None:
+        return None
+
+    @torch.inference_mode()
+    def score(self, sources: str | Sequence[str], targets: str | Sequence[str]) -> list[float]:
+        """The natural log of P(target | source) for each pair, the end symbol included."""
+        sources, targets = as_list(sources), as_list(targets)
+        if len(sources) != len(targets):
+            raise BadInput(f"{len(sources)} sources cannot be paired with {len(targets)} targets.")
+        pairs = [self._pair_ids(number, *pair) for number, pair in enumerate(zip(sources, targets, strict=True), 1)]
+        widths, limit = [max(map(len, pair)) for pair in pairs], self.network.config.position_limit
+        for number, width in enumerate(widths, 1):
+            if limit and width > limit:
+                raise BadInput(f"Pair {number} has {width} tokens, more than the model's max_positions.")
+        scores = [0.0] * len(pairs)
+        for batch in batches(widths, BATCH_SIZE):
+            read, written = ([pairs[index][side] for index in batch] for side in (0, 1))
+            packed = Packed.of(read, self.device), Packed.of(written, self.device, self._pointers(read, written))
+            values = log_likelihoods(self.network, *packed, self.tokenizer.start_id).tolist()
+            for index, value in zip(batch, values, strict=True):
+                scores[index] = value
+        return scores
+
+    def search_config(self, beam: int | None, alpha: float | None) -> SearchConfig:
+        """The model's own settings, but for those given."""
+        try:
+            config = self.decode if beam is None else replace(self.decode, beam=beam)
+            return config if alpha is None else replace(config, alpha=alpha)
+        except ValueError as error:
+            raise BadInput(f"{error}.") from error
+
+
+def as_list(texts: str | Sequence[str]) -> list[str]:
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for index, text in enumerate(listed):
+        check_string(f"Text {index}", text)
+    return listed
+
+
+def shaped_like(texts: str | Sequence[str], results: Sequence[Result]) -> str | list[str]:
+    """For `translate`, whose caller is the one that is warned."""
+    for index, result in enumerate(results):
+        for warning in result.warnings:
+            warnings.warn(f"text {index}: {warning}", stacklevel=3)
+    return results[0].text if isinstance(texts, str) else [result.text for result in results]
+
+
+def check_search(config: SearchConfig, n_best: int, batch_size: int) -> None:
+    if not 1 <= n_best <= config.beam:
+        raise BadInput(f"A beam of {config.beam} gives 1 to {config.beam} best results, not {n_best}.")
+    if batch_size < 1:
+        raise BadInput(f"The batch size must be at least 1, not {batch_size}.")

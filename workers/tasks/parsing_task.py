@@ -1,0 +1,126 @@
+"""Constituency parsing (§6.3): from a sentence to its tree."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from model.search.tree_symbols import pointers_of
+from workers.base.errors import BadInput
+from workers.base.pair import Pair, excerpt
+from workers.corpora.checks.wrong_language import LanguageCheck
+from workers.corpora.corpus_config import CleaningRules, ReadOptions
+from workers.corpora.treebanks import TREEBANKS, read_tree_pairs, resolve_treebank
+from workers.metrics.evalb import with_tags_of
+from workers.metrics.measures import TREE_MEASURES
+from workers.tasks.task import Encoding, Languages, Sampler, Task, as_stored
+from workers.tokenizers.subwords import Tokenizer
+from workers.tokenizers.tree_vocabulary import TreeVocabulary, control_symbols
+from workers.trees.brackets import tree_of
+from workers.trees.tree_words import spelled
+
+if TYPE_CHECKING:
+    from model.config import SearchConfig
+    from model.kernels.packing import Rows
+    from model.transformer import Transformer
+    from workers.corpora.chunks import Chunk
+    from workers.corpora.screen import Screening
+    from workers.engines.predictor import Predictor
+    from workers.metrics.scorer import Scorer
+
+TREE = "tree"
+
+
+class Parsing(Task):
+    name = "parsing"
+    target = TREE
+    job_defaults: ClassVar = {"data.source": "en", "data.target": TREE, "train.best_metric": "dev_f1"}
+    refused_keys: ClassVar = {"data.augment": "is only for translation: a tree would no longer fit its words"}
+    measures = TREE_MEASURES
+    engines = ("auto", "pytorch")
+    verb, model_noun, outputs_noun = "parse", "parser", "trees"
+    advice = "Train one with `task: parsing`."
+
+    def check_corpus_name(self, name: str | None, languages: Languages) -> None:
+        if name not in TREEBANKS:
+            raise ValueError(f"train is missing: give your trees there, or {' or '.join(TREEBANKS)} as data.name")
+
+    def files(self, arguments: Sequence[str], languages: Languages) -> tuple[Path, ...]:
+        return resolve_treebank(arguments)
+
+    def formats(self, files: Sequence[Path], options: ReadOptions) -> set[str]:
+        return {"bracketed trees"}
+
+    def pairs(
+        self, files: Sequence[Path], languages: Languages, options: ReadOptions, skipped: Counter[str]
+    ) -> Iterator[Pair]:
+        return read_tree_pairs(files, options.encoding, skipped)
+
+    def language_check(self, languages: Languages) -> LanguageCheck:
+        from workers.corpora.treebank_screen import NoLanguageCheck
+
+        return NoLanguageCheck(*languages)
+
+    def screening(self, rules: CleaningRules, languages: Languages, held_out: Iterable[Pair]) -> Screening:
+        from workers.corpora.treebank_screen import TreebankScreening
+
+        return TreebankScreening(rules, *languages, held_out)
+
+    def learn_tokenizer(self, pairs: Iterable[Pair], sample: Sampler, size: int, kind: str) -> Tokenizer:
+        symbols = control_symbols(pair[:2] for pair in pairs)
+        return Tokenizer.learn(map(spelled, sample(1)), size, kind, symbols)
+
+    def encoding(self, tokenizer: Tokenizer, by_word: bool = False) -> Encoding:
+        return _TreeEncoding(tokenizer)
+
+    def scorer(self, references: Sequence[str], language: str) -> Scorer:
+        from workers.metrics.tree_scorer import TreeScorer
+
+        return TreeScorer(references, language)
+
+    def as_scored(self, output: str, reference: str) -> str:
+        """EVALB knows punctuation by its tags, so with the reference's it can score a tree as it is."""
+        return str(with_tags_of(tree_of(reference), tree_of(output)))
+
+    def predictor(
+        self,
+        network: Transformer,
+        tokenizer: Tokenizer,
+        decode: SearchConfig,
+        languages: Languages,
+        engine: str = "pytorch",
+        folder: Path | None = None,
+    ) -> Predictor:
+        from workers.parsing.parser import Parser
+
+        parser = Parser(network, tokenizer, decode, *languages)
+        if engine not in self.engines:
+            parser.notice = f"PyTorch runs {folder} in place of {engine}, whose search cannot be held to trees."
+        return parser
+
+
+class _TreeEncoding:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._vocabulary = TreeVocabulary(tokenizer)
+        self.output_size: int | None = self._vocabulary.output_size
+
+    def pair_ids(self, source: str, target: str) -> tuple[list[int], list[int]]:
+        tree = tree_of(target)
+        return self._vocabulary.sentence_ids(tree.words), self._vocabulary.tree_ids(tree)
+
+    def stored_ids(self, chunk: Chunk) -> list[bytes]:
+        vocabulary, sides = self._vocabulary, list[list[int]]()
+        for pair in chunk.pairs():
+            tree = tree_of(pair.target)
+            if unknown := vocabulary.unknown_labels(tree):
+                raise BadInput(
+                    f"data.train, line {pair.line}: the given vocabulary has no label '{excerpt(unknown[0], 40)}'. "
+                    "Train without train.init_from and data.tokenizer, or relabel the tree."
+                )
+            sides += vocabulary.sentence_ids(tree.words), vocabulary.tree_ids(tree)
+        return list(map(as_stored, sides))
+
+    def pointers(self, sources: Rows, targets: Rows) -> Rows:
+        return pointers_of(sources, targets, self._vocabulary.begins_word)
