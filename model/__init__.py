@@ -1,6 +1,10 @@
 """The mathematics of "Attention Is All You Need". The public names are `Transformer` and `TransformerConfig`.
 
-Section numbers (§) are the paper's. Shapes are batch-first, and a mask is True where attention is allowed.
+Section 3 is `transformer`, `layers`, `attention` and `positions`, section 5 is `loss` and `schedule`, and Table 3's
+settings are `config`. `kernels` only make these faster, and `search` decodes with them.
+
+Section numbers (§) are the paper's.
+Shapes are batch-first, and a mask is True where attention is allowed.
 `tokens` is an axis that holds the real tokens of all sentences end to end, with no padding.
 """
 

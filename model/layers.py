@@ -4,11 +4,11 @@ from typing import Any, cast
 
 from torch import Tensor, nn
 
-from model.attention import CrossAttention, Memory, RaggedMemory, SelfAttention, projection
-from model.cache import LayerCache
+from model.attention import CrossAttention, Memory, Past, SelfAttention, projection
 from model.config import Architecture
-from model.dropout import dropout
+from model.kernels.dropout import dropout
 from model.kernels.packing import Layout
+from model.kernels.ragged import RaggedMemory
 
 # The paper gives no epsilon; this is the authors' own code's.
 NORM_EPSILON = 1e-6
@@ -19,6 +19,8 @@ def layer_norm(config: Architecture) -> nn.LayerNorm:
 
 
 class FeedForward(nn.Module):
+    """FFN(x) = max(0, x W_1 + b_1) W_2 + b_2 (equation 2)."""
+
     def __init__(self, config: Architecture) -> None:
         super().__init__()
         self.expand = projection(config.d_model, config.d_ff)
@@ -64,9 +66,7 @@ class DecoderLayer(nn.Module):
     def remember(self, encoded: Tensor, layout: Layout) -> Memory | RaggedMemory:
         return cast(CrossAttention, self.cross_attention.sublayer).remember(encoded, layout)
 
-    def forward(
-        self, x: Tensor, layout: Layout, source: Memory | RaggedMemory, cache: LayerCache | None = None
-    ) -> Tensor:
-        # With a cache, `layout` puts a sentence's hypotheses side by side, so that they share one copy of its keys.
-        x = self.self_attention(x, layout, cache)
+    def forward(self, x: Tensor, layout: Layout, source: Memory | RaggedMemory, past: Past | None = None) -> Tensor:
+        # In a search, `layout` puts a sentence's hypotheses side by side, so that they share one copy of its keys.
+        x = self.self_attention(x, layout, past)
         return self.feed_forward(self.cross_attention(x, layout, source))

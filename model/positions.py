@@ -7,7 +7,7 @@ from model.config import Architecture
 
 
 def sinusoids(length: int, d_model: int) -> Tensor:
-    """[length, d_model], sines in the even columns and cosines in the odd ones."""
+    """[length, d_model]: PE(pos, 2i) = sin(pos / 10000^(2i / d_model)), and PE(pos, 2i + 1) is its cosine."""
     rates = 10000.0 ** (-torch.arange(0, d_model, 2, dtype=torch.float64) / d_model)
     angles = torch.arange(length, dtype=torch.float64)[:, None] * rates
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :d_model]

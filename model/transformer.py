@@ -1,7 +1,7 @@
 """The encoder-decoder (§3, Figure 1)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast
 
 import torch
@@ -9,20 +9,21 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from model.attention import Memory, RaggedMemory, projection
-from model.cache import LayerCache
+from model.attention import Memory, Past
 from model.config import TransformerConfig
-from model.dropout import dropout
+from model.kernels.dropout import dropout
 from model.kernels.packing import Layout, Packed
-from model.kernels.products import filler_rows
+from model.kernels.products import filled
+from model.kernels.ragged import RaggedMemory
 from model.layers import DecoderLayer, EncoderLayer, layer_norm
 from model.positions import position_encoding
+from model.tree_guide import guidance, guide_projection, guides_from
 
 
 @dataclass(frozen=True)
 class Encoded:
     memories: list[Memory | RaggedMemory]  # what each decoder layer attends to
-    guides: Tensor | None  # [tokens, kinds, d_model]: what a source token adds when each kind of pointer is at it
+    guides: Tensor | None  # for a parser
 
     def select(self, sentences: Tensor) -> "Encoded":
         return Encoded([memory.select(sentences) for memory in self.memories], self.guides)
@@ -42,8 +43,7 @@ class Transformer(nn.Module):
         self.decoder = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.encoder_norm = layer_norm(config) if config.norm == "pre" else nn.Identity()
         self.decoder_norm = layer_norm(config) if config.norm == "pre" else nn.Identity()
-        if config.guide == "open_phrase":
-            self.guide = projection(config.d_model, *[config.d_model] * 3, gain=0.5)
+        self.guide = guide_projection(config)
 
     def forward(self, source: Tensor, target: Tensor, source_lengths: Tensor | None = None) -> Tensor:
         """Logits [batch, target length, vocab_size] for the token after each of `target`'s.
@@ -62,18 +62,16 @@ class Transformer(nn.Module):
 
     def states(self, source: Packed, target: Packed) -> Tensor:
         """[tokens, d_model] from which to predict the token after each of `target`'s."""
-        return self.decode(self._filled(target), self.encode(source))[: len(target.ids)]
+        return self.decode(filled(target, self.embedding.weight), self.encode(source))[: len(target.ids)]
 
     def encode(self, source: Packed) -> Encoded:
-        source = self._filled(source)
+        source = filled(source, self.embedding.weight)
         x = self._embed(source, self.source_positions, source.layout.length)
         for layer in self.encoder:
             x = self._through(layer, x, source.layout)
         x = self.encoder_norm(x)
         memories = [cast(DecoderLayer, layer).remember(x, source.layout) for layer in self.decoder]
-        if self.config.guide == "open_phrase":
-            return Encoded(memories, torch.cat([x, self.guide(x)], -1).unflatten(-1, (-1, x.size(-1))))
-        return Encoded(memories, x[:, None] if self.config.guide == "next_word" else None)
+        return Encoded(memories, None if self.config.guide == "none" else guides_from(x, self.guide))
 
     def decode(self, target: Packed, source: Encoded) -> Tensor:
         x = self._embed(target, self.target_positions, target.layout.length, source.guides)
@@ -82,13 +80,13 @@ class Transformer(nn.Module):
         return self.decoder_norm(x)
 
     def decode_step(
-        self, ids: Tensor, position: int, source: Encoded, caches: Sequence[LayerCache], pointers: Tensor | None
+        self, ids: Tensor, position: int, source: Encoded, pasts: Sequence[Past], pointers: Tensor | None
     ) -> Tensor:
         """[sentences, hypotheses] ids at one position -> [sentences * hypotheses, d_model]."""
         layout = Layout(ids.size(0), ids.size(1), torch.full((ids.numel(),), position, device=ids.device))
         x = self._embed(Packed(ids.flatten(), layout, pointers), self.target_positions, position + 1, source.guides)
-        for layer, memory, cache in zip(self.decoder, source.memories, caches, strict=True):
-            x = layer(x, layout, memory, cache)
+        for layer, memory, past in zip(self.decoder, source.memories, pasts, strict=True):
+            x = layer(x, layout, memory, past)
         return self.decoder_norm(x)
 
     @property
@@ -99,27 +97,16 @@ class Transformer(nn.Module):
     def logits(self, states: Tensor) -> Tensor:
         return F.linear(states, self.output_matrix)
 
-    def _filled(self, tokens: Packed) -> Packed:
-        """With as many filler rows as make this processor's products fastest."""
-        return replace(tokens, layout=tokens.layout.filled(filler_rows(len(tokens.ids), self.embedding.weight)))
-
     def _through(self, layer: nn.Module, *inputs: Any) -> Tensor:
         if not (self.recomputes_layers and self.training):
             return layer(*inputs)
         return checkpoint(layer, *inputs, use_reentrant=False)
 
     def _embed(self, tokens: Packed, add_positions: nn.Module, length: int, guides: Tensor | None = None) -> Tensor:
+        """Dropout(embedding * sqrt(d_model) + positional encoding) (§3.4, §3.5, §5.4)."""
         x = add_positions(self.embedding(tokens.ids) * self.config.d_model**0.5, tokens.layout.positions, length)
         if guides is not None:
-            x = x + self._guidance(guides, tokens.pointers)
+            x = x + guidance(guides, tokens.pointers, self.embedding)
         if tokens.layout.filler:
             x = F.pad(x, (0, 0, 0, tokens.layout.filler))
         return dropout(x, self.config.dropout, self.training)
-
-    def _guidance(self, guides: Tensor, pointers: Tensor | None) -> Tensor:
-        if pointers is None:
-            raise ValueError(f"guide={self.config.guide} is for parsers, whose targets point into their sources")
-        kinds = guides.size(1)
-        rows = pointers[:, :kinds] * kinds + torch.arange(kinds, device=pointers.device)
-        x = F.embedding(rows, guides.flatten(0, 1)).sum(1)
-        return x if kinds == 1 else x + self.embedding(pointers[:, -1]) * self.config.d_model**0.5

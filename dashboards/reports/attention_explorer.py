@@ -48,7 +48,7 @@ def sentences_as_read(plan: "Plan") -> list[str]:
 
 def attention_view(translator: "Translator", sources: Sequence[str], targets: Sequence[str]) -> dict[str, Any]:
     """The weights with which the model writes each target from its source, as attention.js takes them."""
-    from model.inspection import attention_maps  # PyTorch takes seconds to import, and only this needs it
+    from model.attention_maps import attention_maps  # PyTorch takes seconds to import, and only this needs it
 
     pairs = [(translator.sentence_ids(s), translator.sentence_ids(t)) for s, t in zip(sources, targets, strict=True)]
     config, tokenizer = translator.network.config, translator.tokenizer

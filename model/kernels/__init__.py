@@ -1,1 +1,1 @@
-"""What only makes the network faster. Nothing here changes a result."""
+"""What only makes the network faster. Each gives what the plain formula would, up to rounding."""

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from model.kernels.products import has_onednn_on_amd
-from model.transformer import Transformer
 
 # Only a hint for the layout, which serves any number of rows.
 TYPICAL_ROWS = 128
@@ -39,8 +38,8 @@ class PrepackedLinear:
         return self.multiply(x, self.packed, self.weight, self.bias, x.shape[0])
 
 
-def prepacked(network: Transformer) -> Transformer:
-    """A twin for decoding only, which later changes to the weights do not reach. Without MKL, `network` itself."""
+def prepacked(network: Any) -> Any:
+    """A `Transformer`'s twin for decoding only, which later changes to weights do not reach. Without MKL, itself."""
     shared = network.output_matrix
     if shared.device.type != "cpu" or shared.dtype != torch.float32 or not hasattr(torch.ops.mkl, "_mkl_linear"):
         return network
@@ -50,5 +49,5 @@ def prepacked(network: Transformer) -> Transformer:
         if isinstance(layer, nn.Linear):
             stand_ins[id(layer)] = PrepackedLinear(layer.weight, layer.bias)
     twin = copy.deepcopy(network, stand_ins)
-    twin.logits = PrepackedLinear(shared, None)  # type: ignore[assignment]
+    twin.logits = PrepackedLinear(shared, None)
     return twin

@@ -4,12 +4,15 @@ PyTorch gives float32 products to MKL, which leaves AVX-512 unused on AMD's proc
 fast there. The choice goes by the processor and never by a timing, so that a resumed run repeats its arithmetic.
 """
 
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from model.kernels.packing import Packed
 
 # oneDNN compiles and keeps a kernel for each shape, so it is given few different numbers of rows.
 ROW_MULTIPLE = 64
@@ -28,11 +31,13 @@ def prefers_onednn() -> bool:
     return has_onednn_on_amd() and bool(torch.cpu.get_capabilities().get("avx512_f"))
 
 
-def filler_rows(rows: int, weight: Tensor) -> int:
-    """How many more rows would suit oneDNN, which also does all bfloat16 products on a CPU."""
+def filled(tokens: Packed, weight: Tensor) -> Packed:
+    """With as many filler rows as suit oneDNN, which also does all bfloat16 products on a CPU."""
+    rows = len(tokens.ids)
     filler = -rows % ROW_MULTIPLE
     is_bfloat16 = weight.is_cpu and torch.is_autocast_enabled("cpu") and rows >= MIN_ROWS
-    return filler if is_bfloat16 or _suits_onednn(rows + filler, weight) else 0
+    helps = is_bfloat16 or _suits_onednn(rows + filler, weight)
+    return replace(tokens, layout=tokens.layout.filled(filler)) if helps else tokens
 
 
 def _suits_onednn(rows: int, weight: Tensor) -> bool:

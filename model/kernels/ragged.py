@@ -2,19 +2,53 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
+from typing import NoReturn
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention.varlen import varlen_attn
 
+from model.config import Architecture
 from model.kernels import cpu_attention
 from model.kernels.packing import Layout
 
 SIZE_MULTIPLE = 8
 MAX_SIZE = 256
 UNLIMITED = -1
+
+
+@dataclass(frozen=True)
+class RaggedMemory:
+    """The source as one decoder layer attends to it in training, without padding."""
+
+    keys_and_values: Tensor  # [tokens, 2 * heads * d_k]
+    layout: Layout
+
+    def select(self, rows: Tensor) -> NoReturn:
+        raise ValueError("Decoding needs a network in evaluation mode.")
+
+
+class RaggedAttention:
+    """From projections of [tokens, parts * heads * d_k] to the heads side by side, [tokens, heads * d_k]."""
+
+    def __init__(self, config: Architecture, scale: float) -> None:
+        self._scale, self._size, self._parts = scale, config.key_size, (-1, config.heads, config.key_size)
+        is_product = config.attention != "additive"
+        self._is_plain = is_product and not config.attention_dropout and config.key_size == config.value_size
+
+    def takes(self, projected: Tensor, layout: Layout, window: int | None = None) -> bool:
+        return self._is_plain and has_kernel(projected, self._size, layout.length, window)
+
+    def to_itself(self, projected: Tensor, layout: Layout, causal: bool, window: int | None) -> Tensor:
+        parts = [projected.unflatten(-1, self._parts)]
+        return attend_ragged(parts, (layout, layout), self._scale, causal, window).flatten(1)
+
+    def to_memory(self, queries: Tensor, layout: Layout, memory: RaggedMemory) -> Tensor:
+        parts = [each.unflatten(-1, self._parts) for each in (queries, memory.keys_and_values)]
+        return attend_ragged(parts, (layout, memory.layout), self._scale).flatten(1)
 
 
 def attend_ragged(

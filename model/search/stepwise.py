@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from model.cache import BeamCache
 from model.kernels.packing import Packed
+from model.search.cache import BeamCache
 from model.transformer import Transformer
 
 
 class CachedDecoder:
-    """Implements `model.search.Decoder` for one batch of sources."""
+    """Implements `Decoder` for one batch of sources."""
 
     def __init__(self, network: Transformer, source: Packed) -> None:
         if network.training:

@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-import model.loss
+from model.kernels import chunked_loss
 from model.kernels.packing import Packed
 from model.loss import log_likelihoods, smoothed_cross_entropy
 from model.schedule import inverse_sqrt_rate, linear_rate, paper_peak_rate
@@ -12,8 +12,8 @@ from tests.model.reference import CPU, reference_loss, smoothed_loss, tiny_netwo
 
 @pytest.fixture(autouse=True)
 def tiny_chunks(monkeypatch):
-    monkeypatch.setattr(model.loss, "CPU_CHUNK_LOGITS", 1)
-    monkeypatch.setattr(model.loss, "MIN_CHUNK_ROWS", 4)
+    monkeypatch.setattr(chunked_loss, "CPU_CHUNK_LOGITS", 1)
+    monkeypatch.setattr(chunked_loss, "MIN_CHUNK_ROWS", 4)
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1, 0.4])

@@ -11,7 +11,7 @@ import model.layers
 import model.transformer
 from model import Transformer, TransformerConfig
 from model.attention import SelfAttention
-from model.dropout import dropout
+from model.kernels.dropout import dropout
 from model.kernels.packing import Layout, Packed
 from model.loss import Objective
 from model.positions import sinusoids

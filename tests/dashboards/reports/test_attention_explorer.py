@@ -5,7 +5,7 @@ import pytest
 
 import workers
 from dashboards.reports.attention_explorer import END, START, attention_view, plan_of, sentences_of
-from model.inspection import attention_maps
+from model.attention_maps import attention_maps
 from tests.toy import untrained_model
 from workers.base.errors import BadInput
 

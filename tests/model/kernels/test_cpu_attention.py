@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-import model.attention
+import model.kernels.ragged
 from model.kernels.cpu_attention import MAX_LENGTH, compiled
 from model.kernels.packing import Layout, Packed
 from model.kernels.ragged import attend_ragged, has_kernel, kernel_is_sound
@@ -135,6 +135,6 @@ def test_a_network_gets_the_padded_gradients(monkeypatch, variant, recomputes):
 
     padded = gradient()
     network.float()
-    monkeypatch.setattr(model.attention, "attend_ragged", lambda *args: calls.append(1) or attend_ragged(*args))
+    monkeypatch.setattr(model.kernels.ragged, "attend_ragged", lambda *args: calls.append(1) or attend_ragged(*args))
     assert (gradient() - padded).norm() < 1e-4 * padded.norm()
     assert len(calls) >= 4

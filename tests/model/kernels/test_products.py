@@ -3,7 +3,7 @@ import torch
 from torch.testing import assert_close
 
 import model.kernels.products
-from model.inspection import attention_maps
+from model.attention_maps import attention_maps
 from model.kernels.packing import Packed
 from model.loss import Objective
 from model.search.stepwise import CachedDecoder

@@ -8,7 +8,6 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-import model.attention
 import model.kernels.ragged
 from model.kernels.packing import Packed
 from model.loss import Objective
@@ -55,7 +54,7 @@ def test_packed_attention_gives_the_padded_gradients(monkeypatch, variant, ragge
     network = tiny_network(**variant).train()
     padded = gradient(network)
     calls = counting(monkeypatch, formula)
-    monkeypatch.setattr(model.attention, "has_kernel", lambda *about: True)
+    monkeypatch.setattr(model.kernels.ragged, "has_kernel", lambda *about: True)
     assert_close(gradient(network), padded)
     assert len(calls) == ragged_layers
 

@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from model.cache import STEPS_BETWEEN_COMPACTIONS
 from model.kernels.packing import Packed
 from model.kernels.prepacked import PrepackedLinear, prepacked
+from model.search.cache import STEPS_BETWEEN_COMPACTIONS
 from model.search.stepwise import CachedDecoder
 from tests.model.reference import CPU, tiny_network
 

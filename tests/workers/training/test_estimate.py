@@ -5,7 +5,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from jobs.files.job_files import load_job
-from model import Transformer, TransformerConfig, loss
+from model import Transformer, TransformerConfig
+from model.kernels import chunked_loss
 from model.kernels.packing import Packed
 from model.loss import Objective
 from tests.command import transduce, transduce_json
@@ -54,9 +55,9 @@ def test_flops_are_those_that_pytorch_counts():
 
 def test_the_estimate_uses_the_losss_own_chunks():
     assert (estimate.CHUNK_LOGITS["cpu"], estimate.CHUNK_LOGITS["gpu"], estimate.MIN_CHUNK_ROWS) == (
-        loss.CPU_CHUNK_LOGITS,
-        loss.GPU_CHUNK_LOGITS,
-        loss.MIN_CHUNK_ROWS,
+        chunked_loss.CPU_CHUNK_LOGITS,
+        chunked_loss.GPU_CHUNK_LOGITS,
+        chunked_loss.MIN_CHUNK_ROWS,
     )
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from model.inspection import AttentionMaps
+from model.attention_maps import AttentionMaps
 from workers.base.errors import BadInput
 from workers.translation.requests import MAX_TEXT_CHARACTERS, TextRequest
 from workers.translation.results import LIMIT_WARNING

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from model.inspection import attention_maps
+from model.attention_maps import attention_maps
 from model.search.beam import Hypothesis
 from model.transformer import Transformer
 from workers.text.edits import blanked

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from model.attention import Attention, SelfAttention
-from model.inspection import attention_maps
+from model.attention_maps import attention_maps
 from tests.model.reference import tiny_network
 
 SOURCE, TARGET, START = [5, 9, 3, 7, 2], [8, 4, 2], 1

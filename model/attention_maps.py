@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from model.attention import Attention, CrossAttention, SelfAttention, split_heads
 from model.kernels.packing import Packed
+from model.kernels.window import band
 from model.transformer import Transformer
-from model.window import band
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,6 @@ def _weights(
 ) -> Tensor:
     """[tokens, heads * d_k] each -> [heads, queries, keys]."""
     queries, keys = split_heads(queries[None], attention.heads), split_heads(keys[None], attention.heads)
-    scores = queries @ keys.mT * attention.scale if attention.additive is None else attention.additive(queries, keys)
-    if causal or window:
-        positions = torch.arange(scores.size(-1), device=scores.device)
-        scores = scores.where(band(positions - positions[:, None], window or len(positions), causal), -torch.inf)
-    return scores[0].softmax(-1).cpu()
+    positions = torch.arange(keys.size(2), device=keys.device)
+    mask = band(positions - positions[:, None], window or len(positions), causal) if causal or window else None
+    return attention.weights(queries, keys, mask)[0].cpu()

@@ -36,7 +36,7 @@ class BeamCache:
         self.mask = self._marked(self.paths)[:, None]
 
     def keep(self, hypotheses: Tensor, sentences: Tensor | None) -> None:
-        """As `model.search.Decoder.keep`."""
+        """As `Decoder.keep`."""
         count = len(self.paths if sentences is None else sentences)
         self.paths = self.paths.flatten(0, 1)[hypotheses].unflatten(0, (count, len(hypotheses) // max(count, 1)))
         if sentences is not None:

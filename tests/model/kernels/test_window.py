@@ -7,9 +7,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from model import TransformerConfig
 from model.attention import SelfAttention
-from model.cache import STEPS_BETWEEN_COMPACTIONS
-from model.inspection import attention_maps
+from model.attention_maps import attention_maps
 from model.kernels.packing import Layout, Packed
+from model.search.cache import STEPS_BETWEEN_COMPACTIONS
 from model.search.stepwise import CachedDecoder
 from tests.model.reference import CPU, tiny_network
 
