@@ -8,13 +8,22 @@ from typing import Any
 import deepspeed
 import torch
 import torch.distributed as dist
-from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state, safe_set_full_optimizer_state
+from deepspeed.accelerator import get_accelerator, set_accelerator
+from deepspeed.accelerator.cpu_accelerator import CPU_Accelerator
+from deepspeed.checkpoint.constants import PARAM_SLICE_MAPPINGS
+from deepspeed.utils import (
+    fragment_address,
+    lazy_init_hp_params_optimizer_state,
+    safe_get_full_fp32_param,
+    safe_get_full_optimizer_state,
+    safe_set_full_optimizer_state,
+)
 from torch import Tensor, nn
 
 from model.kernels.packing import Packed
 from model.loss import Objective
 from workers.models.networks import Weights
-from workers.training.muon import ORTHOGONAL, Muon, Piece
+from workers.training.muon import ORTHOGONAL, Muon, Piece, whole_pieces
 from workers.training.train_config import TrainConfig
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
@@ -81,12 +90,19 @@ def _optimizer(parameters: Sequence[Tensor], matrices: Sequence[Tensor], config:
     return kind(groups, lr=0.0, betas=config.adam_betas, eps=config.adam_epsilon, fused=True)
 
 
+class _CpuWithoutCompiler(CPU_Accelerator):
+    """DeepSpeed would compile its shared-memory operation at start-up, which only inference uses."""
+
+    def create_op_builder(self, name: str) -> Any:
+        return None if name == "ShareMemCommBuilder" else super().create_op_builder(name)
+
+
 class ShardedEngine:
     """Every rank must make the same calls in the same order. The process group must exist already."""
 
     def __init__(self, objective: Objective, config: TrainConfig, device: torch.device) -> None:
-        # On a CPU, DeepSpeed would compile this inference-only operation at start-up.
-        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        if get_accelerator().device_name() == "cpu":
+            set_accelerator(_CpuWithoutCompiler())
         os.environ.setdefault("LOCAL_RANK", str(device.index or 0))
         self._device = device
         self._sharded = config.zero_stage > 0
@@ -103,21 +119,29 @@ class ShardedEngine:
         self._gradient_was_finite = True
         if not self._sharded:  # ZeRO makes this check itself
             self._optimizer.register_step_pre_hook(self._drop_gradient_unless_finite)
+        # Stages 1 and 2 put one flat shard in the place of each group's parameters.
+        self._flattened = [
+            list(group["params"]) for group in self._optimizer.param_groups if config.zero_stage in (1, 2)
+        ]
         self._engine, *_ = deepspeed.initialize(
             model=objective.train(), optimizer=self._optimizer, config=_deepspeed_config(config, device)
         )
         if isinstance(self._optimizer, Muon):
-            pieces = [self._piece(matrix, index) for index, matrix in enumerate(matrices)]
+            pieces = self._pieces_in_shard(matrices) if self._sharded else whole_pieces(matrices)
             self._optimizer.place(pieces, device, torch.bfloat16 if uses_bf16(config, device) else torch.float32)
 
-    def _piece(self, matrix: Any, index: int) -> Piece:
-        shape = (matrix.size(0), matrix.size(1))
-        if not self._sharded:
-            return Piece(shape, index, slice(0, matrix.numel()), slice(0, matrix.numel()))
-        if (mapping := matrix._hp_mapping) is None:
-            return Piece(shape, 0, slice(0, 0), slice(0, 0))
-        in_shard, in_matrix = mapping.hp_fragment_address, mapping.lp_fragment_address
-        return Piece(shape, 0, *(slice(place.start, place.start + place.numel) for place in (in_shard, in_matrix)))
+    def _pieces_in_shard(self, matrices: Sequence[Tensor]) -> list[Piece]:
+        """DeepSpeed's checkpoint says where each lies in the shard. In its matrix, it follows the lower ranks'."""
+        names = {parameter: name for name, parameter in self._engine.module.named_parameters()}
+        addresses = self._engine.optimizer.state_dict()[PARAM_SLICE_MAPPINGS][-1]
+        places = [addresses.get(names[matrix], fragment_address(numel=0, start=0)) for matrix in matrices]
+        sizes: list[Any] = [None] * dist.get_world_size()
+        dist.all_gather_object(sizes, [place.numel for place in places])
+        pieces = []
+        for index, (matrix, place) in enumerate(zip(matrices, places, strict=True)):
+            starts = place.start, sum(lower[index] for lower in sizes[: dist.get_rank()])
+            pieces.append(Piece((matrix.size(0), matrix.size(1)), 0, *(slice(at, at + place.numel) for at in starts)))
+        return pieces
 
     def accumulate(self, micro_batches: Sequence[MicroBatch], global_tokens: int) -> Tensor:
         """Adds this rank's part of the gradient of the mean loss per token, and returns its part of that loss."""
@@ -177,8 +201,8 @@ class ShardedEngine:
 
     def _link_state(self) -> None:
         """Stages 1 and 2 link parameters to their state after the first group's step, when the second has none."""
-        if relink := getattr(self._engine.optimizer, "_relink_hp_params_optimizer_state", None):
-            relink()
+        for parameters, group in zip(self._flattened, self._optimizer.param_groups, strict=False):
+            lazy_init_hp_params_optimizer_state(parameters, group["params"][0], self._optimizer.state)
 
 
 def _host_copy(tensor: Tensor) -> Tensor:

@@ -47,6 +47,10 @@ class Piece:
         return self.in_matrix.stop - self.in_matrix.start
 
 
+def whole_pieces(matrices: Sequence[Tensor]) -> list[Piece]:
+    return [Piece((m.size(0), m.size(1)), i, slice(0, m.numel()), slice(0, m.numel())) for i, m in enumerate(matrices)]
+
+
 class Muon(torch.optim.AdamW):
     """Its momentum is stored as `exp_avg`. Every rank must call `place` before the first step."""
 
