@@ -1,6 +1,5 @@
 """Label-smoothed cross-entropy (§5.4), and the likelihood without smoothing."""
 
-
 import torch
 from torch import Tensor, nn
 

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors import SafetensorError
+from safetensors.torch import save, save_file
 from torch import Tensor
 
 from model.config import SearchConfig, TransformerConfig
@@ -39,7 +40,11 @@ def network_with(config: TransformerConfig, weights: Weights, device: torch.devi
 
 
 def save_tensors(tensors: Weights, path: Path) -> None:
-    save_file(tensors, path)
+    try:
+        save_file(tensors, path)
+    except SafetensorError:
+        # It has lost the errno, such as a full disk's. This way keeps it, and costs a copy of the tensors.
+        path.write_bytes(save(tensors))
     # safetensors makes the file private whatever the umask, which would lock out other users of a shared folder.
     path.chmod(path.parent.stat().st_mode & 0o666)
 

@@ -62,6 +62,7 @@ class Tokenizer:
                 minloglevel=2,
             )
         except (RuntimeError, ValueError) as error:
+            # SentencePiece has one type for all its errors, and only the message holds the number that is needed.
             if needed := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
                 raise BadInput(
                     f"data.vocab_size is {vocab_size}, but this text's characters alone need {needed[1]}. Raise it."

@@ -1,14 +1,11 @@
 """How a rank uses a run's storage, which may be away for a while, full, or taken over by a later attempt."""
 
 import errno
-import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
-
-from safetensors import SafetensorError
 
 from workers.base.errors import DiskFull, Superseded
 from workers.base.locations import Location
@@ -16,7 +13,6 @@ from workers.base.locations import Location
 Result = TypeVar("Result")
 
 OWNER_FILE = "owner"
-NO_SPACE = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT)]
 # Well within the 30 minutes that the other ranks wait for rank 0.
 PATIENCE_SECONDS = 900
 PAUSE_SECONDS = 2
@@ -52,8 +48,8 @@ def writing_as(owner: str | None, run_folder: Location, what: str) -> Iterator[N
             if owner and (run_folder / OWNER_FILE).read_bytes().decode() != owner:
                 raise Superseded("This job was resumed elsewhere, so this attempt ends and saves nothing more.")
         yield
-    except (OSError, SafetensorError) as error:
-        if not any(reason in str(error) for reason in NO_SPACE):
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise OSError(f"{what} could not be written to {run_folder}: {error}") from error
         place = run_folder if run_folder.is_local else f"{run_folder}, by way of the node's TRANSDUCE_HOME"
         raise DiskFull(
