@@ -9,7 +9,7 @@ from functools import cache
 
 import regex
 
-from workers.text.numbers.numerals import MAX_SPELLED_DIGITS, Numerals
+from workers.text.numbers.numerals import CURRENCIES_AFTER, CURRENCIES_BEFORE, MAX_SPELLED_DIGITS, Numerals
 
 _SPACE = "[ \xa0\u202f\u2009]"
 _HALF_DAY = rf"{_SPACE}?(?P<half>[apAP])(?:\.{_SPACE}?[mM]\b(?:\.(?!$))?|[mM]\b)"
@@ -31,11 +31,12 @@ _CODE = regex.compile(
 )
 _UNIT_NAMES = (
     "mg g kg t oz lb lbs mm cm dm m km ft yd mi nm µm ml mL cl dl l L ha ms s min h Hz kHz MHz GHz W kW MW GW Wh kWh "
-    "MWh V kV mA mAh dB px pt dpi kB KB MB GB TB KiB MiB GiB Mbps Gbps kcal kJ mph km/h m/s rpm psi USD EUR GBP CHF JPY"
+    "MWh V kV mA mAh dB px pt dpi kB KB MB GB TB KiB MiB GiB Mbps Gbps kcal kJ mph km/h m/s rpm psi"
 )
+_UNITS = [*_UNIT_NAMES.split(), *CURRENCIES_AFTER]
 # The s of "1990s" is no second.
-_UNIT = regex.compile(rf"(?!(?<=0)s){_SPACE}?(\p{{Sc}}|[%‰]|°[CF]?|\L<units>(?![\w/'’\-]))", units=_UNIT_NAMES.split())
-_CURRENCY = r"(?<!\w)(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|[A-Z]{1,2}\p{Sc})|\p{Sc}"
+_UNIT = regex.compile(rf"(?!(?<=0)s){_SPACE}?(\p{{Sc}}|[%‰]|°[CF]?|\L<units>(?![\w/'’\-]))", units=_UNITS)
+_CURRENCY = rf"(?<!\w)(?:{'|'.join(CURRENCIES_BEFORE)}|[A-Z]{{1,2}}\p{{Sc}})|\p{{Sc}}"
 _LEAD = regex.compile(rf"(?r)(?:(?<![\w)\]%])([\-−+]))?(?:({_CURRENCY}){_SPACE}?)?")
 _LONGEST_LEAD = 6
 _SHORT_SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9, "tn": 10**12}

@@ -18,7 +18,10 @@ from workers.text.lexicon import lexicon_of
 from workers.text.words import LETTER
 
 MAX_SPELLED_DIGITS = 12
-_CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "₽": "RUB", "₩": "KRW"}
+# Codes with their signs. Only the first few are known after an amount too, where CAD may be another word.
+CURRENCIES_AFTER = {"USD": "$", "EUR": "€", "GBP": "£", "CHF": "", "JPY": "¥"}
+CURRENCIES_BEFORE = CURRENCIES_AFTER | {"CAD": "", "AUD": "", "CNY": "", "INR": "₹"}
+_CURRENCIES = {sign: code for code, sign in (CURRENCIES_BEFORE | {"RUB": "₽", "KRW": "₩"}).items() if sign}
 SYMBOLS = {code: symbol for symbol, code in _CURRENCIES.items()} | {"US$": "$"}
 _UNITS = {"%": "concentr-percent", "‰": "concentr-permille", "°": "angle-degree"}
 _JOINTS = re.compile(r"[\s\-]")
