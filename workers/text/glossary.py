@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from workers.base.errors import BadInput
+from workers.text.invisible_marks import without_invisible_marks
 from workers.text.protected import find_protected, unchangeable_texts
 from workers.text.strings import check_string, is_blank
 from workers.text.words import word_spans, words_of
-from workers.translation.source.spelling import without_invisible_marks
 
 MAX_TERMS = 50_000
 MAX_TERM_CHARACTERS = 200

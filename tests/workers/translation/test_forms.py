@@ -10,9 +10,9 @@ import workers
 from benchmarks.robustness import FORMS
 from tests.toy import untrained_model
 from tests.workers.translation.prose import ENGLISH, GERMAN
+from workers.text.invisible_marks import without_invisible_marks
 from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextRequest
-from workers.translation.source.spelling import without_invisible_marks
 
 INVISIBLE = "\xad\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\u2066\u2069\ufeff\u061c\x00"
 

@@ -6,10 +6,10 @@ from enum import IntEnum
 
 from workers.base.language import Language
 from workers.text.icu import opens_a_message
+from workers.text.invisible_marks import without_invisible_marks
 from workers.text.lexicon import folded, lexicon_of
 from workers.text.words import Span
 from workers.translation.source.endings import ending_of
-from workers.translation.source.spelling import without_invisible_marks
 
 MAX_JOINED_LINES = 200
 MIN_WIDTH, MAX_WIDTH = 15, 200

@@ -9,6 +9,7 @@ from workers.base.language import Language
 from workers.text.edits import Edit
 from workers.text.glossary import Glossary
 from workers.text.icu import message_passages
+from workers.text.invisible_marks import invisible_marks
 from workers.text.markup import Page
 from workers.text.passages import OBJECT, Mark, Passage
 from workers.text.sentences import sentence_spans, trimmed
@@ -21,7 +22,6 @@ from workers.translation.source.marks import add_marks
 from workers.translation.source.plain_text import text_passages
 from workers.translation.source.segments import Segment, build_segment
 from workers.translation.source.source_forms import SourceForms
-from workers.translation.source.spelling import invisible_marks
 
 _ITEM_NUMBER = re.compile(r"\d{1,3}\.")
 _PUNCTUATION = re.compile(r"[^\w\s]")
