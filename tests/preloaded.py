@@ -10,8 +10,8 @@ import sys
 
 LIBRARIES = """
     ctranslate2 fastapi httpx hypothesis mlflow.pyfunc mlflow.store.model_registry.sqlalchemy_store
-    mlflow.store.tracking.sqlalchemy_store pyarrow.fs pydantic pytest rich.progress rich.table ruamel.yaml sacrebleu
-    sacremoses safetensors.torch sentencepiece torch torch._dynamo typer
+    mlflow.store.tracking.sqlalchemy_store networkx pyarrow.fs pydantic pytest rich.progress rich.table ruamel.yaml
+    sacrebleu sacremoses safetensors.torch scipy.optimize sentencepiece torch._dynamo torch._inductor.lowering typer
 """
 
 gc.disable()

@@ -1,5 +1,6 @@
 """Plain processes joined in a process group, with no Ray. They are shared, since importing DeepSpeed is slow."""
 
+import gc
 import os
 import shlex
 import shutil
@@ -23,6 +24,13 @@ def _join(rank, count, rendezvous, device, environment):
     dist.init_process_group(backend, init_method=f"file://{rendezvous}", rank=rank, world_size=count)
 
 
+def _call(function, *arguments):
+    # DeepSpeed collects garbage several times as it starts, and need not look through what is here to stay.
+    gc.collect()
+    gc.freeze()
+    return function(*arguments)
+
+
 class Ranks:
     def __init__(self, count, rendezvous, device):
         self.pools = [
@@ -32,7 +40,7 @@ class Ranks:
 
     def run(self, function, *arguments):
         """Calls it on every rank, and returns rank 0's result. A rank that hangs fails the test."""
-        futures = [pool.submit(function, *arguments) for pool in self.pools]
+        futures = [pool.submit(_call, function, *arguments) for pool in self.pools]
         for future in futures:
             future.exception(timeout=180)
         return [future.result() for future in futures][0]  # noqa: RUF015

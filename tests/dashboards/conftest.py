@@ -1,9 +1,9 @@
-import shutil
 import socket
 
 import pytest
 
 from tests.dashboards.reading import client_of
+from tests.needs import need_program
 
 
 @pytest.fixture(scope="session")
@@ -57,8 +57,7 @@ def client(store):
 def browser():
     from playwright.sync_api import expect, sync_playwright
 
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on the path")
+    chromium = need_program("chromium")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)

@@ -71,11 +71,8 @@ def test_looking_at_an_empty_home_starts_and_creates_nothing(home):
 @pytest.mark.slow
 def test_translate_gives_one_line_out_per_line_in(model):
     lines = ["" if number in (1, 4, 5, 11) else "one " * number + "a\rb\u2028c" for number in range(1, 12)]
-    command, text = [TRANSDUCE, "translate", str(model), "--batch-size", "4"], "\n".join(lines) + "\n"
-    # As bytes, since text mode would read each copied carriage return as the end of a line.
-    done = subprocess.run(command, input=text.encode(), capture_output=True, check=True)
-    assert b"Traceback" not in done.stderr
-    output = done.stdout.decode()
+    text = "\n".join(lines) + "\n"
+    output = transduce("translate", model, "--batch-size", 4, stdin=text).stdout
     assert output.count("\r") == text.count("\r")
     assert [bool(line) for line in output.split("\n")[:-1]] == list(map(bool, lines))
 

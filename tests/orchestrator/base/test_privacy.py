@@ -5,7 +5,6 @@ import os
 import pkgutil
 import socket
 import stat
-import subprocess
 import sys
 
 import pytest
@@ -18,6 +17,7 @@ from orchestrator.base.credentials import without_credentials
 from orchestrator.cluster import crashes
 from orchestrator.cluster.ray_api import is_users_cluster, remember_cluster, running_cluster
 from orchestrator.cluster.services import dashboard_service
+from tests.forks import run_python
 from tests.orchestrator.outsider import NOBODY, needs_root, outsiders_socket, status_for_outsider
 from tests.orchestrator.serving.local import serving
 from workers.base.home import transduce_home
@@ -106,8 +106,7 @@ sys.settrace(at_main)
 runpy.run_module("orchestrator.entrypoints.{program}", run_name="__main__")
 """
     told = credentials.runtime_env(SECRETS, tmp_path)["env_vars"]
-    done = subprocess.run([sys.executable, "-c", spy, "a", "b"], env=os.environ | told, capture_output=True, text=True)
-    assert done.stderr.split()[-1:] == [SECRET]
+    assert run_python(spy, "a", "b", env=told).stderr.split()[-1:] == [SECRET]
 
 
 def test_another_cluster_uses_its_own_secrets_unless_the_user_sends_theirs(monkeypatch):

@@ -1,10 +1,7 @@
 """A TRANSDUCE_HOME that is moved or copied. Each is used by a new process, as MLflow caches where files are."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -14,6 +11,7 @@ from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.run_state import RunState
+from tests.forks import run_python
 from tests.toy import toy_job, untrained_model
 from workers.base.files import sha256_of
 
@@ -62,8 +60,9 @@ def test_a_copy_uses_only_its_own_files_and_so_does_that_copy_once_moved(tmp_pat
 
     for home, arrive in ((copy, lambda: shutil.copytree(original, copy)), (moved, lambda: copy.rename(moved))):
         arrive()
-        environment = os.environ | {"TRANSDUCE_HOME": str(home)}
-        found = json.loads(subprocess.check_output([sys.executable, "-c", USE, run_id], env=environment))
+        done = run_python(USE, run_id, env={"TRANSDUCE_HOME": str(home)})
+        assert done.returncode == 0, done.stderr
+        found = json.loads(done.stdout)
         tokenizer = job["data"]["tokenizer"].replace(str(original), str(home))
         assert found["folders"] == [tokenizer] * 2
         assert found["model"] == found["tags"]["model_folder"] == f"{home}/store/runs/{run_id}/model"

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from model.loss import Objective
+from tests.needs import need_program
 from tests.toy import toy_pairs, write_tsv
 from tests.training import Recorder, checkpoint_folder, kept_steps, train_on_rank, weights
 from workers.base.errors import BadInput, Diverged, Halted, Superseded, WorkFailed
@@ -73,10 +74,7 @@ def test_a_halt_between_checkpoints_does_not_change_the_average(ranks, plan):
 def small_disk(tmp_path):
     folder = tmp_path / "disk"
     folder.mkdir()
-    if (
-        not shutil.which("mount")
-        or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=3m", "none", folder]).returncode
-    ):
+    if subprocess.run([need_program("mount"), "-t", "tmpfs", "-o", "size=3m", "none", folder]).returncode:
         pytest.skip("needs the right to mount a small disk")
     yield folder
     subprocess.run(["umount", "--lazy", folder], check=True)
