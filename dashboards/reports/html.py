@@ -1,5 +1,7 @@
 """The templates. Everything that goes into one is escaped."""
 
+import base64
+import hashlib
 import time
 from pathlib import Path
 
@@ -9,6 +11,8 @@ from dashboards.reports import display
 from dashboards.reports.headline_scores import task_of_run, tasks_of
 from dashboards.reports.kind_views import VIEWS
 from workers.metrics.measures import METRIC_NAMES
+
+STATIC = Path(__file__).parents[1] / "static"
 
 templates = Environment(
     loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
@@ -22,3 +26,8 @@ templates.filters |= {
 }
 templates.globals |= {"views": VIEWS, "command": display.command, "now": time.time}
 templates.globals |= {"task_of": task_of_run, "tasks_of": tasks_of, "metric_names": METRIC_NAMES}
+
+
+def hash_source(text: str) -> str:
+    """How a content policy allows this one inline style or script."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

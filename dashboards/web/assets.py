@@ -10,7 +10,8 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 
-STATIC = Path(__file__).parents[1] / "static"
+from dashboards.reports.html import STATIC
+
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 FILES = {path.name: path for path in [*STATIC.iterdir(), PLOTLY]}
 
@@ -26,11 +27,6 @@ def _version() -> str:
 def asset_url(name: str) -> str:
     """It changes with the files, so browsers may keep them for good."""
     return f"/static/{_version()}/{name}"
-
-
-def hash_source(text: str) -> str:
-    """How a content policy allows this one inline style or script."""
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
 @cache

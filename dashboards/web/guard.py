@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dashboards.web.assets import hash_source
+from dashboards.reports.html import hash_source
 from orchestrator.base.access import KeyDigest, is_own_host, is_own_origin
 
 MAX_BODY_BYTES = 64_000

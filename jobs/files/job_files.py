@@ -8,7 +8,7 @@ from typing import Any
 
 from jobs.files.yaml_files import MAX_BYTES, parse_yaml
 from orchestrator.base.validation import flattened, overridden
-from orchestrator.spec.job import PRESET_ORIGIN, Job, job_from
+from orchestrator.spec.job import Job, Preset, job_from
 from orchestrator.spec.job_paths import absolute, with_absolute_paths
 from workers.base.errors import BadInput
 
@@ -30,7 +30,7 @@ class Settings:
         values = {key: v for key, v in flattened(later.values).items() if not (v is None and key in SECTIONS)}
         earlier = self.values
         # A preset keeps overlap to reproduce published results, which is no reason to keep it in another corpus.
-        if values.get("data.train") and self.origins.get(OVERLAP_KEY, "").startswith(PRESET_ORIGIN):
+        if values.get("data.train") and isinstance(self.origins.get(OVERLAP_KEY), Preset):
             earlier = overridden(earlier, {OVERLAP_KEY: True})
         return Settings(overridden(earlier, values), self.origins | later.origins)
 
@@ -109,6 +109,6 @@ def _read(path: Path, kind: str) -> Document:
         raise BadInput(f"{path} is not a {kind} file: it should hold keys, one `key: value` to a line.")
     is_preset = path.is_relative_to(PRESETS)
     origins = {
-        key: f"{PRESET_ORIGIN}{path.stem}" if is_preset else f"{path}, line {line}" for key, line in lines.items()
+        key: Preset(f"preset {path.stem}") if is_preset else f"{path}, line {line}" for key, line in lines.items()
     }
     return Document(path.resolve(), content, origins)

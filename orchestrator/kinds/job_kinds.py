@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from mlflow.exceptions import MlflowException
 
 from orchestrator.base.validation import Origins
 from orchestrator.kinds.diagnosis import Diagnosis, Remains
 from orchestrator.kinds.kind import JobKind, Kind
 from orchestrator.kinds.sweep.sweep_kind import SweepKind, TrialKind
 from orchestrator.kinds.train.train_kind import TrainKind
-from orchestrator.tracking.records import Record, Records
+from orchestrator.tracking.records import TrackingError, Record, Records
 from orchestrator.tracking.run_state import KindName
 from workers.base.errors import BadInput
 
@@ -33,6 +32,6 @@ KINDS: dict[KindName, Kind] = {**JOB_KINDS, "trial": TrialKind(), "import": Impo
 
 
 def remains_of(records: Records, record: Record) -> Remains:
-    with suppress(BadInput, MlflowException, OSError):
+    with suppress(BadInput, TrackingError, OSError):
         return KINDS[record.kind].remains(records, record)
     return Remains()

@@ -17,10 +17,18 @@ from workers.dataset.data_config import DataConfig
 from workers.tasks import TASKS, TaskName, task_named
 from workers.training.train_config import TrainConfig
 
+<<<<<<< Updated upstream
 PRESET_ORIGIN = "preset "
+=======
+PARSING_DEFAULTS = {"data.source": "en", "data.target": TREE, "train.best_metric": "dev_f1"}
+>>>>>>> Stashed changes
 DEFAULTS_VERSION = 2
 # Where today's defaults differ from those of the first release.
 FIRST_DEFAULTS = {"data.augment": False, "data.clean.drop_overlap": False}
+
+
+class Preset(str):
+    """An origin that is not the user's, so that its value may give way."""
 
 
 class Job(Section):
@@ -111,7 +119,7 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
     given = flattened(raw)
     for key, value in fixed.items():
         chosen = given.get(key)
-        if chosen not in (None, value, equivalent.get(key)) and not origins.get(key, "").startswith(PRESET_ORIGIN):
+        if chosen not in (None, value, equivalent.get(key)) and not isinstance(origins.get(key), Preset):
             where = f"{origins[key]}: " if key in origins else ""
             raise BadInput(
                 f"{where}{key} is {chosen}, but the model in train.init_from has {equivalent.get(key, value)}. "
@@ -119,7 +127,7 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
             )
     unset = {key: value for key, value in free.items() if key not in given}
     # The user may name other languages, to start one pair from another's weights.
-    if not any(key in given and not origins.get(key, "").startswith(PRESET_ORIGIN) for key in languages):
+    if not any(key in given and not isinstance(origins.get(key), Preset) for key in languages):
         unset |= languages
     return fixed | unset | {"train.init_from": parent.pinned}
 

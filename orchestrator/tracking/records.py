@@ -29,6 +29,8 @@ POINTS_PER_BATCH = 50  # within MLflow's limit of 1,000 metrics
 STATUS_OF_RUN: dict[str, Status] = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "stopped"}
 RUN_STATUS = {status: name for name, status in STATUS_OF_RUN.items()}
 JOB_ID = re.compile(r"[0-9a-f]{6,32}")
+# What any call here may raise, for code that does not know MLflow.
+TrackingError = MlflowException
 
 
 def where(state: RunState, operator: str = "=") -> str:

@@ -18,7 +18,7 @@ from orchestrator.tracking.records import JOB_ID, Record, Records, unless_missin
 from orchestrator.tracking.run_state import TAG_PREFIX, RunState
 from orchestrator.tracking.turns import turn
 from workers.base.errors import BadInput
-from workers.base.files import atomic_folder
+from workers.base.files import build_once
 from workers.base.home import transduce_home
 from workers.base.language import Language
 
@@ -159,12 +159,12 @@ class Registry:
         if root.scheme in ("", "file"):
             return Path(unquote(root.path) if root.scheme else record.artifact_uri) / path
         cached = transduce_home() / "models" / hashlib.sha256(f"{record.run_id}/{path}".encode()).hexdigest()[:20]
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(cached.with_suffix(".lock")):
-            if not cached.exists():
-                with atomic_folder(cached) as draft:
-                    # Where under `draft` the folder lands depends on the kind of store.
-                    Path(self._client.download_artifacts(record.run_id, path, str(draft))).rename(draft / "fetched")
+
+        def download(draft: Path) -> None:
+            # Where under `draft` the folder lands depends on the kind of store.
+            Path(self._client.download_artifacts(record.run_id, path, str(draft))).rename(draft / "fetched")
+
+        build_once(cached, download)
         return cached / "fetched"
 
     def _history(self, name: str, reigning: str | None) -> list[str]:

@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
 
-from mlflow.exceptions import MlflowException
 
 from orchestrator.spec.job import Job
 from orchestrator.tracking.logged_models import dev_sentences
-from orchestrator.tracking.records import Record, Records, where
+from orchestrator.tracking.records import TrackingError, Record, Records, where
 from orchestrator.tracking.run_state import RunState
 from workers.base.files import NewerFormat
 from workers.base.pair import Pair
@@ -22,7 +21,7 @@ FORMAT_VERSION = 1
 RUNS_SEARCHED = 1000
 DEV_SETS_TRIED = 20
 # Other people's runs on a shared server may be closed to us.
-_UNREADABLE = (MlflowException, OSError, NewerFormat)
+_UNREADABLE = (TrackingError, OSError, NewerFormat)
 
 
 def dev_split_for(records: Records, job: Job, corpus: str) -> DevSplit:

@@ -8,7 +8,6 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from mlflow.exceptions import MlflowException
 from ray import tune
 from ray.tune.integration.ray_train import TuneReportCallback
 from ray.tune.schedulers import ASHAScheduler
@@ -20,7 +19,7 @@ from orchestrator.kinds.sweep.searcher import TrialSearcher
 from orchestrator.kinds.train.train_driver import nodes_at_submission, run_training
 from orchestrator.spec.job import Job
 from orchestrator.spec.sweep_spec import MAX_TRIALS, Sweep
-from orchestrator.tracking.records import Records
+from orchestrator.tracking.records import TrackingError, Records
 from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput, WorkFailed
 
@@ -37,7 +36,7 @@ class _Heartbeat(tune.Callback):
     def on_step_end(self, *_: Any, **__: Any) -> None:
         if time.monotonic() > self._due:
             self._due = time.monotonic() + HEARTBEAT_SECONDS
-            with suppress(WorkFailed, MlflowException):  # the next beat tries again
+            with suppress(WorkFailed, TrackingError):  # the next beat tries again
                 Records()  # fails at once where the searcher's own would wait, and hold up the trials' reports
                 self._searcher.enforce_budget()
                 self._searcher.show_running()
@@ -49,7 +48,7 @@ class _HaltingAsha(ASHAScheduler):
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> Any:
         if super().on_trial_result(tune_controller, trial, result) == self.STOP and not trial.config["is_baseline"]:
             reason = f"Stopped by ASHA at step {result['step']}, as other trials were ahead."
-            with suppress(WorkFailed, MlflowException):  # the trial then runs on to its next rung
+            with suppress(WorkFailed, TrackingError):  # the trial then runs on to its next rung
                 Records().request_halt(trial.config["run_id"], reason, cause="pruned")
         return self.CONTINUE
 
