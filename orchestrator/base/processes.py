@@ -1,13 +1,14 @@
 """Starts background processes, and ends them by the ids recorded at their start."""
 
 import errno
+import gc
 import os
 import random
 import socket
 import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, cycle, islice
@@ -108,6 +109,17 @@ def _wait(processes: list[psutil.Process], seconds: float) -> bool:
             return False
         time.sleep(0.1)
     return True
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """For large imports, a third of whose time would go into searching the new modules for garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def free_port(preferred: int = 0, host: str = LOOPBACK) -> int:

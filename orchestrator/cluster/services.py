@@ -85,6 +85,8 @@ def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
         "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
         # A process for each run, to watch for nodes being drained. This one never is.
         "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+        # With fewer logs than this, Ray looks for new ones ten times a second instead of twice.
+        "RAY_LOG_MONITOR_MANY_FILES_THRESHOLD": "0",
         "DASHBOARD_METRIC_PORT": str(free_port()),
         "AUTOSCALER_METRIC_PORT": str(free_port()),
     }

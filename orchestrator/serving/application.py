@@ -11,6 +11,7 @@ from ray import serve
 
 import workers
 from orchestrator.base.access import check_exposure, users_key_digest
+from orchestrator.base.processes import importing
 from orchestrator.base.validation import validated
 from orchestrator.serving.http.api import build_api
 from orchestrator.serving.replica.batcher import MAX_WAITING_REQUESTS
@@ -77,7 +78,8 @@ class Endpoint:
     def __init__(self, folders: dict[ServedModel, Path], settings: EndpointSettings) -> None:
         shared = board()
 
-        import torch
+        with importing():
+            import torch
 
         # Before loading, which is when CTranslate2 takes its count.
         torch.set_num_threads(settings.threads)

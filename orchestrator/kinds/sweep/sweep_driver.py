@@ -3,8 +3,6 @@
 import os
 from typing import Any
 
-import torch
-
 import workers
 from orchestrator.cluster.job_status import address_of
 from orchestrator.cluster.parallel import ray_mapper
@@ -22,7 +20,6 @@ from orchestrator.tracking.records import Records
 from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.winners import REPORT_FILE, winner_state
 from workers.base.errors import WorkFailed
-from workers.tasks.evaluation import measure, summarize
 
 
 def run_sweep(records: Records, sweep_id: str) -> None:
@@ -61,6 +58,10 @@ def _test_scores(records: Records, job: Job, run_id: str) -> dict[str, Any] | No
     pairs = prepared_data(records, run_id, job).held_out("test")
     if not pairs:
         return None
+    import torch  # only now, so that the first trial does not wait for it
+
+    from workers.tasks.evaluation import measure, summarize
+
     torch.set_num_threads(min(8, os.cpu_count() or 1))
     model = workers.load(locate_model(run_id).folder)
     metrics = summarize(measure(model, pairs, model.decode), model.target).metrics("test")

@@ -1,54 +1,64 @@
-"""How a run's workers find each other. PyTorch's usual store listens on every interface, and lets anyone in."""
+"""How a run's workers find each other and form PyTorch's process group.
 
+Ray's own backend for PyTorch is not used. Its store listens on every interface and lets anyone in, and it has the
+driver and the controller spend seconds importing PyTorch, which only the workers need.
+"""
+
+import os
 import tempfile
-from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import ray
-from ray.train.torch.config import (
-    TorchConfig,
-    _set_torch_distributed_env_vars,
-    _setup_torch_process_group,
-    _TorchBackend,
-)
+import ray.train
+from ray.train.backend import Backend, BackendConfig
+
+from orchestrator.base.processes import free_port, importing
+
+COLLECTIVE_TIMEOUT = timedelta(minutes=30)
 
 
-@dataclass
-class PrivateRendezvous(TorchConfig):
+class PrivateRendezvous(BackendConfig):
     """Workers on one node meet in a file that only this account can open. Several nodes need the network."""
 
     @property
-    def backend_cls(self) -> type[_TorchBackend]:
+    def backend_cls(self) -> type[Backend]:
         return _Backend
 
 
-class _Backend(_TorchBackend):
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
-        if len(set(worker_group.execute(_node))) > 1:
-            super().on_start(worker_group, backend_config)
-            return
-        worker_group.execute(_set_torch_distributed_env_vars)
-        shared = {
-            "backend": backend_config.backend,
-            "world_size": len(worker_group),
-            "init_method": f"file://{worker_group.execute_single(0, _new_store)}",
-            "timeout_s": backend_config.timeout_s,
-        }
-        ray.get(
-            [
-                worker_group.execute_single_async(rank, _setup_torch_process_group, world_rank=rank, **shared)
-                for rank in range(len(worker_group))
-            ]
-        )
+class _Backend(Backend):
+    share_cuda_visible_devices = True  # NCCL must see the GPUs of the node's other workers
+
+    def on_start(self, worker_group: Any, backend_config: BackendConfig) -> None:
+        is_one_node = len(set(worker_group.execute(_node))) == 1
+        worker_group.execute(_join, worker_group.execute_single(0, _new_file if is_one_node else _new_port))
 
 
 def _node() -> str:
     return str(ray.get_runtime_context().get_node_id())
 
 
-def _new_store() -> Path:
+def _new_file() -> str:
     """In Ray's session folder, so that what a killed run leaves goes with it."""
     context = ray.get_runtime_context()
     session = Path(context.get_temp_dir()) / context.get_session_name()
-    return Path(tempfile.mkdtemp(prefix="rendezvous-", dir=session)) / "store"
+    return f"file://{tempfile.mkdtemp(prefix='rendezvous-', dir=session)}/store"
+
+
+def _new_port() -> str:
+    host = ray.util.get_node_ip_address()
+    return f"tcp://{f'[{host}]' if ':' in host else host}:{free_port(host=host)}"
+
+
+def _join(meeting_place: str) -> None:
+    with importing():
+        import torch.distributed
+        from ray.train.torch import get_device
+
+    context, backend = ray.train.get_context(), "nccl" if get_device().type == "cuda" else "gloo"
+    rank, size = context.get_world_rank(), context.get_world_size()
+    # DeepSpeed reads these.
+    os.environ.update(RANK=str(rank), WORLD_SIZE=str(size), LOCAL_RANK=str(context.get_local_rank()))
+    os.environ.update(LOCAL_WORLD_SIZE=str(context.get_local_world_size()))
+    torch.distributed.init_process_group(backend, meeting_place, COLLECTIVE_TIMEOUT, size, rank)

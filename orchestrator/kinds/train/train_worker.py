@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import ray.train
-import ray.train.torch
-import torch
 
+from orchestrator.base.processes import importing
 from workers.base.errors import BadInput, WorkFailed
 from workers.training.plan import Delivery, Observer, TrainingPlan
 
@@ -65,16 +64,22 @@ class _Reporting(Observer):
 
 
 def train_worker(config: dict[str, Assignment]) -> Outcome:
-    assignment = config["assignment"]
-    device = ray.train.torch.get_device()
+    # Imported late, since the driver imports this module too.
+    import torch
+    from ray.train.torch import get_device
+
+    assignment, device = config["assignment"], get_device()
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     torch.set_num_threads(assignment.threads)
     # Read when DeepSpeed is imported. Left alone, it would take any GPU that it can see.
     os.environ["DS_ACCELERATOR"] = device.type
-    from workers.training.loop import train
+    with importing():
+        from workers.training.loop import train
 
     observer = Observer()
     if ray.train.get_context().get_world_rank() == 0:
-        from orchestrator.tracking.run_log import RunLog  # only this rank pays for importing MLflow
+        from orchestrator.tracking.run_log import RunLog
 
         observer = RunLog(assignment.run_id)
     result: Delivery | BadInput | WorkFailed
@@ -84,4 +89,5 @@ def train_worker(config: dict[str, Assignment]) -> Outcome:
         result = error
     finally:
         observer.close()
+    torch.distributed.destroy_process_group()
     return Outcome(result, observer.unreported())

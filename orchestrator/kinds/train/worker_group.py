@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError, UserCallback
-from ray.train.torch import TorchTrainer
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from orchestrator.cluster.resources import WorkerShape
 from orchestrator.kinds.failures import WorkerFailed
@@ -17,7 +17,7 @@ from workers.training.checkpoints import CheckpointStore
 from workers.training.plan import TrainingPlan
 
 
-class _Trainer(TorchTrainer):
+class _Trainer(DataParallelTrainer):
     def _create_default_callbacks(self) -> list[Any]:
         # That one starts a process, with seconds of imports, to deal out Ray datasets. We have none.
         callbacks = super()._create_default_callbacks()
@@ -60,7 +60,7 @@ def _trainer(plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Seq
     return _Trainer(
         train_worker,
         train_loop_config={"assignment": Assignment(plan, run_id, shape.cpus)},
-        torch_config=PrivateRendezvous(),
+        backend_config=PrivateRendezvous(),
         scaling_config=ScalingConfig(
             num_workers=most if fewest == most else (fewest, most),
             elastic_resize_monitor_interval_s=60 * plan.train.grow_every_minutes,
