@@ -1,4 +1,4 @@
-"""What keeps other accounts, and other users of a cluster, from what is ours. test_stack.py has the whole stack."""
+"""What keeps other accounts, and other users of a cluster, from what is ours. tests/clusters has the whole stack."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What is recorded when a stop meets a job that is starting. `test_stack` has the real Ray."""
+"""What is recorded when a stop meets a job that is starting. tests/clusters has the real Ray."""
 
 import pytest
 

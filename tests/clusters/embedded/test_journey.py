@@ -7,20 +7,18 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+import orchestrator
+from orchestrator.tracking.records import Records
 from tests.command import transduce, transduce_json, write_yaml
 from tests.toy import toy_job
 from tests.trees import parsing_job
-
-pytestmark = pytest.mark.slow
 
 POINTS = "document.querySelector('#chart-loss > div')?.data?.[0].x.length"
 
 
 @pytest.fixture
-def urls(quickstart):
-    status = transduce_json("status")
-    yield status["urls"]
-    transduce("serve", *(model["follows"] or model["pinned"] for model in status["models"]))
+def urls(tutorial):
+    return transduce_json("status")["urls"]
 
 
 def run_command_in(page, pattern):
@@ -30,12 +28,16 @@ def run_command_in(page, pattern):
     transduce(*arguments)
 
 
-def test_a_job_is_followed_from_submission_to_the_playground(urls, page, tmp_path):
+def test_a_fine_tuning_from_python_is_followed_from_submission_to_the_playground(quickstart, urls, page, tmp_path):
     page.goto(dashboard := urls["dashboard"])
     expect(page.locator("#nodes")).to_contain_text(re.compile("1 alive.*head.*Memory.*CPUs held by jobs", re.DOTALL))
     expect(page.locator("#endpoint .badge")).to_have_text("healthy")
-    job = toy_job(tmp_path, steps=None, minutes=0.4, validate_every=100) | {"name": "<u>numbers</u>"}
-    job_id = transduce_json("train", write_yaml(tmp_path / "job.yaml", job), "--detach")["job_id"]
+    job = toy_job(
+        tmp_path, init_from="synthetic-en-de", learning_rate=0.002, steps=None, minutes=0.3, validate_every=40
+    )
+    del job["model"], job["data"]["vocab_size"]
+    submitted = orchestrator.submit(job | {"name": "<u>numbers</u>"})
+    job_id = submitted.job_id
 
     # Nothing is reloaded: each page must follow by itself.
     row = page.locator(f"#job-{job_id}")
@@ -44,12 +46,16 @@ def test_a_job_is_followed_from_submission_to_the_playground(urls, page, tmp_pat
     assert page.get_by_role("link", name="In Ray").get_attribute("href").endswith(f"/#/jobs/{job_id}-1")
     expect(page.locator("#progress")).to_contain_text(f"transduce jobs stop {job_id}")
     expect(page.locator("#progress")).to_contain_text(re.compile(r"about \d+ s left"), timeout=240_000)
+    assert httpx.post(f"{urls['endpoint']}/translate", json={"q": "The dog sleeps."}, timeout=60).is_success
     drawn = page.wait_for_function(f"() => {POINTS}").json_value()
     page.wait_for_function(f"() => {POINTS} > {drawn}")
     expect(page.locator("#samples tbody tr")).to_have_count(8)
     expect(page.locator("h1 .badge")).to_have_text("succeeded", timeout=240_000)
     expect(page.locator("#curves .js-plotly-plot")).to_have_count(5)
-    finished = transduce_json("jobs", "status", job_id)
+    finished = submitted.wait(timeout=60)
+    assert finished["metrics"]["dev_perplexity"] < finished["metrics"]["parent_dev_perplexity"]
+    child, parent = (Records().get(run_id).state for run_id in (job_id, quickstart["run_id"]))
+    assert (child.parent_model, child.tokenizer_sha256) == ("synthetic-en-de/1", parent.tokenizer_sha256)
     expect(page.locator("#figures dd").first).to_have_text(f"{finished['metrics']['dev_bleu']:.2f}")
 
     page.get_by_role("link", name="Corpus").click()
@@ -57,7 +63,7 @@ def test_a_job_is_followed_from_submission_to_the_playground(urls, page, tmp_pat
     page.get_by_role("link", name="Log", exact=True).click()
     expect(page.locator("#log")).to_contain_text("Started training worker group")
     page.get_by_role("link", name="Configuration").click()
-    expect(page.locator("#configuration")).to_contain_text("d_model32")
+    expect(page.locator("#configuration")).to_contain_text("d_model96")
 
     run_command_in(page, "^transduce serve")
     page.get_by_role("link", name="Models").click()
@@ -114,6 +120,7 @@ def test_a_sweep_of_parsers_ends_in_a_tree_drawn_in_the_playground(urls, page, t
     expect(page.locator("tbody")).to_contain_text(f"{trained['f1']:.2f}")
 
     page.goto(f"{urls['dashboard']}/playground")
+    page.get_by_label("Model").select_option("trees/1")
     page.locator("#text").fill(text := "the <b>dog sees the cat.")
     page.keyboard.press("Enter")
     expect(page.locator(".tree .word")).to_have_text(["the", "<b>dog", "sees", "the", "cat", "."])

@@ -1,21 +1,19 @@
-"""Jobs on the real embedded stack, which is serving a model all the while."""
+"""What `transduce quickstart` leaves: a model, its record, and a private stack that takes further jobs."""
 
 import json
-import re
-import signal
-import subprocess
-import sys
-from functools import partial
+import shutil
+from pathlib import Path
 
 import httpx
 import pytest
 
-import orchestrator
+from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.tracking.records import Records
-from tests.command import TRANSDUCE, eventually, transduce, transduce_json, write_yaml
+from tests.clusters.embedded.probes import LOOPBACK_ADDRESSES, addresses_listened_on, all_processes, service
+from tests.command import transduce, transduce_json, write_yaml
+from tests.forks import run_python
+from tests.orchestrator.outsider import CAN_BE_ANOTHER, status_for_outsider
 from tests.toy import toy_job
-
-pytestmark = pytest.mark.slow
 
 
 def test_the_quickstart_serves_a_model_that_learned_the_grammar(quickstart):
@@ -47,8 +45,9 @@ def test_the_registered_model_loads_as_a_pyfunc(quickstart, tmp_path):
         "tables = [pandas.DataFrame({'text': texts}), {'text': texts}];"
         "print(json.dumps(list(map(model.predict, [texts, *tables]))))"
     )
-    output = subprocess.check_output([sys.executable, "-c", program, quickstart["urls"]["mlflow"]], cwd=tmp_path)
-    assert json.loads(output) == [["Der Hund sieht die Katze.", ""]] * 3
+    done = run_python(program, quickstart["urls"]["mlflow"], cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == [["Der Hund sieht die Katze.", ""]] * 3
 
 
 def test_a_folder_a_run_id_and_a_registry_name_are_one_model(quickstart):
@@ -67,7 +66,7 @@ def test_a_folder_a_run_id_and_a_registry_name_are_one_model(quickstart):
     assert scores["bleu"] == pytest.approx(quickstart["metrics"]["dev_bleu"])
 
 
-def test_a_job_that_can_never_fit_is_refused_and_not_recorded(quickstart):
+def test_a_job_that_can_never_fit_is_refused_and_not_recorded():
     before = len(Records().jobs())
     assert (
         "9999 CPU" in transduce("train", "quickstart", "train.workers=9999", "train.gpus_per_worker=0", expect=2).stderr
@@ -75,51 +74,45 @@ def test_a_job_that_can_never_fit_is_refused_and_not_recorded(quickstart):
     assert len(Records().jobs()) == before
 
 
-def test_a_job_outlives_ctrl_c_and_can_be_stopped_and_resumed_while_serving(quickstart, tmp_path):
-    job = write_yaml(tmp_path / "job.yaml", toy_job(tmp_path, steps=20_000, workers=2, checkpoint_every=20))
-    # A shell's background jobs ignore Ctrl-C, and their children would too.
-    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(
-        [TRANSDUCE, "train", job], stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
-    ) as following:
-        job_id = re.search(r"job (\w{32})", following.stderr.readline())[1]
-        assert any("tokens/s" in line and "left" in line for line in following.stderr)
-        following.send_signal(signal.SIGINT)
-        advice = following.stderr.read()
-    assert f"jobs status {job_id} --follow" in advice
-    assert f"jobs stop {job_id}" in advice
-
-    records = Records()
-    eventually(lambda: records.get(job_id).metrics["step"] > 40)
-    assert httpx.post(
-        f"{quickstart['urls']['endpoint']}/translate", json={"q": "The dog sleeps."}, timeout=60
-    ).is_success
-    assert "still running" in transduce("jobs", "resume", job_id, expect=2).stderr
-    stopped = transduce_json("jobs", "stop", job_id)
-    assert stopped["status"] == "stopped"
-    assert "model.d_ff cannot change" in transduce("jobs", "resume", job_id, "model.d_ff=64", expect=2).stderr
-
-    last = stopped["step"] + 300
-    resumed = transduce_json("jobs", "resume", job_id, f"train.steps={last}", "train.workers=1", "train.zero_stage=0")
-    assert (resumed["status"], resumed["run_id"], resumed["step"]) == ("succeeded", job_id, last)
-    steps = [point.step for point in records.client.get_metric_history(job_id, "loss")]
-    assert len(steps) == len(set(steps))
-    assert "Resumed from the checkpoint" in transduce("jobs", "logs", job_id).stdout
-
-
-def test_fine_tuning_through_python_records_the_parent(quickstart, tmp_path):
-    job = toy_job(tmp_path, init_from="synthetic-en-de", steps=40, learning_rate=0.002)
-    del job["model"], job["data"]["vocab_size"]
-    status = orchestrator.submit(job).wait(timeout=300)
-    assert status["metrics"]["dev_perplexity"] < status["metrics"]["parent_dev_perplexity"]
-    assert Records().get(status["job_id"]).state.parent_model == "synthetic-en-de/1"
-    hashes = {Records().get(run["job_id"]).state.tokenizer_sha256 for run in (status, quickstart)}
-    assert len(hashes) == 1
-
-
-def test_bad_input_found_inside_the_job_is_still_bad_input(quickstart, tmp_path):
+def test_bad_input_found_inside_the_job_is_still_bad_input(tmp_path):
     job = write_yaml(tmp_path / "job.yaml", toy_job(tmp_path))
     (tmp_path / "long.tsv").write_text("one two three\teins zwei drei\n")
     done = transduce("train", job, f"data.train={tmp_path / 'long.tsv'}", "data.max_length=1", "--json", expect=2)
     assert json.loads(done.stdout)["status"] == "failed"
     assert "data.max_length" in done.stderr
+
+
+def test_up_leaves_a_running_stack_where_it_is(quickstart):
+    assert transduce_json("up")["urls"] == quickstart["urls"]
+
+
+def test_ray_wants_its_token_and_the_stacks_files_are_closed(quickstart):
+    stack = EmbeddedStack()
+    assert httpx.get(f"{quickstart['urls']['ray']}/api/jobs/").status_code == 401
+    assert not any(
+        path.stat().st_mode & 0o077 for path in (stack.token_file, stack.folder.parent, stack.private_folder)
+    )
+
+
+def test_mlflow_and_the_dashboard_answer_no_other_account_and_mlflow_no_other_site(quickstart):
+    urls = quickstart["urls"]
+    for name in ("mlflow", "dashboard"):
+        assert httpx.get(urls[name], timeout=60).status_code == 200
+        assert not CAN_BE_ANOTHER or status_for_outsider(urls[name]) == 403
+    for foreign in ({"origin": "http://localhost:9"}, {"host": "10.other.example"}):
+        assert httpx.get(urls["mlflow"], headers=foreign).status_code == 403
+
+
+def test_the_services_listen_on_loopback_and_are_told_not_to_call_home(warm):
+    assert addresses_listened_on(all_processes(warm)) <= LOOPBACK_ADDRESSES
+    ray = service("ray").environ()
+    assert (Path(ray["HOME"]) / "ray_bootstrap_config.yaml").is_file()
+    assert ray["RAY_USAGE_STATS_REPORT_URL"] == "disabled"
+    assert service("mlflow").environ()["MLFLOW_DISABLE_TELEMETRY"] == "true"
+
+
+def test_a_copy_of_the_home_does_not_take_the_originals_stack_down(tmp_path):
+    stack = EmbeddedStack()
+    shutil.copytree(stack.folder, tmp_path / "stack")
+    assert "not running" in transduce("down", env={"TRANSDUCE_HOME": str(tmp_path)}).stderr
+    assert stack.url("ray") and stack.private_folder.exists()

@@ -8,18 +8,18 @@ import pytest
 
 from orchestrator.base.code_archive import CODE_ROOT
 from orchestrator.cluster.ray_api import embedded_cluster
-
-pytestmark = pytest.mark.slow
+from tests.clusters.embedded.probes import ray_api
+from tests.clusters.warm_starts import HOOK_FOLDER
 
 
 @pytest.fixture(scope="module")
-def seen(quickstart, tmp_path_factory):
+def seen(tmp_path_factory):
     folder, cluster = tmp_path_factory.mktemp("parallel"), embedded_cluster()
     job = {
-        "entrypoint": shlex.join([sys.executable, "-m", "tests.orchestrator.parallel_job", str(folder)]),
-        "runtime_env": {"env_vars": {"PYTHONPATH": str(CODE_ROOT), "TRANSDUCE_HOME": str(folder)}},
+        "entrypoint": shlex.join([sys.executable, "-m", "tests.clusters.embedded.parallel_job", str(folder)]),
+        "runtime_env": {"env_vars": {"PYTHONPATH": f"{HOOK_FOLDER}:{CODE_ROOT}", "TRANSDUCE_HOME": str(folder)}},
     }
-    name = cluster._request("POST", "/api/jobs/", json=job).json()["submission_id"]
+    name = ray_api("POST", "/api/jobs/", json=job).json()["submission_id"]
     try:
         cluster.wait(name, 240)
     finally:

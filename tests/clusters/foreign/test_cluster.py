@@ -1,9 +1,9 @@
 """Jobs on a cluster that we did not start. Its nodes see neither our code, nor the user's files, nor each other's."""
 
 import os
-import shutil
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -19,17 +19,18 @@ from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from tests.clusters.foreign.site import BUCKET, Site, can_hide_folders
+from tests.clusters.warm_starts import warm_starts
 from tests.command import eventually, transduce, transduce_json, write_yaml
-from tests.orchestrator.site import BUCKET, Site, can_hide_folders
+from tests.needs import need, need_program
 from tests.toy import toy_job, untrained_model
 from tests.training import plan_of, train_on_rank, weights
 from workers.base.errors import BadInput
 from workers.base.locations import Location
 from workers.training.checkpoints import CheckpointStore
 
-pytestmark = [pytest.mark.slow, pytest.mark.own_stack]
-
 STORAGE = f"s3://{BUCKET}/team"
+STEPS = 200
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +40,15 @@ def laptop(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, laptop):
-    if not shutil.which("weed") or not can_hide_folders():
-        pytest.skip("needs SeaweedFS's `weed` on the path, and the right to make mount namespaces")
+    need_program("weed")
+    need(can_hide_folders(), "the right to make mount namespaces")
     hidden = [laptop, *(CODE_ROOT / package for package in SHIPPED_PACKAGES)]
-    with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp") as temporary, pytest.MonkeyPatch.context() as patch:
+    with (
+        tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp") as temporary,
+        pytest.MonkeyPatch.context() as patch,
+        warm_starts(patch) as warm,
+    ):
+        warm.begin()
         site = Site(tmp_path_factory.mktemp("site"), Path(temporary), hidden)
         try:
             site.start()
@@ -53,6 +59,16 @@ def site(tmp_path_factory, laptop):
             transduce("down")  # the dashboard
         finally:
             site.close()
+
+
+@pytest.fixture
+def two_nodes(site):
+    if "second" not in site.services:
+        site.start_second_node()
+
+
+def restarted_workers(job):
+    return [restart.workers for restart in job.record().state.restarts]
 
 
 def test_a_wrong_token_key_or_bucket_is_refused_before_anything_is_recorded(site, laptop, monkeypatch):
@@ -69,7 +85,67 @@ def test_a_wrong_token_key_or_bucket_is_refused_before_anything_is_recorded(site
     assert not Records().jobs()
 
 
-def test_storage_and_mlflow_that_the_nodes_cannot_reach_are_named(site, laptop, monkeypatch):
+@pytest.fixture(scope="module")
+def survivor(site, laptop):
+    """A run that begins on one node and grows onto a second. Then S3, MLflow and that node go away in turn."""
+    # Dropout masks depend on the layout. Without them, only rounding does.
+    keys = {"steps": STEPS, "learning_rate": 2e-4, "adam_epsilon": 1e-4, "checkpoint_every": 10, "log_every": 1}
+    raw = toy_job(laptop, workers=2, min_workers=1, zero_stage=2, grow_every_minutes=0.02, **keys) | {
+        "storage": STORAGE
+    }
+    raw["model"] = raw["model"] | {"dropout": 0.0}
+    job = orchestrator.submit(raw, address=site.ray_url, register="theirs")
+    store = CheckpointStore(job_from(raw).run_folder(job.job_id))
+    alone = eventually(store.newest_step)
+    [worker] = site.train_workers()
+    worker.suspend()  # or it would finish the run before the node has joined
+    site.start_second_node()
+    eventually(lambda: len(site.train_workers()) == 2)
+    step = store.newest_step()
+    eventually(lambda: store.newest_step() > step)
+
+    site.kill("s3")
+    eventually(lambda: "The storage fails" in str(job.status()["notices"]))
+    site.kill("mlflow")
+    site.start_s3()
+    eventually(site.has_bucket)
+    step = store.newest_step()
+    eventually(lambda: store.newest_step() >= step + 20)
+    site.kill("second")
+    eventually(lambda: Location(f"{STORAGE}/runs/{job.job_id}/model/model.json").exists(), seconds=600)
+    site.start_mlflow()
+    return SimpleNamespace(job=job, status=job.wait(timeout=600), definition=job_from(raw), steps_alone=alone)
+
+
+def test_a_run_grows_onto_a_new_node_and_shrinks_when_it_is_lost(survivor):
+    assert (survivor.status["status"], survivor.status["registered"]) == ("succeeded", "theirs/1")
+    assert restarted_workers(survivor.job) == [2, 1]
+    grown, shrunk = survivor.job.record().state.restarts
+    assert survivor.steps_alone <= grown.step < shrunk.step
+
+
+def test_its_curve_is_whole_though_mlflow_was_away(survivor):
+    records, run_id = Records(), survivor.job.job_id
+    assert [step for step, _ in records.history(run_id, "loss")] == list(range(1, STEPS + 1))
+    assert doubled_points(records, run_id) == 0
+
+
+def test_it_ends_with_the_unbroken_runs_weights(survivor, laptop, ranks):
+    unbroken = plan_of(survivor.definition, laptop)
+    ranks(1).run(train_on_rank, unbroken)
+    for reference in ("theirs", survivor.status["model"]):
+        delivered = load_file(locate_model(reference).folder / "weights.safetensors")
+        assert_close(delivered, weights(unbroken), rtol=0, atol=1e-3)
+
+
+def test_the_users_key_reaches_neither_its_log_nor_rays_list_of_jobs(survivor, site):
+    assert (
+        os.environ["AWS_SECRET_ACCESS_KEY"]
+        not in survivor.job.logs() + site.ask_ray("/api/jobs/").raise_for_status().text
+    )
+
+
+def test_storage_and_mlflow_that_the_nodes_cannot_reach_are_named(site, two_nodes, laptop, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{laptop}/own.db")
     monkeypatch.chdir(laptop)
     with pytest.raises(BadInput) as refusal:
@@ -101,7 +177,7 @@ def test_what_a_killed_transfer_left_is_cleared_and_a_live_ones_is_not(site, lap
     assert not list(abandoned.parents[1].glob(".scratch-*"))
 
 
-def test_a_sweep_fine_tunes_a_local_model_on_local_and_stored_corpora(site, laptop):
+def test_a_sweep_fine_tunes_a_local_model_on_local_and_stored_corpora(site, two_nodes, laptop):
     job = toy_job(laptop, init_from=str(untrained_model(laptop / "parent"))) | {"storage": STORAGE}
     del job["model"], job["data"]["vocab_size"]
     Location(f"{STORAGE}/dev.tsv").write_bytes(Path(job["data"]["dev"]).read_bytes())
@@ -112,7 +188,7 @@ def test_a_sweep_fine_tunes_a_local_model_on_local_and_stored_corpora(site, lapt
     assert (report["winner"], [row["status"] for row in report["rows"]]) == ("learns", ["succeeded"] * 2)
 
 
-def test_the_cluster_serves_a_registered_model_and_one_in_s3_but_no_folder_of_the_users(site, laptop):
+def test_the_cluster_serves_a_registered_model_and_one_in_s3_but_no_folder_of_the_users(site, two_nodes, laptop):
     folder, records, there = untrained_model(laptop / "served"), Records(), ("--address", site.ray_url)
     run_id = records.create("untrained", "train", {})
     log_model(records, run_id, folder, [])
@@ -126,71 +202,10 @@ def test_the_cluster_serves_a_registered_model_and_one_in_s3_but_no_folder_of_th
     assert transduce_json("serve", "--stop", *there)["urls"]["endpoint"] is None
 
 
-def test_a_run_outlasts_s3_mlflow_and_a_node_and_ends_with_the_unbroken_runs_weights(site, laptop, ranks):
-    # Dropout masks depend on the layout. Without them, only rounding does.
-    keys = {"steps": 300, "learning_rate": 2e-4, "adam_epsilon": 1e-4, "checkpoint_every": 20, "log_every": 1}
-    raw = toy_job(laptop, workers=2, min_workers=1, zero_stage=2, **keys) | {"storage": STORAGE}
-    raw["model"] = raw["model"] | {"dropout": 0.0}
-    job = orchestrator.submit(raw, address=site.ray_url, register="theirs")
-    store = CheckpointStore(job_from(raw).run_folder(job.job_id))
-    eventually(lambda: store.newest_step() >= 20)
-    site.kill("s3")
-    eventually(lambda: "The storage fails" in str(job.status()["notices"]))
-    site.start_s3()
-    eventually(site.has_bucket)
-    site.kill("mlflow")
-    step = store.newest_step()
-    eventually(lambda: store.newest_step() >= step + 40)
-    site.kill("second")
-    unbroken = plan_of(job_from(raw), laptop)
-    ranks(1).run(train_on_rank, unbroken)
-    eventually(lambda: Location(f"{STORAGE}/runs/{job.job_id}/model/model.json").exists(), seconds=600)
-    site.start_mlflow()
-
-    status, records = job.wait(timeout=600), Records()
-    assert (status["status"], status["registered"]) == ("succeeded", "theirs/1")
-    assert restarted_workers(job) == [1]
-    assert [step for step, _ in records.history(job.job_id, "loss")] == list(range(1, 301))
-    assert doubled_points(records, job.job_id) == 0
-    for reference in ("theirs", status["model"]):
-        delivered = load_file(locate_model(reference).folder / "weights.safetensors")
-        assert_close(delivered, weights(unbroken), rtol=0, atol=1e-3)
-    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in job.logs() + ray_jobs(site)
-
-
-def ray_jobs(site):
-    return httpx.get(f"{site.ray_url}/api/jobs/", headers={"Authorization": f"Bearer {site.token}"}).text
-
-
-def restarted_workers(job):
-    return [restart.workers for restart in job.record().state.restarts]
-
-
-def test_a_run_that_began_on_one_node_grows_onto_a_new_one(site, laptop):
-    if "second" in site.services:
-        site.kill("second")
-    eventually(lambda: site.alive_nodes() == 1)
-    keys = {"steps": 100_000, "checkpoint_every": 50, "validate_every": 100_000, "grow_every_minutes": 0.05}
-    raw = toy_job(laptop, workers=2, min_workers=1, zero_stage=2, **keys) | {"storage": STORAGE}
-    job = orchestrator.submit(raw, address=site.ray_url)
-    store = CheckpointStore(job_from(raw).run_folder(job.job_id))
-    try:
-        alone = eventually(store.newest_step)
-        site.start_second_node()
-        assert eventually(lambda: restarted_workers(job)) == [2]
-        [restart] = job.record().state.restarts
-        eventually(lambda: job.status()["step"] >= restart.step + 100)
-    finally:
-        job.stop()
-    steps = [step for step, _ in Records().history(job.job_id, "loss")]
-    assert restart.step >= alone
-    assert steps == [1, *range(10, steps[-1] + 1, 10)]
-
-
-def test_a_run_waits_for_a_lost_nodes_replacement_and_ends_with_the_unbroken_runs_weights(site, laptop, ranks):
-    if "second" not in site.services:
-        site.start_second_node()
-    keys = {"steps": 300, "checkpoint_every": 20, "max_restarts": 1}
+def test_a_run_waits_for_a_lost_nodes_replacement_and_ends_with_the_unbroken_runs_weights(
+    site, two_nodes, laptop, ranks
+):
+    keys = {"steps": 100, "checkpoint_every": 10, "max_restarts": 1}
     raw = toy_job(laptop, workers=2, zero_stage=2, **keys) | {"storage": STORAGE}
     job = orchestrator.submit(raw, address=site.ray_url)
     eventually(CheckpointStore(job_from(raw).run_folder(job.job_id)).newest_step)

@@ -13,6 +13,8 @@ import psutil
 from orchestrator.base import processes
 from orchestrator.base.processes import LOOPBACK, free_port
 from orchestrator.cluster.services import ray_service
+from tests.clusters.actors import ACTORS, train_workers
+from tests.clusters.warm_starts import kill
 from tests.command import eventually
 
 BUCKET = "bucket"
@@ -21,7 +23,7 @@ QUICK_TO_NOTICE = {
     "RAY_health_check_initial_delay_ms": "0",
     "RAY_health_check_period_ms": "500",
     "RAY_health_check_failure_threshold": "4",
-    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "30",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "4",
 }
 # Ray's one setting either forbids a second node or moves it off loopback.
 RAY_ON_LOOPBACK = f"""
@@ -68,11 +70,11 @@ class Site:
         self.ray_url, self.token = self._head.url, (folder / "token").read_text()
 
     def start(self):
+        """With one node."""
         self._start_node("head", [*self._head.command, "--num-cpus=1"])
         eventually(lambda: self.alive_nodes() == 1)  # alone, as Ray gives a node only 30 s to start
         self.start_s3()
         self.start_mlflow()
-        self.start_second_node()
         eventually(self.has_bucket)
 
     def start_second_node(self):
@@ -87,8 +89,13 @@ class Site:
         for name in self.services.keys() & {"head", "second"}:
             process = self.services[name].process()
             assert process and process.status() != psutil.STATUS_ZOMBIE, (self.folder / f"{name}.log").read_text()
-        reply = answer(f"{self.ray_url}/api/v0/nodes", headers={"Authorization": f"Bearer {self.token}"})
-        return reply.text.count("ALIVE")
+        return self.ask_ray("/api/v0/nodes").text.count("ALIVE")
+
+    def ask_ray(self, path):
+        return answer(self.ray_url + path, headers={"Authorization": f"Bearer {self.token}"})
+
+    def train_workers(self):
+        return train_workers(self.ask_ray(ACTORS))
 
     def start_mlflow(self):
         """It keeps artifacts to itself, as a remote one does."""
@@ -99,9 +106,7 @@ class Site:
 
     def kill(self, name):
         leader = self.services.pop(name).process()
-        for process in [leader, *leader.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        kill([leader, *leader.children(recursive=True)])
 
     def close(self):
         processes.end(self.services.values(), [self.folder, self.ray_temporary])
