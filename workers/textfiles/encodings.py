@@ -13,6 +13,7 @@ from workers.textfiles.streams import Input, UnreadableBytes
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # chardet is at least this sure of what a mark or the structure of the bytes shows. Anything less is statistics.
 _CERTAIN = 0.8
+_SWAPPED_NEWLINE = "\u0a00"  # no character has this code
 _EXAMPLE = "--encoding cp1252 (data.encoding in a job)"
 
 
@@ -27,8 +28,9 @@ def decode(file: Input, encoding: str | None, declared: str | None = None) -> It
             text = decoder.decode(chunk, final=not chunk)
             if at_start and text:
                 text, at_start = text.lstrip("\ufeff"), False
-                if 3 * text.count("\0") > len(text):
-                    raise UnicodeError("NULs, as from UTF-16 too short to recognise")
+                # What is left of a short UTF-16 text that was taken for UTF-8, or for the other byte order.
+                if 3 * text.count("\0") > len(text) or _SWAPPED_NEWLINE in text:
+                    raise UnicodeError
             newlines += text.count("\n")
             returns += 0 if newlines else text.count("\r")
             yield text

@@ -75,8 +75,9 @@ def test_a_pipe_may_break_off_inside_a_mark_or_a_character(encoding):
         ("\ufeffa\ud800b\n".encode("utf-16-le", "surrogatepass"), 1),
         (("\ufeff" + "plain\n" * 20_000 + "a\ud800b\n").encode("utf-16-be", "surrogatepass"), 20_001),
         ("Hi\n".encode("utf-16-le"), 1),
+        ("ѹ\x85ü\x85 zebra ,🐈#\n".encode("utf-16-be"), 1),
     ],
-    ids=["legacy after a mark", "half a character", "half a character, late", "too short to recognise"],
+    ids=["legacy after a mark", "half a character", "half a character, late", "too short", "unclear byte order"],
 )
 def test_what_cannot_be_decoded_for_sure_is_refused(content, line, named):
     with pytest.raises(BadInput, match=f"input, line {line}: this is not .* Save it as UTF-8"):
