@@ -7,28 +7,39 @@ import io
 import json
 import lzma
 import sys
+import unicodedata
+from functools import partial
 from importlib import import_module
+from itertools import product
+from random import Random
 from xml.sax.saxutils import escape
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from workers.corpora.reader import read_pairs
 
 zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 FRAGMENTS = [*" \"',;\\<>&#[]{}=\x85\u2028\xa0ü猫🐈", '""', "&amp;", "\\n", "word"]
-CHARACTERS = st.characters(exclude_categories=["Cc", "Cs", "Cn"], exclude_characters="\ufeff")
 
 
-def texts(extra):
-    parts = st.lists(st.sampled_from([*FRAGMENTS, *extra]) | CHARACTERS, max_size=8)
+def character(random):
+    while True:
+        drawn = chr(random.randrange(random.choice([0x80, 0x800, 0x10000, 0x110000])))
+        if unicodedata.category(drawn) not in ("Cc", "Cs", "Cn") and drawn != "\ufeff":
+            return drawn
+
+
+def text(random, extra):
+    def half():
+        parts = (random.choice([*FRAGMENTS, *extra]) if random.random() < 0.6 else character(random) for _ in range(8))
+        return "".join(list(parts)[: random.randrange(9)])
+
     # The word keeps a text from being blank, or from spelling a column name.
-    return st.tuples(parts, parts).map(lambda halves: " zebra ".join(map("".join, halves)).strip())
+    return f"{half()} zebra {half()}".strip()
 
 
 def aligned(pairs):
@@ -143,27 +154,28 @@ WRITERS = {
         "\t",
     ),
 }
-COMPRESSIONS = {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress, ".zst": zstd.compress}
+COMPRESSIONS = {
+    "": bytes,
+    ".gz": gzip.compress,
+    ".bz2": partial(bz2.compress, compresslevel=1),
+    ".xz": partial(lzma.compress, preset=0),
+    ".zst": zstd.compress,
+}
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", WRITERS)
-@given(
-    data=st.data(),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]),
-    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
-    ending=st.sampled_from(["", "\n", "\n\n\n"]),
-    suffix=st.sampled_from(list(COMPRESSIONS)),
-)
-def test_pairs_survive_every_way_of_saving(tmp_path_factory, kind, data, encoding, line_end, ending, suffix):
-    write, extra = WRITERS[kind]
-    # A return can be told from a line end only in a file that has newlines.
-    extra = extra.replace("\r", "") if line_end == "\r" or not ending else extra
-    pairs = data.draw(st.lists(st.tuples(texts(extra), texts(extra)), min_size=1, max_size=6))
-    folder, files = tmp_path_factory.mktemp(kind), []
-    for name, content in write(pairs).items():
-        if isinstance(content, str):
-            content = (content.removesuffix("\n") + ending).replace("\n", line_end).encode(encoding)
-        files.append(folder / f"{name}{suffix}")
-        files[-1].write_bytes(COMPRESSIONS[suffix](content))
-    assert [pair[:2] for pair in read_pairs(files, "en", "de")] == pairs
+def test_pairs_survive_every_way_of_saving(write, kind):
+    random, (writer, special) = Random(kind), WRITERS[kind]
+    for encoding, line_end, suffix in product(ENCODINGS, ["\n", "\r\n", "\r"], COMPRESSIONS):
+        ending = random.choice(["", "\n", "\n\n\n"])
+        # A return can be told from a line end only in a file that has newlines.
+        extra = special.replace("\r", "") if line_end == "\r" or not ending else special
+        pairs = [(text(random, extra), text(random, extra)) for _ in range(random.randint(1, 6))]
+        files = []
+        for name, content in writer(pairs).items():
+            if isinstance(content, str):
+                content = (content.removesuffix("\n") + ending).replace("\n", line_end).encode(encoding)
+            files.append(write(name + suffix, COMPRESSIONS[suffix](content)))
+        assert [pair[:2] for pair in read_pairs(files, "en", "de")] == pairs, (encoding, line_end, ending, suffix)

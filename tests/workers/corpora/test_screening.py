@@ -106,7 +106,7 @@ def test_no_pairs_still_give_a_report():
 def test_intact_corpora_are_read_whole_and_raise_no_alarm(shared_data, pattern, target, count):
     files = list(dict.fromkeys(shared_data / pattern.format(language) for language in ("en", target)))
     screening = Screening(CleaningRules(), "en", target)
-    assert sum(1 for _ in screening.keep(read_pairs(files, "en", target))) == count
+    assert sum(map(len, screening.keep_chunks(read_pairs(files, "en", target)))) == count
     assert screening.report()["warnings"] == []
 
 
