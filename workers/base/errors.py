@@ -5,6 +5,13 @@ class BadInput(ValueError):
     """The user can mend this. The message names the file, line or key, and the remedy. Exit status 2."""
 
 
+class OptionNeeded(BadInput):
+    """Made of the problem, and then advice that names an option. One who has no such option gives other advice."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 class WorkFailed(RuntimeError):
     """The input was acceptable, but the work could not be done. Exit status 1."""
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, excerpt
 from workers.corpora.corpus_config import option
 
@@ -51,9 +51,10 @@ def without_keys(pairs: Iterator[Pair], name: str, is_catalogue: bool, counts: C
 
 
 def keyed_file(name: str, sign: str) -> BadInput:
-    return BadInput(
+    return OptionNeeded(
         f"{name} is monolingual, with keys in place of one language's text: {sign}. Export it again with the source "
-        f"text, for example as TMX. If these are the texts, name both sides with {option('columns', 'SOURCE,TARGET')}."
+        "text, for example as TMX.",
+        f"If these are the texts, name both sides with {option('columns', 'SOURCE,TARGET')}.",
     )
 
 

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 from babel import Locale
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.language import Language
 from workers.base.pair import listed
 from workers.corpora.corpus_config import option
@@ -28,16 +28,16 @@ def is_reversed(found: tuple[str | None, str | None], source: str, target: str) 
 
 
 def missing_languages(name: str, wanted: tuple[str, str], found: list[str]) -> BadInput:
-    return BadInput(
-        f"{name} has no pairs of '{wanted[0]}' and '{wanted[1]}'; it names {listed(found) or 'no language'}. "
-        f"Check {option('source')} and {option('target')}, or name the tags with {option('columns', 'SOURCE,TARGET')}."
+    return OptionNeeded(
+        f"{name} has no pairs of '{wanted[0]}' and '{wanted[1]}'; it names {listed(found) or 'no language'}.",
+        f"Check {option('source')} and {option('target')}, or name the tags with {option('columns', 'SOURCE,TARGET')}.",
     )
 
 
 def ambiguous_variety(where: str, side: str, wanted: str, names: list[str]) -> BadInput:
-    return BadInput(
-        f"{where}: '{wanted}' could be any of {listed(names)}. "
-        f"Name one with {option(side)}, or name both sides with {option('columns', 'SOURCE,TARGET')}."
+    return OptionNeeded(
+        f"{where}: '{wanted}' could be any of {listed(names)}.",
+        f"Name one with {option(side)}, or name both sides with {option('columns', 'SOURCE,TARGET')}.",
     )
 
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from itertools import islice
 from pathlib import Path
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair
 from workers.corpora.corpus_config import ReadOptions, option
 from workers.corpora.formats.aligned import align
@@ -108,9 +108,9 @@ def _read_two(first: Input, second: Input, request: Request) -> Iterator[Pair]:
         elif reader == "wmt_sgml":
             sides.append(segment.text for segment in wmt_sgml.read_side(file, request).segments.values())
         else:
-            raise BadInput(
-                f"{file.name} looks like a file that holds both sides, so give it alone. "
-                f"If it is plain text with one sentence a line, pass {option('format', 'text')}."
+            raise OptionNeeded(
+                f"{file.name} looks like a file that holds both sides, so give it alone.",
+                f"If it is plain text with one sentence a line, pass {option('format', 'text')}.",
             )
     return align(sides[0], sides[1], (first.name, second.name))
 

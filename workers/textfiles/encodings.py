@@ -7,7 +7,7 @@ import codecs
 from collections.abc import Iterator
 from itertools import chain
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.textfiles.streams import Input, UnreadableBytes
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
@@ -43,9 +43,9 @@ def decode(file: Input, encoding: str | None, declared: str | None = None) -> It
             else ""
         )
         line = (newlines + before.count("\n") or returns + before.count("\r")) + 1
-        raise BadInput(
-            f"{file.name}, line {line}: this is not {encoding.upper()} text. Save it as UTF-8, "
-            f"or name its encoding, such as {_EXAMPLE}."
+        raise OptionNeeded(
+            f"{file.name}, line {line}: this is not {encoding.upper()} text.",
+            f"Save it as UTF-8, or name its encoding, such as {_EXAMPLE}.",
         ) from error
 
 

@@ -1,11 +1,10 @@
 """Reads a glossary from a JSON object, or from any file that could hold a corpus."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import excerpt
 from workers.corpora.reader import read_pairs
 from workers.text.glossary import MAX_TERMS, Glossary, check_entry
@@ -13,9 +12,6 @@ from workers.text.words import words_of
 from workers.textfiles.lines import read_lines
 
 MAX_JSON_BYTES = 32_000_000
-
-# The corpus readers' advice names options that belong to corpora.
-_ADVICE = re.compile(r"\. [^.]*--\w.*", re.DOTALL)
 
 
 def read_glossary(path: Path, source: str, target: str) -> Glossary:
@@ -37,9 +33,9 @@ def _entries(path: Path, source: str, target: str) -> Iterator[tuple[str, str, s
         else:
             pairs = read_pairs([path], source, target, allow_keys=True)
             yield from ((f"line {pair.line}", pair.source, pair.target) for pair in pairs)
-    except BadInput as error:
-        remedy = f". Save the glossary in UTF-8, as two columns headed {source} and {target}."
-        raise BadInput(_ADVICE.sub(lambda _: remedy, str(error))) from error
+    except OptionNeeded as error:
+        advice = f"Save the glossary in UTF-8, as two columns headed {source} and {target}."
+        raise BadInput(f"{error.args[0]} {advice}") from error
 
 
 def _json_object(path: Path, source: str, target: str) -> tuple[tuple[str, str], ...] | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from workers.base.errors import BadInput
+from workers.base.errors import OptionNeeded
 from workers.base.language import Language
 from workers.base.pair import Pair, listed
 from workers.corpora.corpus_config import option
@@ -39,21 +39,21 @@ def required_columns(names: Sequence[str], request: Request, where: str) -> tupl
     if not request.options.columns:
         if columns := named_columns(names, request, where):
             return columns
-        raise BadInput(
-            f"{where}: cannot tell which of {listed(list(names))} are '{request.source}' and '{request.target}'. "
-            f"{CHOOSE_COLUMNS}, or check {option('source')} and {option('target')}."
+        raise OptionNeeded(
+            f"{where}: cannot tell which of {listed(list(names))} are '{request.source}' and '{request.target}'.",
+            f"{CHOOSE_COLUMNS}, or check {option('source')} and {option('target')}.",
         )
     positions = []
     for column in request.options.columns:
         found = _with_name(names, column) if isinstance(column, str) else list(range(len(names))[column - 1 : column])
         if len(found) != 1:
-            raise BadInput(
-                f"{where} has {'more than one' if found else 'no'} column {column!r}; "
-                f"it has {listed(list(names))}. {CHOOSE_COLUMNS}."
+            raise OptionNeeded(
+                f"{where} has {'more than one' if found else 'no'} column {column!r}; it has {listed(list(names))}.",
+                f"{CHOOSE_COLUMNS}.",
             )
         positions.append(found[0])
     if positions[0] == positions[1]:
-        raise BadInput(f"{where}: source and target are the same column. {CHOOSE_COLUMNS}.")
+        raise OptionNeeded(f"{where}: source and target are the same column.", f"{CHOOSE_COLUMNS}.")
     return positions[0], positions[1]
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair
 from workers.corpora.corpus_config import option
 from workers.corpora.formats.read_request import Request
@@ -88,15 +88,16 @@ def _find_delimiter(sample: list[str], file: Input, request: Request) -> str:
     if is_regular and (len(best) == 1 or best[0] == "\t"):
         return best[0]
     if is_regular:
-        raise BadInput(
-            f"{file.name}: the fields could be separated by ',' or ';'. Say which with {option('delimiter')}."
+        raise OptionNeeded(
+            f"{file.name}: the fields could be separated by ',' or ';'.", f"Say which with {option('delimiter')}."
         )
     if kind == "csv" and request.options.quoting is not False:
         # If broken quoting is the cause, this says where.
         list(_quoted_rows(sample, max(",;", key="".join(sample).count), file.name))
-    raise BadInput(
-        f"{file.name} does not hold two columns separated by tabs, commas or semicolons. Give two aligned files, "
-        f"or name the separator with {option('delimiter')} or the format with {option('format')}."
+    raise OptionNeeded(
+        f"{file.name} does not hold two columns separated by tabs, commas or semicolons.",
+        "Give two aligned files, "
+        f"or name the separator with {option('delimiter')} or the format with {option('format')}.",
     )
 
 
@@ -114,9 +115,9 @@ def _quoted_rows(lines: Iterable[str], delimiter: str, name: str, first: int = 1
             yield Row(start, [cell.replace(_HIDDEN_RETURN, "\r") for cell in cells])
             start = first + reader.line_num
     except csv.Error as error:
-        raise BadInput(
-            f"{name}, line {start}: a quoted field is not closed properly. Double the quotes inside it, "
-            f"or pass {option('no-quoting')} if quotes are part of the text."
+        raise OptionNeeded(
+            f"{name}, line {start}: a quoted field is not closed properly.",
+            f"Double the quotes inside it, or pass {option('no-quoting')} if quotes are part of the text.",
         ) from error
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, excerpt
 from workers.corpora.formats.columns import CHOOSE_COLUMNS, language_columns, oriented, required_columns
 from workers.corpora.formats.read_request import Request
@@ -65,8 +65,8 @@ def _flat(table: pa.Table) -> pa.Table:
 def _texts(table: pa.Table, column: str, name: str) -> list[str]:
     values = table[column]
     if pa.types.is_nested(values.type):
-        raise BadInput(
-            f"{name}: '{excerpt(column)}' should be text, not {excerpt(str(values.type))}. {CHOOSE_COLUMNS}."
+        raise OptionNeeded(
+            f"{name}: '{excerpt(column)}' should be text, not {excerpt(str(values.type))}.", f"{CHOOSE_COLUMNS}."
         )
     return values.cast(pa.large_string()).fill_null("").to_pylist()
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, excerpt
 from workers.corpora.formats.columns import CHOOSE_COLUMNS, language_columns, named_columns, oriented, required_columns
 from workers.corpora.formats.read_request import Request
@@ -74,8 +74,8 @@ def _text(fields: dict[str, Any], key: str, name: str, line: int) -> str:
     if value is None:
         return ""
     if not isinstance(value, str):
-        raise BadInput(
-            f"{name}, line {line}: '{excerpt(key)}' should be text, not {type(value).__name__}. {CHOOSE_COLUMNS}."
+        raise OptionNeeded(
+            f"{name}, line {line}: '{excerpt(key)}' should be text, not {type(value).__name__}.", f"{CHOOSE_COLUMNS}."
         )
     if not value.isascii() and _SURROGATE.search(value):
         raise BadInput(f"{name}, line {line}: '{excerpt(key)}' holds half a character (a lone surrogate). Remove it.")

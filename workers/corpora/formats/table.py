@@ -6,7 +6,7 @@ from itertools import chain, islice, pairwise
 from statistics import mode
 from typing import NamedTuple
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, listed
 from workers.corpora.corpus_config import option
 from workers.corpora.formats.columns import (
@@ -57,10 +57,11 @@ def table_pairs(rows: Iterable[Row], name: str, request: Request) -> Iterator[Pa
             continue
         if len(cells) != len(names):
             if not may_be_ragged and "".join(cells[len(names) :]).strip():
-                raise BadInput(
+                raise OptionNeeded(
                     f"{name}, line {line} has {len(cells)} fields where the table has {len(names)}, so its text may "
-                    "hold the delimiter. Quote or mend that text. To ignore surplus fields in a table without a "
-                    f"header, give positions: {option('columns', '1,2')}."
+                    "hold the delimiter. Quote or mend that text.",
+                    "To ignore surplus fields in a table without a "
+                    f"header, give positions: {option('columns', '1,2')}.",
                 )
             cells = cells + [""] * (len(names) - len(cells))
         pair = Pair(cells[source], cells[target], line)
@@ -130,9 +131,10 @@ def _starts_with_header(sample: list[Row], name: str, request: Request) -> bool:
         return False
     if chosen:
         return True
-    raise BadInput(
+    raise OptionNeeded(
         f"{name}, line {row.line} looks like a header, but {listed(cells)} do not name both '{request.source}' and "
-        f"'{request.target}'. {CHOOSE_COLUMNS}, or pass {option('no-header')} if it is a pair."
+        f"'{request.target}'.",
+        f"{CHOOSE_COLUMNS}, or pass {option('no-header')} if it is a pair.",
     )
 
 
@@ -150,9 +152,10 @@ def _prose_columns(body: list[Row], width: int, name: str) -> tuple[int, int]:
         return prose[0], prose[1]
     if len(filled) < 2:
         raise BadInput(f"{name} has text in only one column. Source and target need one each.")
-    raise BadInput(
+    raise OptionNeeded(
         f"{name} has {width} columns and no header that names the languages; line {body[0].line} holds "
-        f"{listed(body[0].cells)}. Choose two by position, such as {option('columns', '1,2')}."
+        f"{listed(body[0].cells)}.",
+        f"Choose two by position, such as {option('columns', '1,2')}.",
     )
 
 

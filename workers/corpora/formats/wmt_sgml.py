@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, listed
 from workers.corpora.corpus_config import option
 from workers.corpora.formats.read_request import Request
@@ -92,7 +92,9 @@ def choose_reference(names: list[str], file_name: str, request: Request) -> str:
     if wanted is None and len(names) == 1:
         return names[0]
     if wanted is None or wanted not in names:
-        raise BadInput(f"{file_name} holds translations by {listed(names)}. Choose one with {option('reference')}.")
+        raise OptionNeeded(
+            f"{file_name} holds translations by {listed(names)}.", f"Choose one with {option('reference')}."
+        )
     return wanted
 
 

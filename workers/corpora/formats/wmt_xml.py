@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, excerpt, listed
 from workers.corpora.corpus_config import option
 from workers.corpora.formats.read_request import Request
@@ -53,10 +53,11 @@ def read(units: Iterable[Unit], name: str, request: Request) -> Iterator[Pair]:
     references = [translator for translator in translations if not translator.is_system]
     if translations and not references and request.options.reference is None:
         systems = sorted(translator.name for translator in translations)
-        raise BadInput(
+        raise OptionNeeded(
             f"{name} has no reference translation for {request.source}-{request.target}, only the output of "
-            f"{listed(systems)}. Use the file that has the references, or take a system's output on purpose with "
-            f"{option('reference', shlex.quote(excerpt(systems[0])))}."
+            f"{listed(systems)}.",
+            "Use the file that has the references, or take a system's output on purpose with "
+            f"{option('reference', shlex.quote(excerpt(systems[0])))}.",
         )
     candidates = references if request.options.reference is None else list(translations)
     by_name = {translator.name: translations[translator] for translator in sorted(candidates, reverse=True)}

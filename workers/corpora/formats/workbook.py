@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import openpyxl
 
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, excerpt, listed
 from workers.corpora.corpus_config import option
 from workers.corpora.formats.read_request import Request
@@ -77,7 +77,9 @@ def _choose_sheet(sheets: list[Any], name: str, request: Request) -> Any:
         by_title = [sheet for sheet in sheets if sheet.title.casefold() == str(wanted).casefold()]
         by_position = [sheet for position, sheet in enumerate(sheets, 1) if str(position) == str(wanted)]
         if not by_title + by_position:
-            raise BadInput(f"{name} has no sheet {wanted!r}. Choose one of {listed(titles)} with {option('sheet')}.")
+            raise OptionNeeded(
+                f"{name} has no sheet {wanted!r}.", f"Choose one of {listed(titles)} with {option('sheet')}."
+            )
         return (by_title + by_position)[0]
     tables = []
     for sheet in sheets:
@@ -86,9 +88,9 @@ def _choose_sheet(sheets: list[Any], name: str, request: Request) -> Any:
             tables.append((sheet, find_header(opening, name, request) is not None))
     candidates = [sheet for sheet, has_header in tables if has_header] or [sheet for sheet, _ in tables]
     if len(candidates) > 1:
-        raise BadInput(
-            f"{name} has tables on several sheets: {listed([sheet.title for sheet in candidates])}. "
-            f"Choose one with {option('sheet')}."
+        raise OptionNeeded(
+            f"{name} has tables on several sheets: {listed([sheet.title for sheet in candidates])}.",
+            f"Choose one with {option('sheet')}.",
         )
     if len(tables) > 1:
         request.counts["other_sheet"] += len(tables) - 1
