@@ -24,7 +24,7 @@ from benchmarks.interleaving import hardware
 from workers.corpora.catalogue import resolve_data
 from workers.corpora.reader import read_pairs
 from workers.metrics.scores import score_corpus
-from workers.tasks.predictors import open_translator
+from workers.tasks.stored_models import open_translator
 from workers.text.glossary import Glossary
 from workers.translation.requests import TextRequest
 

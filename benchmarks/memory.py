@@ -39,7 +39,7 @@ def take_steps(rank: int, rendezvous: Path, model: TransformerConfig, train: Tra
     from model.kernels.packing import Packed
     from model.loss import Objective
     from model.transformer import Transformer
-    from workers.training.engine import MicroBatch, ShardedEngine
+    from workers.training.sharded_engine import MicroBatch, ShardedEngine
 
     torch.set_num_threads(1)
     dist.init_process_group("gloo", init_method=f"file://{rendezvous}", rank=rank, world_size=train.workers)
@@ -67,7 +67,7 @@ def take_steps(rank: int, rendezvous: Path, model: TransformerConfig, train: Tra
 def measure(model: TransformerConfig, train: TrainConfig) -> list[float]:
     """The highest of each figure over the workers. Each is a new process, since a peak cannot be reset."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["workers.training.engine"])
+    context.set_forkserver_preload(["workers.training.sharded_engine"])
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(train.workers, context) as pool:
         ranks = [pool.submit(take_steps, rank, Path(folder) / "group", model, train) for rank in range(train.workers)]
         return [max(figures) for figures in zip(*(rank.result() for rank in ranks), strict=True)]

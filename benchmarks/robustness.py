@@ -19,7 +19,7 @@ from orchestrator.tracking.model_folders import locate_model
 from workers.corpora.catalogue import resolve_data
 from workers.corpora.reader import read_pairs
 from workers.metrics.scores import score_corpus
-from workers.tasks.predictors import open_translator
+from workers.tasks.stored_models import open_translator
 from workers.translation.requests import TextRequest
 from workers.translation.translator import Translator
 

@@ -27,7 +27,7 @@ from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from workers.engines import ENGINES
-from workers.tasks.predictors import open_translator
+from workers.tasks.stored_models import open_translator
 from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextRequest
 

@@ -58,7 +58,7 @@ def stepping(step: Callable[[Batch], None], batches: Sequence[Batch], device: to
 
 
 def our_step(job: Job, config: TransformerConfig, device: torch.device) -> Callable[[Batch], None]:
-    from workers.training.engine import MicroBatch, ShardedEngine
+    from workers.training.sharded_engine import MicroBatch, ShardedEngine
 
     engine = ShardedEngine(Objective(Transformer(config), 1, job.train.label_smoothing), job.train, device)
 
@@ -81,7 +81,7 @@ def main() -> None:
     on_gpu = torch.cuda.is_available()
     device = torch.device("cuda:0" if on_gpu else "cpu")
     os.environ.update(RANK="0", WORLD_SIZE="1", LOCAL_RANK="0", DS_ACCELERATOR=device.type)
-    from workers.training.engine import uses_bf16
+    from workers.training.sharded_engine import uses_bf16
 
     job = load_job(options.job, options.overrides)
     with tempfile.TemporaryDirectory() as scratch:

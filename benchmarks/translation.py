@@ -19,7 +19,7 @@ from jobs.commands.export import export
 from workers.corpora.catalogue import resolve_data
 from workers.corpora.reader import read_pairs
 from workers.engines import ENGINES
-from workers.tasks.predictors import open_translator
+from workers.tasks.stored_models import open_translator
 from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer
 
 # From texts and a batch size to translations.

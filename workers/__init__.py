@@ -12,6 +12,6 @@ __all__ = ["load"]
 def load(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> "Predictor":
     """Opens a model folder. The result has `.translate` and `.score`."""
     # Imported late, so that reading a job file does not wait for PyTorch.
-    from workers.tasks.predictors import open_model
+    from workers.tasks.stored_models import open_model
 
     return open_model(folder, device, engine)

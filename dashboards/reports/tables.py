@@ -10,7 +10,7 @@ from typing import Any
 from tabulate import tabulate
 
 from dashboards.reports.verdicts import Row, finding_of, verdict_on
-from workers.base.reasons import opening
+from workers.base.program_output import opening
 from workers.metrics.measures import METRIC_NAMES, described, is_better
 from workers.tasks import Task, task_measuring
 

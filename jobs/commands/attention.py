@@ -31,7 +31,7 @@ def attention(
         sentences_of,
     )
     from orchestrator.tracking.model_folders import locate_model
-    from workers.engines.defaults import BATCH_SIZE
+    from workers.engines.length_batches import BATCH_SIZE
     from workers.translation.requests import TextRequest
     from workers.translation.target.assembly import assemble
 

@@ -11,7 +11,7 @@ from jobs.commands.shared.model_argument import open_model
 from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
 from jobs.terminal.console import JsonOption, say
 from workers.base.errors import BadInput
-from workers.engines.defaults import BATCH_SIZE
+from workers.engines.length_batches import BATCH_SIZE
 from workers.tasks import task_of
 
 

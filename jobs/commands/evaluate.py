@@ -14,7 +14,7 @@ from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine,
 from jobs.terminal.console import JsonOption, print_json, results, say
 from workers.base.errors import BadInput
 from workers.corpora.mends import skipped_and_mended
-from workers.engines.defaults import BATCH_SIZE
+from workers.engines.length_batches import BATCH_SIZE
 
 if TYPE_CHECKING:
     from workers.corpora.corpus_config import ReadOptions

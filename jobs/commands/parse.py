@@ -15,7 +15,7 @@ from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine,
 from jobs.files.line_input import WINDOW_BATCHES, opened, windows
 from jobs.terminal.console import say
 from workers.base.errors import BadInput
-from workers.engines.defaults import BATCH_SIZE
+from workers.engines.length_batches import BATCH_SIZE
 from workers.parsing.parses import Parse
 
 # --keep ranks this many lines at a time, so that memory stays flat.

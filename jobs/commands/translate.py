@@ -16,7 +16,7 @@ from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine,
 from jobs.files.line_input import WINDOW_BATCHES, is_regular, opened, windows
 from jobs.terminal.console import say
 from workers.base.errors import BadInput
-from workers.engines.defaults import BATCH_SIZE
+from workers.engines.length_batches import BATCH_SIZE
 from workers.translation.results import Translation, by_line
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from orchestrator.cluster.ray_api import Cluster, storage_environment
 from orchestrator.tracking.store import tracking_uri
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.locations import Location
-from workers.base.reasons import last_words
+from workers.base.program_output import last_words
 
 PROBE_SECONDS = 600
 MAX_NODES_NAMED = 3

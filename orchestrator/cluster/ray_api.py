@@ -25,7 +25,7 @@ from orchestrator.tracking.store import tracking_uri
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.home import transduce_home
 from workers.base.locations import NO_METADATA_CALLS, Location
-from workers.base.reasons import last_words
+from workers.base.program_output import last_words
 
 STOP_SECONDS = 60
 TIMEOUT = httpx.Timeout(120, connect=5)

@@ -35,7 +35,7 @@ from orchestrator.serving.settings import (
 )
 from orchestrator.tracking.model_folders import LocatedModel
 from workers.base.errors import BadInput, WorkFailed
-from workers.base.reasons import last_words
+from workers.base.program_output import last_words
 
 if TYPE_CHECKING:
     from orchestrator.tracking.registry import Registry

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from orchestrator.tracking.run_state import Cause
 from workers.base.errors import BadInput, DiskFull, Diverged, WorkFailed
-from workers.base.reasons import opening
+from workers.base.program_output import opening
 
 DEATH = "A worker's process died, or its node was lost."
 

@@ -14,7 +14,7 @@ from workers.base.locations import Location
 from workers.base.pair import TextPairs
 from workers.dataset.overlap import trained_on
 from workers.dataset.prepared import MANIFEST_FILE, PreparedData
-from workers.metrics.challenge import FEWEST_SENTENCES, TOLERATED_LOSS, Finding, Margin, finding, margins
+from workers.metrics.margins import FEWEST_SENTENCES, TOLERATED_LOSS, Finding, Margin, finding, margins
 from workers.models.folder import ModelDescription
 from workers.tasks import task_of
 
@@ -55,7 +55,7 @@ class _Contender:
     def outputs(self, pairs: TextPairs) -> list[str]:
         """Each pair is translated once, and only one model is in memory at a time."""
         if missing := [pair for pair in pairs if pair not in self._outputs]:
-            from workers.tasks.predictors import open_model  # waits for PyTorch, and a first version need not
+            from workers.tasks.stored_models import open_model  # waits for PyTorch, and a first version need not
 
             opened = open_model(self.model.folder, "auto" if self._asked_for == "pytorch" else "cpu", self._asked_for)
             self.engine = opened.engine_name

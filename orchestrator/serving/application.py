@@ -17,7 +17,7 @@ from orchestrator.serving.http.api import build_api
 from orchestrator.serving.replica.batcher import MAX_WAITING_REQUESTS
 from orchestrator.serving.replica.board import Board, UnusableModel
 from orchestrator.serving.replica.responder import CPU_BATCH_COST, GPU_BATCH_COST, Replica
-from orchestrator.serving.replica.served import ServedModel
+from orchestrator.serving.replica.served_models import ServedModel
 from orchestrator.serving.settings import BOARD_ADDRESS, ConfigArguments, EndpointSettings
 from orchestrator.tracking.model_folders import LocatedModel, locate_model
 from workers.base.errors import BadInput, WorkFailed

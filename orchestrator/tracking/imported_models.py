@@ -79,7 +79,7 @@ def give_dev_set(records: Records, delivery: str, folder: Path, pairs: TextPairs
     if not pairs or not run.state.imported_from or run.is_deleted or dev_sentences(records, run, artifact):
         return
     from workers.tasks.evaluation import measure, summarize  # these wait for PyTorch
-    from workers.tasks.predictors import open_model
+    from workers.tasks.stored_models import open_model
 
     model = open_model(folder)
     evaluation = summarize(measure(model, pairs, model.decode), model.target)

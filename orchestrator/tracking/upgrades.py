@@ -9,7 +9,7 @@ from mlflow.exceptions import MlflowException
 
 from orchestrator.tracking.run_state import RunState, tag_of
 from orchestrator.tracking.winners import REPORT_FILE, winner_state
-from workers.base.reasons import FRAME, last_words, without_terminal_codes
+from workers.base.program_output import FRAME, last_words, without_terminal_codes
 
 if TYPE_CHECKING:
     from orchestrator.tracking.records import Records

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+BATCH_SIZE = 64
 # Long sentences and wide beams make a batch smaller than asked for.
 MAX_BATCH_BEAM_TOKENS = 16_384
 

@@ -13,9 +13,8 @@ from model.kernels.packing import Packed, Rows
 from model.loss import log_likelihoods
 from model.transformer import Transformer
 from workers.base.errors import BadInput
-from workers.engines.defaults import BATCH_SIZE
-from workers.engines.length_batches import batches
-from workers.text.strings import check_string
+from workers.engines.length_batches import BATCH_SIZE, batches
+from workers.text.string_checks import check_string
 from workers.tokenizers.subwords import Tokenizer
 
 

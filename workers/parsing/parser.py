@@ -14,8 +14,7 @@ from model.search.tree_symbols import pointers_of
 from model.transformer import Transformer
 from workers.base.errors import BadInput, Diverged
 from workers.base.language import Language
-from workers.engines.defaults import BATCH_SIZE
-from workers.engines.length_batches import batches
+from workers.engines.length_batches import BATCH_SIZE, batches
 from workers.engines.predictor import Predictor, as_list, check_search, shaped_like
 from workers.parsing.parses import LIMIT_WARNING, SPLIT_WARNING, Parse, ParsePlan, Part, ScoredTree, assemble
 from workers.text.sentences import sentence_spans

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from model.config import SearchConfig
 from workers.base.pair import TextPairs
-from workers.engines.defaults import BATCH_SIZE
+from workers.engines.length_batches import BATCH_SIZE
 from workers.engines.predictor import Predictor
 from workers.metrics.evalb import TreeScores
 from workers.metrics.scores import Measured, Scores, perplexity

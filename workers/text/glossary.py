@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from workers.base.errors import BadInput
 from workers.text.invisible_marks import without_invisible_marks
 from workers.text.protected import find_protected, unchangeable_texts
-from workers.text.strings import check_string, is_blank
+from workers.text.string_checks import check_string, is_blank
 from workers.text.words import word_spans, words_of
 
 MAX_TERMS = 50_000

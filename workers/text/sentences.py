@@ -7,7 +7,7 @@ import regex
 import sentencex
 
 from workers.base.language import Language
-from workers.text.lexicon import Lexicon, folded, lexicon_of
+from workers.text.small_words import Lexicon, folded, lexicon_of
 from workers.text.words import Span
 
 # sentencex takes quadratic time on some text, so it is shown this much at once.

@@ -15,7 +15,7 @@ RUNTIME_BYTES = {"cpu": 500_000_000, "gpu": 1_000_000_000}
 # On a CPU, ZeRO's collectives copy whole flat buffers, and a job's heap is never given back. Fitted by
 # benchmarks/memory.py on two workers, in multiples of the weights' size.
 CPU_ZERO_COPIES = 2.5
-# These repeat model/kernels/chunked_loss.py and engine.py, which are slow to import. A test keeps them equal.
+# These repeat chunked_loss.py and sharded_engine.py, which are slow to import. A test keeps them equal.
 CHUNK_LOGITS = {"cpu": 2**20, "gpu": 2**26}
 MIN_CHUNK_ROWS = 256
 BUCKET_ELEMENTS = {"cpu": 5_000_000, "gpu": 50_000_000}

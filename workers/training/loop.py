@@ -19,11 +19,11 @@ from workers.models.networks import Weights, network_with, save_tensors
 from workers.tokenizers.subword_dropout import SubwordDropout
 from workers.training.checkpoints import MOMENTS_FILE, Checkpoint, CheckpointStore, State
 from workers.training.delivery import Deliverer, tensors_of
-from workers.training.engine import MicroBatch, ShardedEngine
 from workers.training.meter import Meter
 from workers.training.plan import Delivery, Observer, TrainingPlan
 from workers.training.position import Position
 from workers.training.ranks import DIVERGENCE_ADVICE, LeadStorage, evaluate, on_each
+from workers.training.sharded_engine import MicroBatch, ShardedEngine
 
 # A validation that would end past this share of `train.minutes` is left out, as it might overrun them.
 LAST_VALIDATION_PROGRESS = 0.97

@@ -6,7 +6,7 @@ from typing import Literal
 
 from workers.base.errors import BadInput
 from workers.text.glossary import Glossary
-from workers.text.strings import check_string
+from workers.text.string_checks import check_string
 
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_PREFIX_CHARACTERS = 1_000

@@ -8,7 +8,7 @@ from model.search.beam import Hypothesis
 from model.transformer import Transformer
 from workers.base.language import Language
 from workers.engines import Engine
-from workers.engines.defaults import BATCH_SIZE
+from workers.engines.length_batches import BATCH_SIZE
 from workers.engines.predictor import Predictor, as_list, check_search, shaped_like
 from workers.engines.pytorch import TorchEngine
 from workers.text.glossary import Glossary

@@ -125,6 +125,6 @@ def _translator(pinned: str, weights_sha256: str) -> "Translator":
     located = locate_model(pinned)
     if located.description.weights_sha256 != weights_sha256:
         raise WorkFailed(f"The weights of {pinned} on this machine are not those being served.")
-    from workers.tasks.predictors import open_translator  # PyTorch takes seconds to import
+    from workers.tasks.stored_models import open_translator  # PyTorch takes seconds to import
 
     return open_translator(located.folder, "cpu")

@@ -19,7 +19,7 @@ from orchestrator.tracking.lineage import standings
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_pages import corpus_reports, sampled_steps, samples_at
 from workers.base.errors import BadInput
-from workers.base.reasons import without_terminal_codes
+from workers.base.program_output import without_terminal_codes
 
 LOG_LINES = 400
 LOG_CHARACTERS = 200_000

@@ -12,18 +12,18 @@ if TYPE_CHECKING:
 
 
 def open_model(folder: Path, device: str, engine: str) -> "Predictor":
-    from workers.tasks import predictors
+    from workers.tasks import stored_models
 
-    model = predictors.open_model(folder, device, engine)
+    model = stored_models.open_model(folder, device, engine)
     if model.notice:
         say(model.notice)
     return model
 
 
 def open_translator(folder: Path, device: str, engine: str = "pytorch") -> "Translator":
-    from workers.tasks import predictors
+    from workers.tasks import stored_models
 
-    translator = predictors.open_translator(folder, device, engine)
+    translator = stored_models.open_translator(folder, device, engine)
     if translator.notice:
         say(translator.notice)
     return translator

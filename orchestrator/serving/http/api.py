@@ -27,7 +27,7 @@ from orchestrator.serving.replica.messages import (
 )
 from orchestrator.serving.replica.reporter import ABANDONED, CountRequests
 from orchestrator.serving.replica.responder import Replica, log_failure
-from orchestrator.serving.replica.served import languages
+from orchestrator.serving.replica.served_models import languages
 from orchestrator.serving.settings import EndpointSettings
 from workers.base.errors import BadInput, WorkFailed
 

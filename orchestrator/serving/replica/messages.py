@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from model.config import MAX_ALPHA
-from orchestrator.serving.replica.served import AUTO
+from orchestrator.serving.replica.served_models import AUTO
 from workers.translation.results import WordPair
 
 MAX_ITEMS = 256

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from model.config import SearchConfig
-from orchestrator.serving.replica.served import ServedModel
+from orchestrator.serving.replica.served_models import ServedModel
 from workers.base.errors import WorkFailed
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.serving.replica.messages import ModelRequest, ParseRequest, TranslateRequest
-from orchestrator.serving.replica.served import AUTO, ServedModel
+from orchestrator.serving.replica.served_models import AUTO, ServedModel
 from workers.parsing import parses
 from workers.translation.requests import TextRequest
 from workers.translation.results import Translation

@@ -23,7 +23,7 @@ from orchestrator.serving.replica.messages import (
 from orchestrator.serving.replica.operations import SAMPLE, Prove, Score, Search
 from orchestrator.serving.replica.replies import parse_reply, translation_plans, translation_reply
 from orchestrator.serving.replica.reporter import AskBoard, Reporter
-from orchestrator.serving.replica.served import ServedModel, choose
+from orchestrator.serving.replica.served_models import ServedModel, choose
 from workers.base.errors import BadInput, WorkFailed
 from workers.tasks import PARSING, TRANSLATION, Task
 

@@ -13,7 +13,7 @@ from ray.train.v2._internal.exceptions import WorkerHealthCheckFailedError
 from orchestrator.cluster.ray_api import Attempt
 from orchestrator.kinds.failures import WorkerFailed, cause_for, reason_for
 from workers.base.errors import BadInput, DiskFull
-from workers.base.reasons import last_words, opening
+from workers.base.program_output import last_words, opening
 
 
 def trace_of(error):

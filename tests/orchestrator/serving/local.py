@@ -14,7 +14,7 @@ from orchestrator.serving.front import Front
 from orchestrator.serving.http.api import build_api
 from orchestrator.serving.replica.board import Board
 from orchestrator.serving.replica.responder import Replica
-from orchestrator.serving.replica.served import ServedModel
+from orchestrator.serving.replica.served_models import ServedModel
 from orchestrator.serving.settings import EndpointSettings
 
 

@@ -14,7 +14,7 @@ GAP = """
 import sys
 from pathlib import Path
 from model.config import SearchConfig
-from workers.tasks.predictors import open_translator
+from workers.tasks.stored_models import open_translator
 
 def first_token(engine):
     engine = open_translator(Path(sys.argv[1]), "cpu", engine).engine

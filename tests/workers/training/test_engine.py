@@ -26,7 +26,7 @@ MICRO_BATCHES = {1: [[[0], [1, 2], [3, 4, 5]]], 2: [[[0], [1, 2], [5]], [[3], []
 
 
 def train_on_rank(config, shape, rates, device_type="cpu"):
-    from workers.training.engine import MicroBatch, ShardedEngine
+    from workers.training.sharded_engine import MicroBatch, ShardedEngine
 
     device = torch.device("cuda", dist.get_rank()) if device_type == "cuda" else torch.device("cpu")
     engine = ShardedEngine(Objective(tiny_network(**shape).float(), 1, 0.1), config, device)

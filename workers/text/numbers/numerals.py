@@ -14,7 +14,7 @@ from unicode_rbnf import RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
 from workers.base.language import Language
-from workers.text.lexicon import lexicon_of
+from workers.text.small_words import lexicon_of
 from workers.text.words import LETTER
 
 MAX_SPELLED_DIGITS = 12

@@ -3,8 +3,8 @@
 import regex
 
 from workers.base.language import Language
-from workers.text.lexicon import lexicon_of
 from workers.text.sentences import ends_with_abbreviation
+from workers.text.small_words import lexicon_of
 from workers.tokenizers.familiarity import Vocabulary
 
 # Each script's marks, by the Latin mark that they stand for.

@@ -7,7 +7,7 @@ from enum import IntEnum
 from workers.base.language import Language
 from workers.text.icu import opens_a_message
 from workers.text.invisible_marks import without_invisible_marks
-from workers.text.lexicon import folded, lexicon_of
+from workers.text.small_words import folded, lexicon_of
 from workers.text.words import Span
 from workers.translation.source.endings import ending_of
 

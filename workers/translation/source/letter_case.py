@@ -6,7 +6,7 @@ import regex
 
 from workers.base.language import Language
 from workers.text.edits import Edit, Edits
-from workers.text.lexicon import lexicon_of
+from workers.text.small_words import lexicon_of
 from workers.text.words import Span
 from workers.tokenizers.familiarity import Vocabulary
 

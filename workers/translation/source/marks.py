@@ -9,9 +9,9 @@ import regex
 from workers.base.language import Language
 from workers.text.edits import blanked
 from workers.text.glossary import Glossary
-from workers.text.lexicon import lexicon_of
 from workers.text.passages import OBJECT, Mark, Passage
 from workers.text.protected import find_protected, is_printf
+from workers.text.small_words import lexicon_of
 from workers.tokenizers.familiarity import Vocabulary
 
 _JOINT = re.compile(r"[-/:._]?")

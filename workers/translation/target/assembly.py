@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from workers.text.edits import Edit, Edits
-from workers.text.strings import is_blank
+from workers.text.string_checks import is_blank
 from workers.text.words import space_between
 from workers.translation.results import Candidate, Translation, WordPair
 from workers.translation.source.planner import Plan

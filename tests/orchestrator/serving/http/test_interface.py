@@ -11,7 +11,7 @@ from libretranslatepy import LibreTranslateAPI
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-from orchestrator.serving.replica.served import choose, languages
+from orchestrator.serving.replica.served_models import choose, languages
 from tests.orchestrator.serving.local import endpoint, served
 from workers.base.errors import BadInput
 from workers.translation.requests import TextRequest

@@ -13,7 +13,7 @@ Words = frozenset[str]
 
 @dataclass(frozen=True)
 class Lexicon:
-    """All in lower case, but for the acronyms. Empty for a language that lexicon.toml lacks."""
+    """All in lower case, but for the acronyms. Empty for a language that small_words.toml lacks."""
 
     openers: Words = frozenset()  # begin sentences, and are nobody's name
     danglers: Words = frozenset()  # end no sentence, heading or label

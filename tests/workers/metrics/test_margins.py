@@ -3,7 +3,7 @@ import random
 import pytest
 
 from tests.toy import toy_pairs
-from workers.metrics.challenge import finding, margins
+from workers.metrics.margins import finding, margins
 from workers.metrics.text_scorer import TextScorer
 from workers.tasks import task_of
 
