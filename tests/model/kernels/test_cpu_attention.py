@@ -135,6 +135,7 @@ def test_a_network_gets_the_padded_gradients(monkeypatch, variant, recomputes):
 
     padded = gradient()
     network.float()
+    assert kernel_is_sound(CPU, network.config.key_size, torch.float32)  # now, so that its own call is not counted
     monkeypatch.setattr(model.kernels.ragged, "attend_ragged", lambda *args: calls.append(1) or attend_ragged(*args))
     assert (gradient() - padded).norm() < 1e-4 * padded.norm()
     assert len(calls) >= 4
