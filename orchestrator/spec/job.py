@@ -17,11 +17,6 @@ from workers.dataset.data_config import DataConfig
 from workers.tasks import TASKS, TaskName, task_named
 from workers.training.train_config import TrainConfig
 
-<<<<<<< Updated upstream
-PRESET_ORIGIN = "preset "
-=======
-PARSING_DEFAULTS = {"data.source": "en", "data.target": TREE, "train.best_metric": "dev_f1"}
->>>>>>> Stashed changes
 DEFAULTS_VERSION = 2
 # Where today's defaults differ from those of the first release.
 FIRST_DEFAULTS = {"data.augment": False, "data.clean.drop_overlap": False}
