@@ -28,12 +28,19 @@ class Preset(str):
 
 class Job(Section):
     name: str = Field("job", min_length=1, max_length=200)
+    """Shown in lists and in MLflow. A job that comes from a file is named after it."""
     task: Annotated[TaskName, Rule.FIXED, Rule.SHARED] = "translation"
+    """What the model learns. Parsing needs no `data.source` or `data.target`."""
     storage: Annotated[str | None, Rule.FIXED, Rule.SHARED] = None
+    """For data, checkpoints and the model: a folder, or `s3://bucket/path`. By default, `TRANSDUCE_HOME`."""
     data: Annotated[DataConfig, Rule.FIXED]
+    """What to train on, and how to read and clean it."""
     model: Annotated[Architecture, Rule.FIXED, Rule.PARENTS] = Architecture()
+    """The shape of the network."""
     train: TrainConfig = TrainConfig()
+    """How to train, on which workers, and what to keep."""
     decode: SearchConfig = SearchConfig()
+    """How to search for a translation. Validation uses these settings, and they become the model's defaults."""
 
     @model_validator(mode="after")
     def _fits_its_task(self) -> Self:

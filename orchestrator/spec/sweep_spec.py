@@ -25,24 +25,34 @@ Seeds = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_l
 
 class PaperFigures(Section):
     bleu: float | None = None
+    """The published BLEU."""
     f1: float | None = None
+    """The published F1."""
     perplexity: float | None = None
+    """The published perplexity."""
     million_parameters: float | None = None
+    """The published size, in millions of parameters."""
 
 
 class Variant(Section):
     changes: dict[str, Any] = Field(default_factory=dict)  # dotted job keys
-    seeds: Seeds | None = None  # in place of the sweep's
+    seeds: Seeds | None = None
+    """This variant's seeds, in place of the sweep's."""
     paper: PaperFigures | None = None
+    """Published figures, to show beside its own in the report."""
 
 
 class Range(Section):
     """Exactly one of these. A plain list in a sweep file stands for `choice`."""
 
     choice: Annotated[tuple[Any, ...], Field(min_length=1)] | None = None
+    """One of these values. A plain list means the same."""
     uniform: tuple[float, float] | None = None
+    """A number between these two."""
     loguniform: tuple[float, float] | None = None
-    randint: tuple[int, int] | None = None  # both ends included
+    """A number between these two, drawn evenly on a log scale."""
+    randint: tuple[int, int] | None = None
+    """An integer between these two, both included."""
 
     @model_validator(mode="after")
     def _is_one_range(self) -> Self:
@@ -61,9 +71,13 @@ class Range(Section):
 
 class Search(Section):
     method: Literal["grid", "random", "optuna"] = "grid"
+    """`grid` tries every combination, `random` draws points, and `optuna` learns from the results so far."""
     space: dict[str, Range] = Field(min_length=1)
-    samples: int = Field(10, ge=1, le=MAX_TRIALS)  # for random and optuna
+    """Dotted job keys, each with a list or one of the ranges below."""
+    samples: int = Field(10, ge=1, le=MAX_TRIALS)
+    """The number of points that `random` and `optuna` draw."""
     seed: int = Field(0, ge=0, lt=2**31)
+    """Decides which points are drawn."""
 
     @model_validator(mode="after")
     def _grid_is_finite(self) -> Self:
@@ -73,27 +87,42 @@ class Search(Section):
 
 
 class Budget(Section):
-    minutes: float | None = Field(None, gt=0)  # for each attempt; trials still running then are stopped
-    concurrent: int | None = Field(None, ge=1)  # as many as the cluster holds by default
+    minutes: float | None = Field(None, gt=0)
+    """Trials that still run after this long stop with a checkpoint. Each resume gets as long again."""
+    concurrent: int | None = Field(None, ge=1)
+    """How many trials run at once. By default, as many as fit."""
 
 
 class Asha(Section):
-    grace: float = Field(0.25, gt=0, lt=1)  # the share of its run before which no trial is stopped
+    grace: float = Field(0.25, gt=0, lt=1)
+    """The share of its run that every trial gets."""
     reduction_factor: float = Field(2, gt=1)
+    """About one trial in this many survives each comparison."""
 
 
 class Sweep(Section):
     name: str = Field("sweep", min_length=1, max_length=200)
+    """Shown in lists and in MLflow. A sweep that comes from a file is named after it."""
     job: dict[str, Any]
+    """The job that all trials start from: a preset, a file, or job keys with an optional `extends`."""
     seeds: Annotated[Seeds, Rule.LENGTH]
+    """Each variant is trained once with each of these. A file's default is the job's seed."""
     metric: DevMetric = "dev_bleu"
+    """The score that variants are compared by. A parser's default is `dev_f1`."""
     variants: dict[Annotated[str, Field(min_length=1, max_length=200)], Variant]
+    """Names, each with the job keys that it changes."""
     baseline: str
-    search: Search | None = None  # its points join `variants` as they are drawn
+    """The variant that the others are compared with. A file's default is the one called `baseline`, or the first."""
+    search: Search | None = None
+    """Makes the variants by drawing points from a space."""
     budget: Annotated[Budget, Rule.LENGTH] = Budget()
+    """Limits on time and on trials at once."""
     asha: Asha | None = None
+    """Stops the trials that trail the others. Give `{}` to turn it on with its defaults."""
     promote: str | None = None
+    """A name in the registry to promote the winner under."""
     serve: bool = False
+    """Then adds that name to the endpoint."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -43,7 +43,9 @@ class Corpus(ReadOptions):
     """One entry of a mix. Its reading options override the section's."""
 
     files: Files
+    """A path, a `[source, target]` pair of paths, or a name like `multi30k:train`."""
     weight: float | None = Field(None, gt=0)
+    """Its share of the pairs that are drawn, relative to the other weights."""
 
     @property
     def is_from_catalogue(self) -> bool:
@@ -71,16 +73,27 @@ def _is_own_text(keys: dict[str, Any]) -> bool:
 
 class DataConfig(ReadOptions):
     name: Annotated[str | None, Rule.SHARED] = None
+    """A corpus of the catalogue, with its dev and test sets. It is ignored if `data.train` is given."""
     source: Annotated[LanguageTag, Rule.SHARED, Rule.LANGUAGE]
+    """The language to translate from, such as `en`. Required."""
     target: Annotated[LanguageTag, Rule.SHARED, Rule.LANGUAGE]
+    """The language to translate into. Required."""
     train: Annotated[TrainingFiles | None, Rule.CORPUS] = None
+    """A path, a `[source, target]` pair of paths, a name like `multi30k:train`, or a list of `{files, weight}`."""
     dev: Annotated[Files | None, Rule.SHARED, Rule.CORPUS] = None
+    """The set to validate on. If you give `data.train` without it, one is split off."""
     test: Annotated[Files | None, Rule.SHARED, Rule.CORPUS] = None
+    """A set to score the delivered model on."""
     vocab_size: Annotated[int, Rule.PARENTS] = Field(37_000, ge=MIN_VOCAB_SIZE, le=1_000_000)
-    tokenizer: Annotated[str, Rule.PARENTS] = "bpe"  # a kind to learn, or the path of a SentencePiece model
+    """The number of subwords, for both languages together."""
+    tokenizer: Annotated[str, Rule.PARENTS] = "bpe"
+    """`bpe` or `unigram` learns a vocabulary. The path of a SentencePiece model or a model folder reuses one."""
     max_length: int = Field(256, ge=1)
+    """Training pairs with more subwords than this on either side are dropped."""
     clean: CleaningRules = CleaningRules()
+    """Rules that drop bad pairs from the training data."""
     augment: bool = Field(default_factory=_is_own_text)
+    """Adds variants of some pairs in other case or without a full stop. By default, only with files of your own."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -14,41 +14,73 @@ Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 class TrainConfig(Section):
     steps: Annotated[int | None, Rule.LENGTH] = Field(100_000, ge=1)
+    """Training ends after this many updates. With `null`, only `train.minutes` ends it."""
     minutes: Annotated[float | None, Rule.LENGTH] = Field(None, gt=0)
+    """Training ends after this many minutes, if that comes first."""
     batch_tokens: Annotated[int, Rule.FIXED] = Field(25_000, ge=1)
+    """Real target tokens in an update, over all workers. An epoch is cut into equal batches of up to about this."""
     micro_batch_tokens: Annotated[int, Rule.LAYOUT] = Field(4096, ge=1)
+    """Tokens in one pass on one worker, counting each pair's longer side. It bounds memory, not the batch."""
     batch_by_length: Annotated[bool, Rule.FIXED] = True
+    """Batches pairs of like length, as the paper does. Mixed ones teach a little more, but are slower if padded."""
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
-    learning_rate: float | None = Field(None, gt=0)  # the peak; the paper's formula gives it by default
+    """After warm-up, the paper's `inverse_sqrt` decays. `linear` holds until 40% of the run, then falls to zero."""
+    learning_rate: float | None = Field(None, gt=0)
+    """The peak rate. By default, the paper's `(d_model * warmup)^-0.5`."""
     warmup: int = Field(4000, ge=0)
+    """The number of steps in which the rate rises to its peak."""
     optimizer: Annotated[Literal["adam", "muon"], Rule.FIXED] = "adam"
-    weight_decay: float = Field(0.0, ge=0, le=10)  # decoupled, and only of the layers' matrices
+    """`muon` (Jordan et al. 2024) updates the layers' matrices, and Adam the rest at that rate. Not with ZeRO-3."""
+    weight_decay: float = Field(0.0, ge=0, le=10)
+    """Decoupled weight decay, of the layers' matrices only."""
     adam_betas: tuple[Fraction, Fraction] = (0.9, 0.98)
+    """Adam's β₁ and β₂."""
     adam_epsilon: float = Field(1e-9, gt=0)
+    """Adam's ε."""
     clip_norm: float | None = Field(None, gt=0)
+    """Clips the gradient to this norm."""
     label_smoothing: Fraction = 0.1
+    """The share of each target's probability that is spread over the other tokens."""
     subword_dropout: Fraction = 0.0  # of sources only, so that a batch keeps its number of target tokens
+    """The chance that a source subword is split in two, and each half likewise. It is drawn anew at each step."""
     seed: Annotated[int, Rule.FIXED] = Field(1, ge=0, lt=2**32)
+    """Decides the starting weights, the order of the data, and dropout."""
     init_from: Annotated[str | None, Rule.FIXED] = None
+    """A model to fine-tune: a folder, a run id or a registered name."""
 
     workers: Annotated[int, Rule.LAYOUT] = Field(1, ge=1)
-    min_workers: Annotated[int | None, Rule.LAYOUT] = Field(None, ge=1)  # lets a run go on when nodes are lost
-    # Growing restarts the workers from the last checkpoint, so nodes that come and go must not cause it too often.
+    """The number of processes that share each batch."""
+    min_workers: Annotated[int | None, Rule.LAYOUT] = Field(None, ge=1)
+    """Lets the job start and go on with as few workers as this, while nodes are missing."""
     grow_every_minutes: Annotated[float, Rule.LAYOUT] = Field(30, gt=0)
+    """How often such a job looks for room for more workers. Growing restarts it from the last checkpoint."""
     cpus_per_worker: Annotated[int | None, Rule.LAYOUT] = Field(None, ge=1)
+    """By default, an equal share of the cluster's CPUs: at most 8, or 2 beside a GPU."""
     gpus_per_worker: Annotated[int | None, Rule.LAYOUT] = Field(None, ge=0, le=1)
+    """By default, 1 if the cluster has any."""
     zero_stage: Annotated[int, Rule.LAYOUT] = Field(1, ge=0, le=3)
+    """What DeepSpeed divides among workers: 1 the optimizer's state, 2 also gradients, and 3 also weights."""
     precision: Literal["auto", "fastest", "fp32", "bf16"] = "auto"
+    """`bf16` keeps fp32 weights. `auto` takes it on a GPU that has it, and `fastest` on such a CPU too."""
     activation_checkpointing: bool = False
+    """Saves memory by computing each layer again in the backward pass."""
     max_restarts: Annotated[int, Rule.LAYOUT] = Field(2, ge=0)
+    """How often crashed workers are restarted without a new checkpoint in between."""
 
     log_every: int = Field(10, ge=1)
+    """The steps between points of the training curves. The last step always has one."""
     validate_every: int = Field(1500, ge=1)
+    """The steps between scores on the dev set. The last step always has one."""
     checkpoint_every: int = Field(1500, ge=1)
+    """The steps between checkpoints. The last step always has one."""
     average_last: Annotated[int, Rule.ENDING] = Field(1, ge=1)
+    """The delivered model is the mean of this many last checkpoints."""
     best_metric: Annotated[DevMetric, Rule.ENDING] = "dev_bleu"
+    """The score that decides which checkpoint is the best. A parser's default is `dev_f1`."""
     patience: Annotated[int | None, Rule.ENDING] = Field(None, ge=1)
+    """Stops after this many validations in a row that do not beat the best."""
     deliver: Annotated[Literal["auto", "last", "best"], Rule.ENDING] = "auto"
+    """`best` delivers the best checkpoint if it beats the `last` ones' mean on dev. `auto` does, given a patience."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
