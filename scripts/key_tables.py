@@ -24,7 +24,7 @@ RULES = {
     Rule.REGULARISATION: ("inherited", "When fine-tuning, it is the parent's unless the job or its preset sets it"),
     Rule.LANGUAGE: ("language", "When fine-tuning, both languages are the parent's unless you set one"),
 }
-NOUNS = {"integer": "integer", "number": "number", "string": "text", "boolean": "boolean", "object": "mapping"}
+NOUNS = {"integer": "integer", "number": "number", "string": "text", "boolean": "boolean", "object": ""}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 
 

@@ -79,7 +79,8 @@ def _spelling(parameter: Any) -> str:
         name = parameter.metavar or parameter.name.upper()
         return name if parameter.required or name.startswith("[") else f"[{name}]"
     flags = " / ".join([*parameter.opts, *parameter.secondary_opts])
-    return flags if parameter.is_flag else f"{flags} {parameter.metavar or parameter.name.split('_')[-1].upper()}"
+    value = "N" if parameter.min is not None else parameter.opts[0].rpartition("-")[2].upper()
+    return flags if parameter.is_flag else f"{flags} {parameter.metavar or value}"
 
 
 def _parameter_table(command: Any, parameters: list[Any]) -> str:

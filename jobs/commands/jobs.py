@@ -25,7 +25,7 @@ def _job(job_id: str) -> "Submitted":
 
 @app.command("list")
 def list_jobs(
-    limit: Annotated[int, typer.Option(min=1, max=50_000, help="How many, newest first.")] = 50,
+    limit: Annotated[int, typer.Option(min=1, max=50_000, help="How many jobs, newest first.")] = 50,
     as_json: JsonOption = False,
 ) -> None:
     """List jobs."""

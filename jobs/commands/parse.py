@@ -24,11 +24,11 @@ RANKED_LINES = 1000
 
 def parse(
     model: Model,
-    file: Annotated[Path | None, typer.Argument(help="Default: standard input.")] = None,
+    file: Annotated[Path | None, typer.Argument(help="The text to read. Default: standard input.")] = None,
     tokenized: Annotated[
         bool, typer.Option("--tokenized", help="Each line is one sentence, with spaces between its words.")
     ] = False,
-    format: Annotated[Literal["brackets", "json"], typer.Option(help="Of each output line.")] = "brackets",
+    format: Annotated[Literal["brackets", "json"], typer.Option(help="How a tree is printed.")] = "brackets",
     keep: Annotated[
         float | None,
         typer.Option(
@@ -41,7 +41,7 @@ def parse(
     alpha: Alpha = None,
     batch_size: BatchSize = BATCH_SIZE,
     n_best: Annotated[int | None, typer.Option(min=1, help="Print a JSON line with this many trees.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="Of the input, if it is not Unicode.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The input's encoding, if it is not Unicode.")] = None,
 ) -> None:
     """Parse a file: one tree out for each line in. Needs no cluster."""
     as_json = format == "json" or n_best is not None

@@ -29,7 +29,7 @@ TEST_SENTENCES_PER_REQUEST = 100
 
 
 def quickstart(
-    data: Annotated[str, typer.Option(metavar="NAME", help="synthetic (built in), or multi30k.")] = "synthetic",
+    data: Annotated[str, typer.Option(metavar="NAME", help="The corpus: synthetic or multi30k.")] = "synthetic",
     exit_after: Annotated[bool, typer.Option("--exit", help="Stop the stack at the end.")] = False,
     address: Address = None,
     as_json: JsonOption = False,

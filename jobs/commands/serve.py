@@ -25,9 +25,11 @@ def serve(
     allow_origin: Annotated[
         list[str] | None, typer.Option(metavar="URL", help="A site whose pages may call it. Repeat it for more.")
     ] = None,
-    min_replicas: Annotated[int | None, typer.Option(min=1, help="Default: 1.")] = None,
-    max_replicas: Annotated[int | None, typer.Option(min=1, help="Under load. Default: 2.")] = None,
-    cpus_per_replica: Annotated[int | None, typer.Option(min=1, help="Default: half the cores, at most 4.")] = None,
+    min_replicas: Annotated[int | None, typer.Option(min=1, help="Replicas that always run. Default: 1.")] = None,
+    max_replicas: Annotated[int | None, typer.Option(min=1, help="The most replicas under load. Default: 2.")] = None,
+    cpus_per_replica: Annotated[
+        int | None, typer.Option(min=1, help="Threads. Default: half the cores, up to 4.")
+    ] = None,
     gpus_per_replica: Annotated[float | None, typer.Option(min=0, max=1, help="One GPU, or a share of one.")] = None,
     address: Address = None,
     as_json: JsonOption = False,

@@ -29,7 +29,7 @@ META_CHARSET = re.compile(r"""<meta\s[^>]*charset\s*=\s*["']?([\w-]+)""", re.IGN
 
 def translate(
     model: Model,
-    file: Annotated[Path | None, typer.Argument(help="Default: standard input.")] = None,
+    file: Annotated[Path | None, typer.Argument(help="The text to read. Default: standard input.")] = None,
     engine: Engine = "auto",
     device: Device = "auto",
     beam: Beam = None,
@@ -37,15 +37,17 @@ def translate(
     batch_size: BatchSize = BATCH_SIZE,
     n_best: Annotated[int | None, typer.Option(min=1, help="Print a JSON line with this many translations.")] = None,
     format: Annotated[
-        Literal["text", "html"], typer.Option(help="Of the input. HTML is read to its end first.")
+        Literal["text", "html"], typer.Option(help="The input's format. HTML is read to its end first.")
     ] = "text",
     glossary: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Terms and their translations: two columns, or a JSON object.")
     ] = None,
     prefix: Annotated[str, typer.Option(help="How each line's translation begins.")] = "",
     alignments: Annotated[bool, typer.Option("--alignments", help="Print a JSON line with word alignments.")] = False,
-    split_sentences: Annotated[bool, typer.Option(help="Or give the model each line whole.")] = True,
-    encoding: Annotated[str | None, typer.Option(help="Of the input, if it is not Unicode.")] = None,
+    split_sentences: Annotated[
+        bool, typer.Option(help="Translate by sentence, or give the model each line whole.")
+    ] = True,
+    encoding: Annotated[str | None, typer.Option(help="The input's encoding, if it is not Unicode.")] = None,
 ) -> None:
     """Translate a file: one line out for each line in. Needs no cluster."""
     from orchestrator.tracking.model_folders import locate_model

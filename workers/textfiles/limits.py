@@ -1,4 +1,4 @@
-"""The bounds that keep a damaged or hostile file from exhausting memory. docs/corpora.md states them."""
+"""The bounds that keep a damaged or hostile file from exhausting memory. docs/reference/formats.md states them."""
 
 MAX_LINE_CHARACTERS = 1_000_000
 # One JSON value, or one XML unit, is held in memory whole.

@@ -17,17 +17,19 @@ def _drawable(path: Path | None) -> Path | None:
 Address = Annotated[
     str | None, typer.Option(help="Your Ray cluster's dashboard URL. Default: RAY_ADDRESS, then the embedded stack.")
 ]
-Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as train.steps=1000.")]
+Overrides = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Keys to set, such as train.steps=1000.")
+]
 Detach = Annotated[bool, typer.Option("--detach", help="Return once submitted.")]
 JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id, or its first six or more characters.")]
 Model = Annotated[str, typer.Argument(help="A folder, a run id, or a registry name: en-de, en-de@champion, en-de/3.")]
 Engine = Annotated[EngineName, typer.Option(help="What runs the search. auto is the fastest for the device.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, typer.Option(help="Where the model runs: auto, cpu, cuda or cuda:N.")]
 Beam = Annotated[int | None, typer.Option(help="Hypotheses kept; 1 is greedy. Default: the model's.")]
 Alpha = Annotated[float | None, typer.Option(help="Exponent of the length penalty. Default: the model's.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Sentences searched together.")]
 Format = Annotated[
-    Literal["terminal", "json", "csv", "markdown", "latex"], typer.Option("--format", help="Of the table.")
+    Literal["terminal", "json", "csv", "markdown", "latex"], typer.Option("--format", help="The table's format.")
 ]
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", callback=_drawable, help="Also draw the differences: .png, .svg or .pdf.")
