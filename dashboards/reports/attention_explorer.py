@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from dashboards.reports.html import templates
-from dashboards.reports.html import STATIC, hash_source
+from dashboards.reports.html import STATIC, hash_source, templates
 from workers.base.errors import BadInput
 from workers.tokenizers.subwords import SPACE_MARK, Tokenizer
 from workers.translation.requests import TextRequest

@@ -1,6 +1,5 @@
 """The files that pages load: our own, and Plotly from its Python package."""
 
-import base64
 import hashlib
 import re
 from functools import cache

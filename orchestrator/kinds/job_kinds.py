@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
-
 from orchestrator.base.validation import Origins
 from orchestrator.kinds.diagnosis import Diagnosis, Remains
 from orchestrator.kinds.kind import JobKind, Kind
 from orchestrator.kinds.sweep.sweep_kind import SweepKind, TrialKind
 from orchestrator.kinds.train.train_kind import TrainKind
-from orchestrator.tracking.records import TrackingError, Record, Records
+from orchestrator.tracking.records import Record, Records, TrackingError
 from orchestrator.tracking.run_state import KindName
 from workers.base.errors import BadInput
 

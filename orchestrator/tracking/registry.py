@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
-from filelock import FileLock
 from mlflow.exceptions import MlflowException
 
 from orchestrator.base.model_names import check_model_name

@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
 
-
 from orchestrator.spec.job import Job
 from orchestrator.tracking.logged_models import dev_sentences
-from orchestrator.tracking.records import TrackingError, Record, Records, where
+from orchestrator.tracking.records import Record, Records, TrackingError, where
 from orchestrator.tracking.run_state import RunState
 from workers.base.files import NewerFormat
 from workers.base.pair import Pair

@@ -19,7 +19,7 @@ from orchestrator.kinds.sweep.searcher import TrialSearcher
 from orchestrator.kinds.train.train_driver import nodes_at_submission, run_training
 from orchestrator.spec.job import Job
 from orchestrator.spec.sweep_spec import MAX_TRIALS, Sweep
-from orchestrator.tracking.records import TrackingError, Records
+from orchestrator.tracking.records import Records, TrackingError
 from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput, WorkFailed
 
