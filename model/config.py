@@ -10,6 +10,13 @@ MAX_ALPHA = 10
 Regularisation = Annotated[float, "regularisation"]
 
 
+class BadKey(ValueError):
+    """Raised with a key of the section that is being checked, and the rest of a sentence about it."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Architecture:
     """The `model` section of a job: everything but the vocabulary, which the data decides."""
@@ -51,21 +58,21 @@ class Architecture:
         for name in ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "attention_window"):
             size = getattr(self, name)
             if size is not None and size < 1:
-                raise ValueError(f"{name} must be at least 1, not {size}")
+                raise BadKey(name, f"must be at least 1, not {size}")
         if self.max_positions < 8:
-            raise ValueError(f"max_positions must be at least 8, not {self.max_positions}")
+            raise BadKey("max_positions", f"must be at least 8, not {self.max_positions}")
         if not 0 < self.branch_gain <= 10:
-            raise ValueError(f"branch_gain must be above 0 and at most 10, not {self.branch_gain}")
+            raise BadKey("branch_gain", f"must be above 0 and at most 10, not {self.branch_gain}")
         for name in ("dropout", "attention_dropout"):
             if not 0 <= getattr(self, name) < 1:
-                raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
+                raise BadKey(name, f"must be at least 0 and below 1, not {getattr(self, name)}")
         for field in fields(self):
             choices = get_args(field.type) if get_origin(field.type) is Literal else None
             if choices and getattr(self, field.name) not in choices:
-                raise ValueError(f"{field.name} must be one of {', '.join(choices)}, not {getattr(self, field.name)!r}")
+                raise BadKey(field.name, f"must be one of {', '.join(choices)}, not {getattr(self, field.name)!r}")
         if self.d_model % self.heads and None in (self.d_k, self.d_v):
-            raise ValueError(
-                f"heads ({self.heads}) does not divide d_model ({self.d_model}); change one, or set both d_k and d_v"
+            raise BadKey(
+                "heads", f"({self.heads}) does not divide d_model ({self.d_model}); change one, or set both d_k and d_v"
             )
 
     @property
@@ -90,9 +97,9 @@ class TransformerConfig(Architecture):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.vocab_size < 2:
-            raise ValueError(f"vocab_size must be at least 2, not {self.vocab_size}")
+            raise BadKey("vocab_size", f"must be at least 2, not {self.vocab_size}")
         if not 2 <= self.outputs <= self.vocab_size:
-            raise ValueError(f"output_size must be between 2 and vocab_size, not {self.output_size}")
+            raise BadKey("output_size", f"must be between 2 and vocab_size, not {self.output_size}")
 
     @property
     def outputs(self) -> int:
@@ -144,9 +151,9 @@ class SearchConfig:
 
     def __post_init__(self) -> None:
         if not 1 <= self.beam <= MAX_BEAM:
-            raise ValueError(f"beam must be between 1 and {MAX_BEAM}, not {self.beam}")
+            raise BadKey("beam", f"must be between 1 and {MAX_BEAM}, not {self.beam}")
         # Early stopping is sound only while the penalty grows with length.
         if not 0 <= self.alpha <= MAX_ALPHA:
-            raise ValueError(f"alpha must be between 0 and {MAX_ALPHA}, not {self.alpha}")
+            raise BadKey("alpha", f"must be between 0 and {MAX_ALPHA}, not {self.alpha}")
         if self.extra_length < 0:
-            raise ValueError(f"extra_length must be at least 0, not {self.extra_length}")
+            raise BadKey("extra_length", f"must be at least 0, not {self.extra_length}")

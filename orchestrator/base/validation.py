@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from model.config import BadKey
 from workers.base.errors import BadInput
 
 Config = TypeVar("Config", bound=BaseModel)
@@ -61,13 +62,10 @@ def _describe(kind: type[BaseModel], problem: Any, origins: Origins) -> str:
     elif problem["type"] == "missing":
         text = f"{key} is missing."
     elif problem["type"] == "value_error":
-        # A section's own checks begin their message with the key at fault.
-        message = str(problem["ctx"]["error"])
-        first_word = ".".join([*map(str, path), message.split()[0]])
-        if first_word in set(_known_keys(kind)):
-            key, text = first_word, ".".join([*map(str, path), message])
+        if isinstance(error := problem["ctx"]["error"], BadKey):
+            key, text = (".".join([*map(str, path), end]) for end in (error.args[0], str(error)))
         else:
-            text = f"{key}: {message}" if key else message
+            text = f"{key}: {error}" if key else str(error)
         text = text if text.endswith((".", "?")) else f"{text}."
     else:
         wanted = (

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
+from model.config import BadKey
 from orchestrator.base.access import KeyDigest
 from workers.base.section import Section
 from workers.engines import EngineName
@@ -68,7 +69,7 @@ class ReplicaSettings(Section):
     @model_validator(mode="after")
     def _has_room_to_scale(self) -> Self:
         if self.replica_limit < self.min_replicas:
-            raise ValueError(f"max_replicas is {self.max_replicas}, below min_replicas, {self.min_replicas}")
+            raise BadKey("max_replicas", f"is {self.max_replicas}, below min_replicas, {self.min_replicas}")
         return self
 
     @property

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from model.config import Architecture, SearchConfig, TransformerConfig
+from model.config import Architecture, BadKey, SearchConfig, TransformerConfig
 from orchestrator.base.validation import Origins, flattened, overridden, validated
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
@@ -47,19 +47,19 @@ class Job(Section):
         task = self.data.task
         if task.name != self.task:
             targets = ". ".join(f"{each.name.title()}'s target is {each.target}" for each in TASKS if each.target)
-            raise ValueError(f"data.target is {self.data.target}, but task is {self.task}. {targets}")
+            raise BadKey("data.target", f"is {self.data.target}, but task is {self.task}. {targets}")
         task.check_metric("train.best_metric", self.train.best_metric)
         if self.model.guide != "none" and (reason := task.refused_keys.get("model.guide")):
-            raise ValueError(f"model.guide {reason}")
+            raise BadKey("model.guide", reason)
         return self
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         if self.storage and is_uri(self.storage) and not S3_URI.fullmatch(self.storage):
-            raise ValueError("storage must be a folder that every node can reach, or s3://bucket/path")
+            raise BadKey("storage", "must be a folder that every node can reach, or s3://bucket/path")
         limit = self.model.position_limit
         if limit is not None and self.data.max_length >= limit:
-            raise ValueError(f"model.max_positions ({limit}) must be above data.max_length ({self.data.max_length})")
+            raise BadKey("model.max_positions", f"({limit}) must be above data.max_length ({self.data.max_length})")
         return self
 
     @property

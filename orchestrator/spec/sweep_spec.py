@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from model.config import BadKey
 from orchestrator.base.validation import Origins, flattened, overridden, validated
 from orchestrator.spec.job import Job, job_from, with_task_defaults
 from workers.base.key_rules import Rule
@@ -82,7 +83,7 @@ class Search(Section):
     @model_validator(mode="after")
     def _grid_is_finite(self) -> Self:
         if self.method == "grid" and any(values.choice is None for values in self.space.values()):
-            raise ValueError("method grid needs a list for every key; use random or optuna for ranges")
+            raise BadKey("method", "grid needs a list for every key; use random or optuna for ranges")
         return self
 
 
@@ -127,9 +128,9 @@ class Sweep(Section):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.baseline not in self.variants:
-            raise ValueError(f"baseline {self.baseline!r} is not one of the variants")
+            raise BadKey("baseline", f"{self.baseline!r} is not one of the variants")
         if self.serve and self.promote is None:
-            raise ValueError("serve needs promote, the name to serve the winner under")
+            raise BadKey("serve", "needs promote, the name to serve the winner under")
         if self.trial_count > MAX_TRIALS:
             raise ValueError(f"The sweep has {self.trial_count} trials, and the limit is {MAX_TRIALS}")
         return self

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
 
+from model.config import BadKey
 from workers.base.key_rules import Rule
 from workers.corpora.catalogue import CATALOGUE
 from workers.corpora.corpus_config import CleaningRules, ReadOptions
@@ -98,11 +99,11 @@ class DataConfig(ReadOptions):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.augment and (reason := self.task.refused_keys.get("data.augment")):
-            raise ValueError(f"augment {reason}")
+            raise BadKey("augment", reason)
         if self.train is None:
             self.task.check_corpus_name(self.name, self.languages)
         elif len({corpus.weight is None for corpus in self.training_corpora}) > 1:
-            raise ValueError("train needs a weight for every corpus or for none")
+            raise BadKey("train", "needs a weight for every corpus or for none")
         return self
 
     @property

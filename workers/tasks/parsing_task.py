@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from model.config import BadKey
 from model.search.tree_symbols import pointers_of
 from workers.base.errors import BadInput
 from workers.base.pair import Pair, excerpt
@@ -45,7 +46,7 @@ class Parsing(Task):
 
     def check_corpus_name(self, name: str | None, languages: Languages) -> None:
         if name not in TREEBANKS:
-            raise ValueError(f"train is missing: give your trees there, or {' or '.join(TREEBANKS)} as data.name")
+            raise BadKey("train", f"is missing: give your trees there, or {' or '.join(TREEBANKS)} as data.name")
 
     def files(self, arguments: Sequence[str], languages: Languages) -> tuple[Path, ...]:
         return resolve_treebank(arguments)

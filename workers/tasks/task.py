@@ -12,6 +12,7 @@ from pathlib import Path
 from struct import pack
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
+from model.config import BadKey
 from workers.base.errors import BadInput
 from workers.base.pair import Pair
 from workers.corpora.corpus_config import CleaningRules, ReadOptions
@@ -67,7 +68,7 @@ class Task(ABC):
 
     @abstractmethod
     def check_corpus_name(self, name: str | None, languages: Languages) -> None:
-        """For a job that has no data.train. Raises ValueError."""
+        """For a job that has no data.train. Raises BadKey."""
 
     @abstractmethod
     def files(self, arguments: Sequence[str], languages: Languages) -> tuple[Path, ...]:
@@ -119,7 +120,7 @@ class Task(ABC):
 
     def check_metric(self, key: str, metric: str) -> None:
         if metric.removeprefix("dev_") not in self.metrics:
-            raise ValueError(f"{key} is {metric}, which {self.name} does not measure. Use dev_{self.headline}")
+            raise BadKey(key, f"is {metric}, which {self.name} does not measure. Use dev_{self.headline}")
 
     # The predictor.
 

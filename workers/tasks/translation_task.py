@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from model.config import BadKey
 from workers.base.errors import BadInput
 from workers.base.language import Language
 from workers.base.pair import Pair
@@ -45,13 +46,13 @@ class Translating(Task):
 
     def check_corpus_name(self, name: str | None, languages: Languages) -> None:
         if name is None:
-            raise ValueError(f"train is missing: give your files there, or one of {', '.join(CATALOGUE)} as data.name")
+            raise BadKey("train", f"is missing: give your files there, or one of {', '.join(CATALOGUE)} as data.name")
         if name not in CATALOGUE:
             near = "".join(f" Did you mean {known}?" for known in difflib.get_close_matches(name, CATALOGUE, 1))
-            raise ValueError(f"name {name!r} is not in the catalogue ({', '.join(CATALOGUE)}).{near}")
+            raise BadKey("name", f"{name!r} is not in the catalogue ({', '.join(CATALOGUE)}).{near}")
         offered = CATALOGUE[name].languages
         if len({Language.of(tag).code for tag in languages} & {*offered}) < 2:
-            raise ValueError(f"name {name} has no {'-'.join(languages)} pairs; its languages are {', '.join(offered)}")
+            raise BadKey("name", f"{name} has no {'-'.join(languages)} pairs; its languages are {', '.join(offered)}")
 
     def files(self, arguments: Sequence[str], languages: Languages) -> tuple[Path, ...]:
         return resolve_data(arguments, *languages)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from model.config import BadKey
 from model.schedule import inverse_sqrt_rate, linear_rate, paper_peak_rate
 from workers.base.key_rules import Rule
 from workers.base.section import Section
@@ -85,15 +86,15 @@ class TrainConfig(Section):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.steps is None and self.minutes is None:
-            raise ValueError("steps and train.minutes are both null, so training would never end")
+            raise BadKey("steps", "and train.minutes are both null, so training would never end")
         if self.warmup == 0 and self.schedule == "inverse_sqrt":
-            raise ValueError("warmup must be at least 1 for the inverse_sqrt schedule; the linear one allows 0")
+            raise BadKey("warmup", "must be at least 1 for the inverse_sqrt schedule; the linear one allows 0")
         if self.warmup == 0 and self.learning_rate is None:
-            raise ValueError("learning_rate is needed when train.warmup is 0")
+            raise BadKey("learning_rate", "is needed when train.warmup is 0")
         if self.optimizer == "muon" and self.zero_stage == 3:
-            raise ValueError("optimizer muon needs whole matrices, and ZeRO stage 3 cuts every one. Use stage 0 to 2")
+            raise BadKey("optimizer", "muon needs whole matrices, and ZeRO stage 3 cuts every one. Use stage 0 to 2")
         if self.fewest_workers > self.workers:
-            raise ValueError(f"min_workers ({self.min_workers}) must not be above train.workers ({self.workers})")
+            raise BadKey("min_workers", f"({self.min_workers}) must not be above train.workers ({self.workers})")
         return self
 
     @property
