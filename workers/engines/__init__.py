@@ -1,7 +1,6 @@
 """What runs the search. The command line reads `ENGINES`, so importing this package must not wait for PyTorch."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
 from model.config import SearchConfig
@@ -42,8 +41,8 @@ def check_engine(name: str) -> None:
         raise BadInput(f"There is no engine {name!r}. Use {', '.join(ENGINES)}.")
 
 
-def open_engine(name: str, folder: Path | None, network: "Transformer", tokenizer: "Tokenizer") -> Engine:
-    """On the network's device, with as many threads as PyTorch has."""
+def open_engine(name: str, model: str, network: "Transformer", tokenizer: "Tokenizer") -> Engine:
+    """On the network's device, with as many threads as PyTorch has. `model` is its name in a notice."""
     from workers.engines.pytorch import TorchEngine
 
     check_engine(name)
@@ -56,4 +55,4 @@ def open_engine(name: str, folder: Path | None, network: "Transformer", tokenize
 
         return CTranslate2Engine(name, network, tokenizer)
     except (ImportError, OSError, RuntimeError, ValueError) as error:
-        return TorchEngine(network, tokenizer, f"PyTorch runs {folder} in place of {name}: {str(error).rstrip('.')}.")
+        return TorchEngine(network, tokenizer, f"PyTorch runs {model} in place of {name}: {str(error).rstrip('.')}.")

@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 import torch
@@ -26,18 +26,25 @@ class Result(Protocol):
     def warnings(self) -> list[str]: ...
 
 
+@dataclass(frozen=True)
+class LoadedModel:
+    network: Transformer
+    tokenizer: Tokenizer
+    decode: SearchConfig
+    languages: tuple[str, str]
+    name: str = "the model"  # for notices
+
+
 class Predictor(ABC):
     translate: Callable[..., Any]  # for users, with options of each kind's own
     engine_name: str
     notice: str | None  # why the engine is not the one that was asked for
     sample_pair: ClassVar[tuple[str, str]]  # one that any model of the kind can score
 
-    def __init__(
-        self, network: Transformer, tokenizer: Tokenizer, decode: SearchConfig, source: str, target: str
-    ) -> None:
-        self.network, self.tokenizer, self.decode = network.eval(), tokenizer, decode
-        self.source, self.target = source, target
-        self.device = network.embedding.weight.device
+    def __init__(self, model: LoadedModel) -> None:
+        self.network, self.tokenizer, self.decode = model.network.eval(), model.tokenizer, model.decode
+        self.source, self.target = model.languages
+        self.device = self.network.embedding.weight.device
 
     @abstractmethod
     def search(

@@ -15,10 +15,9 @@ from model.transformer import Transformer
 from workers.base.errors import BadInput, Diverged
 from workers.base.language import Language
 from workers.engines.length_batches import BATCH_SIZE, batches
-from workers.engines.predictor import Predictor, as_list, check_search, shaped_like
+from workers.engines.predictor import LoadedModel, Predictor, as_list, check_search, shaped_like
 from workers.parsing.parses import LIMIT_WARNING, SPLIT_WARNING, Parse, ParsePlan, Part, ScoredTree, assemble
 from workers.text.sentences import sentence_spans
-from workers.tokenizers.subwords import Tokenizer
 from workers.tokenizers.tree_vocabulary import TreeVocabulary
 from workers.trees.brackets import tree_of
 from workers.trees.tree import escaped
@@ -29,15 +28,13 @@ MAX_PART_TOKENS = 512
 
 class Parser(Predictor):
     engine_name = "pytorch"
-    notice: str | None = None
     sample_pair = ("Rain", "(TOP (XX Rain))")
 
-    def __init__(
-        self, network: Transformer, tokenizer: Tokenizer, decode: SearchConfig, source: str, target: str
-    ) -> None:
-        super().__init__(network, tokenizer, decode, source, target)
-        self._vocabulary = TreeVocabulary(tokenizer)
-        self._positions = network.config.position_limit
+    def __init__(self, model: LoadedModel, notice: str | None) -> None:
+        super().__init__(model)
+        self.notice = notice
+        self._vocabulary = TreeVocabulary(self.tokenizer)
+        self._positions = self.network.config.position_limit
         # A tree takes about three symbols a word.
         self._max_tokens = min(MAX_PART_TOKENS, self._positions // 3 if self._positions else MAX_PART_TOKENS)
 

@@ -23,12 +23,10 @@ from workers.trees.brackets import tree_of
 from workers.trees.tree_words import spelled
 
 if TYPE_CHECKING:
-    from model.config import SearchConfig
     from model.kernels.packing import Rows
-    from model.transformer import Transformer
     from workers.corpora.chunks import Chunk
     from workers.corpora.screen import Screening
-    from workers.engines.predictor import Predictor
+    from workers.engines.predictor import LoadedModel, Predictor
     from workers.metrics.scorer import Scorer
 
 TREE = "tree"
@@ -85,21 +83,11 @@ class Parsing(Task):
         """EVALB knows punctuation by its tags, so with the reference's it can score a tree as it is."""
         return str(with_tags_of(tree_of(reference), tree_of(output)))
 
-    def predictor(
-        self,
-        network: Transformer,
-        tokenizer: Tokenizer,
-        decode: SearchConfig,
-        languages: Languages,
-        engine: str = "pytorch",
-        folder: Path | None = None,
-    ) -> Predictor:
+    def predictor(self, model: LoadedModel, engine: str = "pytorch") -> Predictor:
         from workers.parsing.parser import Parser
 
-        parser = Parser(network, tokenizer, decode, *languages)
-        if engine not in self.engines:
-            parser.notice = f"PyTorch runs {folder} in place of {engine}, whose search cannot be held to trees."
-        return parser
+        notice = f"PyTorch runs {model.name} in place of {engine}, whose search cannot be held to trees."
+        return Parser(model, None if engine in self.engines else notice)
 
 
 class _TreeEncoding:

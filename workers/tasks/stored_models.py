@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 
 from workers.base.errors import BadInput
 from workers.engines import check_engine
-from workers.engines.predictor import Predictor
+from workers.engines.predictor import LoadedModel, Predictor
 from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE, read_description
 from workers.models.networks import network_with, pick_device
 from workers.tasks import TRANSLATION, task_of
@@ -23,7 +23,9 @@ def open_model(folder: str | PathLike[str], device: str = "auto", engine: str = 
     check_engine(engine)
     network = network_with(about.model, load_file(path / WEIGHTS_FILE), pick_device(device))
     tokenizer = Tokenizer.from_file(path / TOKENIZER_FILE)
-    return task.predictor(network, tokenizer, about.decode, (about.source, about.target), engine, path)
+    return task.predictor(
+        LoadedModel(network, tokenizer, about.decode, (about.source, about.target), str(folder)), engine
+    )
 
 
 def open_translator(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> Translator:

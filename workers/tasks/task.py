@@ -19,13 +19,11 @@ from workers.corpora.corpus_config import CleaningRules, ReadOptions
 from workers.tokenizers.subwords import Tokenizer
 
 if TYPE_CHECKING:
-    from model.config import SearchConfig
     from model.kernels.packing import Rows
-    from model.transformer import Transformer
     from workers.corpora.checks.wrong_language import LanguageCheck
     from workers.corpora.chunks import Chunk
     from workers.corpora.screen import Screening
-    from workers.engines.predictor import Predictor
+    from workers.engines.predictor import LoadedModel, Predictor
     from workers.metrics.scorer import Scorer
 
 Languages = tuple[str, str]
@@ -125,16 +123,7 @@ class Task(ABC):
     # The predictor.
 
     @abstractmethod
-    def predictor(
-        self,
-        network: Transformer,
-        tokenizer: Tokenizer,
-        decode: SearchConfig,
-        languages: Languages,
-        engine: str = "pytorch",
-        folder: Path | None = None,
-    ) -> Predictor:
-        """`folder` is named in the notice, if another engine must be taken."""
+    def predictor(self, model: LoadedModel, engine: str = "pytorch") -> Predictor: ...
 
     def require(self, needed: Task, model: object) -> None:
         """For what can use a model of only one task."""

@@ -17,19 +17,17 @@ from workers.corpora.catalogue import CATALOGUE, resolve_data
 from workers.corpora.checks.wrong_language import LanguageCheck
 from workers.corpora.corpus_config import CleaningRules, ReadOptions
 from workers.corpora.reader import holds_both_sides, read_pairs
-from workers.engines import ENGINES, open_engine
+from workers.engines import ENGINES
 from workers.metrics.measures import TEXT_MEASURES
 from workers.tasks.task import Encoding, Languages, Sampler, Task, as_stored
 from workers.textfiles.lines import read_lines
 from workers.tokenizers.subwords import SPACE_MARK, Tokenizer
 
 if TYPE_CHECKING:
-    from model.config import SearchConfig
     from model.kernels.packing import Rows
-    from model.transformer import Transformer
     from workers.corpora.chunks import Chunk
     from workers.corpora.screen import Screening
-    from workers.engines.predictor import Predictor
+    from workers.engines.predictor import LoadedModel, Predictor
     from workers.metrics.scorer import Scorer
 
 # About 40 MB in each process.
@@ -94,18 +92,10 @@ class Translating(Task):
 
         return TextScorer(references, language)
 
-    def predictor(
-        self,
-        network: Transformer,
-        tokenizer: Tokenizer,
-        decode: SearchConfig,
-        languages: Languages,
-        engine: str = "pytorch",
-        folder: Path | None = None,
-    ) -> Predictor:
+    def predictor(self, model: LoadedModel, engine: str = "pytorch") -> Predictor:
         from workers.translation.translator import Translator
 
-        return Translator(network, tokenizer, decode, *languages, open_engine(engine, folder, network, tokenizer))
+        return Translator(model, engine)
 
 
 class _TextEncoding:

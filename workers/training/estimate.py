@@ -15,9 +15,10 @@ RUNTIME_BYTES = {"cpu": 500_000_000, "gpu": 1_000_000_000}
 # On a CPU, ZeRO's collectives copy whole flat buffers, and a job's heap is never given back. Fitted by
 # benchmarks/memory.py on two workers, in multiples of the weights' size.
 CPU_ZERO_COPIES = 2.5
-# These repeat chunked_loss.py and sharded_engine.py, which are slow to import. A test keeps them equal.
+# These repeat model/kernels/chunked_loss.py, which is slow to import. A test keeps them equal.
 CHUNK_LOGITS = {"cpu": 2**20, "gpu": 2**26}
 MIN_CHUNK_ROWS = 256
+# Of ZeRO's collectives. DeepSpeed's default of 5e8 is allocated afresh in each step, slowing small models by a third.
 BUCKET_ELEMENTS = {"cpu": 5_000_000, "gpu": 50_000_000}
 
 

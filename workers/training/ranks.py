@@ -10,6 +10,7 @@ import torch.distributed as dist
 
 from workers.base.errors import BadInput, Diverged, WorkFailed
 from workers.dataset.prepared import PreparedData
+from workers.engines.predictor import LoadedModel
 from workers.models.networks import Weights, network_with
 from workers.tasks.evaluation import Evaluation, measure, summarize
 from workers.training.plan import Observer, TrainingPlan
@@ -63,7 +64,8 @@ class LeadStorage:
 
 def evaluate(plan: TrainingPlan, data: PreparedData, weights: Weights, device: torch.device, split: str) -> Evaluation:
     """On a plain copy of the network: ranks decode for different lengths, which shards could not follow."""
-    model = plan.task.predictor(network_with(plan.model, weights, device), data.tokenizer, plan.decode, plan.languages)
+    network = network_with(plan.model, weights, device)
+    model = plan.task.predictor(LoadedModel(network, data.tokenizer, plan.decode, plan.languages))
     pairs, rank, ranks = data.held_out(split), dist.get_rank(), dist.get_world_size()
     share = math.ceil(len(pairs) / ranks)
     own: Any

@@ -23,13 +23,11 @@ from torch import Tensor, nn
 from model.kernels.packing import Packed
 from model.loss import Objective
 from workers.models.networks import Weights
+from workers.training.estimate import BUCKET_ELEMENTS
 from workers.training.muon import ORTHOGONAL, Muon, Piece, whole_pieces
 from workers.training.train_config import TrainConfig
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
-# DeepSpeed's default of 5e8 elements is allocated afresh in every step, which slows small models by a third.
-CPU_BUCKET_ELEMENTS = 5_000_000
-GPU_BUCKET_ELEMENTS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ def uses_bf16(config: TrainConfig, device: torch.device) -> bool:
 
 
 def _deepspeed_config(config: TrainConfig, device: torch.device) -> dict[str, Any]:
-    bucket = CPU_BUCKET_ELEMENTS if device.type == "cpu" else GPU_BUCKET_ELEMENTS
+    bucket = BUCKET_ELEMENTS["cpu" if device.type == "cpu" else "gpu"]
     return {
         # A step ends when we say so. The batch size is a required key that then means nothing.
         "managed_gradient_accumulation": False,

@@ -5,14 +5,11 @@ from typing import TypedDict, Unpack, overload
 
 from model.config import SearchConfig
 from model.search.beam import Hypothesis
-from model.transformer import Transformer
 from workers.base.language import Language
-from workers.engines import Engine
+from workers.engines import open_engine
 from workers.engines.length_batches import BATCH_SIZE
-from workers.engines.predictor import Predictor, as_list, check_search, shaped_like
-from workers.engines.pytorch import TorchEngine
+from workers.engines.predictor import LoadedModel, Predictor, as_list, check_search, shaped_like
 from workers.text.glossary import Glossary
-from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextFormat, TextRequest
 from workers.translation.results import Translation
 from workers.translation.source.planner import Plan, Planner
@@ -38,23 +35,16 @@ class Options(TypedDict, total=False):
 class Translator(Predictor):
     sample_pair = ("A small dog runs.", "A small dog runs.")
 
-    def __init__(
-        self,
-        network: Transformer,
-        tokenizer: Tokenizer,
-        decode: SearchConfig,
-        source: str,
-        target: str,
-        engine: Engine | None = None,
-    ):
-        super().__init__(network, tokenizer, decode, source, target)
-        self.engine = engine or TorchEngine(network, tokenizer)
+    def __init__(self, model: LoadedModel, engine: str) -> None:
+        super().__init__(model)
+        network, tokenizer, (source, target) = self.network, self.tokenizer, map(Language.of, model.languages)
+        self.engine = open_engine(engine, model.name, network, tokenizer)
         self.engine_name, self.notice = self.engine.name, self.engine.notice
         positions = network.config.position_limit
         self._max_tokens = None if positions is None else positions - 1
         longest = min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS)
-        self._planner = Planner(tokenizer, Language.of(source), Language.of(target), longest)
-        self._attempts = Attempts(self.network, tokenizer, self._planner.forms, Language.of(target))
+        self._planner = Planner(tokenizer, source, target, longest)
+        self._attempts = Attempts(network, tokenizer, self._planner.forms, target)
 
     @overload
     def translate(self, texts: str, **options: Unpack[Options]) -> str: ...  # type: ignore[overload-overlap]
