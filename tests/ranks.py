@@ -2,8 +2,6 @@
 
 import gc
 import os
-import shlex
-import shutil
 from concurrent.futures import ProcessPoolExecutor
 
 import torch
@@ -16,8 +14,7 @@ def _join(rank, count, rendezvous, device, environment):
     start_afresh(environment)
     os.environ.update(RANK=str(rank), WORLD_SIZE=str(count), LOCAL_RANK=str(rank), DS_ACCELERATOR=device)
     if device == "cpu":
-        # DeepSpeed must need no compiler. Our attention gets one, so that results equal those of jobs on Ray.
-        os.environ["CC"] = f"{shlex.join([shutil.which('env'), 'PATH=' + os.environ['PATH']])} {os.getenv('CC', 'cc')}"
+        # DeepSpeed must need no compiler. Our attention still has CC, so results equal those of jobs on Ray.
         os.environ["PATH"] = ""
     torch.set_num_threads(1)
     backend = "gloo" if device == "cpu" else "nccl"

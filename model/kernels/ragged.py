@@ -9,7 +9,6 @@ from typing import NoReturn
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.attention.varlen import varlen_attn
 
 from model.config import Architecture
 from model.kernels import cpu_attention
@@ -64,6 +63,8 @@ def attend_ragged(
     """
     if _takes_own_kernel(projections[0]):
         return cpu_attention.CpuAttention.apply(layouts, scale, causal, *projections)
+    from torch.nn.attention.varlen import varlen_attn  # takes as long to import as all the rest of PyTorch
+
     own, seen = layouts
     assert own.starts is not None and seen.starts is not None
     queries, keys, values = cpu_attention.parts_of(projections)

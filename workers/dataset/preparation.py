@@ -164,7 +164,7 @@ class _Preparation:
     def _variants(self, held_out: list[Pair], tokenizer: Tokenizer | None) -> Variants | None:
         if not self.config.augment:
             return None
-        alphabet = frozenset("".join(tokenizer.text_pieces())) if tokenizer and not tokenizer.has_bytes else None
+        alphabet = frozenset("".join(tokenizer.text_pieces)) if tokenizer and not tokenizer.has_bytes else None
         return Variants(self.config.languages, HeldOut(held_out), alphabet)
 
     def _screen(self, corpora: list[_Corpus], split: DevSplit | None, variants: Variants | None) -> None:

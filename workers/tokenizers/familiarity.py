@@ -11,7 +11,7 @@ REMEMBERED_WORDS = 2**14
 class Vocabulary:
     def __init__(self, tokenizer: Tokenizer) -> None:
         # SentencePiece lists its pieces from the commonest down.
-        self._ranks = {piece: rank for rank, piece in enumerate(tokenizer.text_pieces(), 1)}
+        self._ranks = {piece: rank for rank, piece in enumerate(tokenizer.text_pieces, 1)}
         self._characters = {*"".join(self._ranks), " "}
         self.subwords = lru_cache(REMEMBERED_WORDS)(lambda word: len(tokenizer.encode(word)))
 

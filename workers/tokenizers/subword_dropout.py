@@ -11,7 +11,7 @@ from workers.tokenizers.subwords import Tokenizer
 class SubwordDropout:
     def __init__(self, tokenizer: Tokenizer, rate: float, longest: int) -> None:
         self._rate, self._longest = rate, longest
-        ids = tokenizer.text_pieces()
+        ids = tokenizer.text_pieces
         self._halves = {
             token: [(ids[p[:cut]], ids[p[cut:]]) for cut in range(1, len(p)) if p[:cut] in ids and p[cut:] in ids]
             for p, token in ids.items()

@@ -98,6 +98,7 @@ class Tokenizer:
     def piece(self, token: int) -> str:
         return str(self._pieces.id_to_piece(token))
 
+    @cached_property
     def text_pieces(self) -> dict[str, int]:
         """The ids of the pieces that stand for their own spelling, unlike bytes and symbols."""
         kinds = (self._pieces.is_byte, self._pieces.is_control, self._pieces.is_unknown, self._pieces.is_unused)

@@ -1,7 +1,6 @@
 """Our CPU kernel against the paper's equation 1, in float64."""
 
 import random
-import shutil
 
 import pytest
 import torch
@@ -13,8 +12,12 @@ from model.kernels.packing import Layout, Packed
 from model.kernels.ragged import attend_ragged, has_kernel, kernel_is_sound
 from model.loss import Objective
 from tests.model.reference import CPU, tiny_network
+from tests.needs import need_program
 
-pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+
+@pytest.fixture(autouse=True)
+def c_compiler():
+    need_program("cc")
 
 
 def equation(projections, query_lengths, key_lengths, scale, causal):

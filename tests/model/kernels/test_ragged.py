@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 import torch
+from torch.nn.attention import varlen
 from torch.testing import assert_close
 
 import model.kernels.ragged
@@ -40,9 +41,7 @@ def gradient(network, device=CPU, bf16=False):
 
 def counting(monkeypatch, kernel):
     calls = []
-    monkeypatch.setattr(
-        model.kernels.ragged, "varlen_attn", lambda *args, **keys: calls.append(1) or kernel(*args, **keys)
-    )
+    monkeypatch.setattr(varlen, "varlen_attn", lambda *args, **keys: calls.append(1) or kernel(*args, **keys))
     return calls
 
 
@@ -78,7 +77,7 @@ def test_the_real_kernel_gives_the_padded_gradients(monkeypatch, variant):
         pytest.skip("FlashAttention needs an Ampere card or later")
     network, gpu = tiny_network(heads=2, **variant).train(), torch.device("cuda")
     expected = gradient(network).float()
-    calls = counting(monkeypatch, model.kernels.ragged.varlen_attn)
+    calls = counting(monkeypatch, varlen.varlen_attn)
     with warnings.catch_warnings(action="error", category=UserWarning):
         ours = gradient(network.float().to(gpu), gpu, bf16=True).cpu()
     assert len(calls) >= 6

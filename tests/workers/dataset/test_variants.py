@@ -35,7 +35,7 @@ def test_every_pair_stays_and_the_recipes_shares_are_added_with_letters_that_the
     }
     assert all(len(found) / len(SENTENCES) == pytest.approx(share, rel=0.2) for share, found in kinds.items())
     assert set().union(*kinds.values()) == set(variants)
-    assert set("FÜNF") <= data.tokenizer.text_pieces().keys()
+    assert set("FÜNF") <= data.tokenizer.text_pieces.keys()
     assert data.manifest["reports"][0]["kept"] == len(SENTENCES)
 
 

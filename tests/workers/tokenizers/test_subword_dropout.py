@@ -24,7 +24,7 @@ def test_the_text_and_its_end_stay_the_same(tokenizer, text, rate, seed):
 
 def test_the_rate_is_the_share_of_subwords_that_are_split():
     tokenizer = Tokenizer.learn(TEXT, 320)
-    longest = max(tokenizer.text_pieces().items(), key=lambda item: len(item[0]))[1]
+    longest = max(tokenizer.text_pieces.items(), key=lambda item: len(item[0]))[1]
     split = SubwordDropout(tokenizer, 0.2, 10_000)([longest] * 2000, "seed")
     assert split.count(longest) == pytest.approx(1600, abs=60)
 

@@ -1,6 +1,5 @@
 """DeepSpeed's gradients against plain PyTorch's on the whole batch."""
 
-import shutil
 from contextlib import closing
 
 import pytest
@@ -12,6 +11,7 @@ from model.kernels.packing import Packed
 from model.kernels.ragged import kernel_is_sound
 from model.loss import Objective
 from tests.model.reference import reference_loss, tiny_network
+from tests.needs import need_program
 from tests.ranks import Ranks
 from workers.training.train_config import TrainConfig
 
@@ -76,8 +76,8 @@ def has_cpu_kernel():
     return kernel_is_sound(torch.device("cpu"), 8, torch.float32)
 
 
-@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_these_ranks_use_our_attention_kernel(ranks):
+    need_program("cc")
     assert ranks(2).run(has_cpu_kernel)
 
 

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -10,6 +8,7 @@ from model.kernels import chunked_loss
 from model.kernels.packing import Packed
 from model.loss import Objective
 from tests.command import transduce, transduce_json
+from tests.needs import need_program
 from workers.training import estimate
 from workers.training.train_config import TrainConfig
 
@@ -21,10 +20,10 @@ def batch(sentences=8):
     return Packed.of([[1] * (LENGTH - 1)] + [[1] * LENGTH] * (sentences - 1), torch.device("cpu"))
 
 
-@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 @pytest.mark.parametrize("is_bf16", [False, True])
 @pytest.mark.parametrize("change", [{}, {"norm": "pre"}, {"dropout": 0.0}, {"attention": "additive"}])
 def test_activations_are_what_pytorch_keeps_for_the_backward_pass(change, is_bf16):
+    need_program("cc")
     config = TransformerConfig(**SHAPE | change)
     objective = Objective(Transformer(config), 1, 0.1)
 

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 from model.loss import Objective
 from tests.needs import need_program
 from tests.toy import toy_pairs, write_tsv
-from tests.training import Recorder, checkpoint_folder, kept_steps, train_on_rank, weights
+from tests.training import Recorder, checkpoint_folder, kept_steps, toy_plan, train_on_rank, weights
 from workers.base.errors import BadInput, Diverged, Halted, Superseded, WorkFailed
 from workers.base.locations import Location
 from workers.tokenizers.subwords import Tokenizer
@@ -30,11 +30,20 @@ DAMAGE = {
 }
 
 
+@pytest.fixture(scope="module")
+def straight_and_short(ranks, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undamaged")
+    plans = toy_plan(folder, "straight"), toy_plan(folder, "short", steps=8, checkpoint_every=4)
+    for planned in plans:
+        ranks(2).run(train_on_rank, planned)
+    return plans
+
+
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_checkpoint_is_passed_over_with_a_notice(ranks, plan, damage):
-    straight, damaged = plan("straight"), plan("damaged", checkpoint_every=4)
-    ranks(2).run(train_on_rank, straight)
-    ranks(2).run(train_on_rank, plan("damaged", steps=8, checkpoint_every=4))
+def test_a_damaged_checkpoint_is_passed_over_with_a_notice(ranks, straight_and_short, damage):
+    straight, short = straight_and_short
+    damaged = toy_plan(short.run_folder.cached().parent, damage, checkpoint_every=4)
+    shutil.copytree(short.run_folder.cached(), damaged.run_folder.path)
     DAMAGE[damage](checkpoint_folder(damaged, 8))
     _, recorder = ranks(2).run(train_on_rank, damaged)
     assert "step-000000008 is damaged" in recorder.notices[0]

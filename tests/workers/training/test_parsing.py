@@ -7,7 +7,11 @@ from tests.trees import parsing_job
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("train", [{"zero_stage": 2}, {"zero_stage": 3, "optimizer": "adam"}])
+@pytest.mark.parametrize(
+    # A step of stage 3 costs much the same at any size.
+    "train",
+    [{"zero_stage": 2}, {"zero_stage": 3, "optimizer": "adam", "steps": 70, "batch_tokens": 1000}],
+)
 def test_a_sharded_parser_learns_a_tiny_grammar(ranks, tmp_path, train):
     plan = plan_of(job_from(parsing_job(tmp_path, **train)), tmp_path)
     delivery, _ = ranks(2).run(train_on_rank, plan)
