@@ -19,8 +19,12 @@ def is_blank(text: str) -> bool:
     return not "".join(text.split()).strip(_INVISIBLE)
 
 
+def is_empty(side: str) -> bool:
+    return not side.strip(_INVISIBLE)
+
+
 def has_empty_side(pair: Pair) -> bool:
-    return not pair.source.strip(_INVISIBLE) or not pair.target.strip(_INVISIBLE)
+    return is_empty(pair.source) or is_empty(pair.target)
 
 
 def excerpt(text: str, limit: int = 120) -> str:

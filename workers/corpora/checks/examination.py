@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from workers.base.pair import has_empty_side
+from workers.base.pair import is_empty
 from workers.corpora.checks.misalignment import Evidence, gather_evidence
 from workers.corpora.checks.repeats import hashes_of
 from workers.corpora.chunks import Chunk, Mask
@@ -33,21 +34,31 @@ class Examiner:
     held_out: HeldOut
 
     def __call__(self, chunk: Chunk) -> Findings:
-        pairs = chunk.pairs()
-        length = _length_in_letters if self.has_wide_characters else len
-        lengths = [length(pair.source) for pair in pairs], [length(pair.target) for pair in pairs]
-        shorter, longer = np.sort(lengths, axis=0)
+        sides = chunk.sides()
+        sources, targets = sides[::2], sides[1::2]
+        lengths = _each(_length_in_letters if self.has_wide_characters else len, sides)
+        shorter, longer = np.sort(lengths.T, axis=0)
         broken = {
-            "empty": np.array([has_empty_side(pair) for pair in pairs]),
+            "empty": _each(is_empty, sides).any(axis=1),
             "length_ratio": (longer > self.max_ratio * shorter) & (longer - shorter > MIN_LENGTH_DIFFERENCE),
-            "copy": np.array([source.casefold() == target.casefold() for source, target, _ in pairs]),
-            "overlap": np.array([self.held_out.overlaps(source, target) for source, target, _ in pairs]),
+            "copy": np.array(list(map(_is_copy, sources, targets))),
+            "overlap": np.array(list(map(self.held_out.overlaps, sources, targets))),
         }
         word_counts = {
-            "source": Counter([len(pair.source.split()) for pair in pairs]),
-            "target": Counter([len(pair.target.split()) for pair in pairs]),
+            "source": Counter(map(len, map(str.split, sources))),
+            "target": Counter(map(len, map(str.split, targets))),
         }
-        return Findings(broken, hashes_of(pairs), word_counts, gather_evidence(pairs))
+        return Findings(broken, hashes_of(chunk.text), word_counts, gather_evidence(sides, chunk.lines))
+
+
+def _each(measure: Callable[[str], int], sides: list[str]) -> np.ndarray:
+    """[pairs, side]"""
+    return np.array(list(map(measure, sides))).reshape(-1, 2)
+
+
+def _is_copy(source: str, target: str) -> bool:
+    # Folding is slow beyond ASCII, and the first letters settle nearly every pair.
+    return source[:4].casefold()[:4] == target[:4].casefold()[:4] and source.casefold() == target.casefold()
 
 
 def _length_in_letters(text: str) -> int:

@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from workers.base.pair import Pair
-
 WINDOW = 64
 MIN_WINDOW = 20
 MAX_SHIFT = 10
@@ -57,18 +55,17 @@ class Evidence:
     unjudged_line: int | None
 
 
-def gather_evidence(pairs: Sequence[Pair]) -> Evidence:
-    """Every batch of a corpus but the last must be a whole number of windows."""
-    rows = np.array(
-        [(n, len(s), len(t), s[-1:] in _QUESTION_MARKS, t[-1:] in _QUESTION_MARKS) for s, t, n in pairs], float
-    )
-    rows[:, _LENGTHS] = np.log(rows[:, _LENGTHS] + 5)
+def gather_evidence(sides: Sequence[str], lines: np.ndarray) -> Evidence:
+    """Sources and targets alternate. Every batch of a corpus but the last must be a whole number of windows."""
+    lengths = np.log(np.array(list(map(len, sides)), float) + 5)
+    questions = np.array([side[-1:] in _QUESTION_MARKS for side in sides])
+    rows = np.column_stack([lines, lengths.reshape(-1, 2), questions.reshape(-1, 2)])
     rest = len(rows) % WINDOW
     whole = len(rows) - rest
     judged = [_judge(rows[:whole].reshape(-1, WINDOW, 5))] if whole else []
     if rest >= MIN_WINDOW:
         judged.append(_judge(rows[None, whole:]))
-    return Evidence(judged, pairs[-1].line if 0 < rest < MIN_WINDOW else None)
+    return Evidence(judged, int(lines[-1]) if 0 < rest < MIN_WINDOW else None)
 
 
 class AlignmentCheck:

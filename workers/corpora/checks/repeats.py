@@ -1,19 +1,18 @@
 """Finding repeated pairs with eight bytes of memory for each distinct one."""
 
-from collections.abc import Sequence
 from hashlib import blake2b
 
 import numpy as np
 from numpy.typing import NDArray
 
-from workers.base.pair import Pair
-
 # Runs this long are merged no further, which bounds the memory that a merge takes.
 _MAX_RUN = 1 << 22
 
 
-def hashes_of(pairs: Sequence[Pair]) -> NDArray[np.uint64]:
-    digests = b"".join([blake2b(f"{pair[0]}\n{pair[1]}".encode(), digest_size=8).digest() for pair in pairs])
+def hashes_of(text: bytes) -> NDArray[np.uint64]:
+    """For each pair of lines."""
+    sides = iter(text.split(b"\n"))
+    digests = b"".join([blake2b(b"\n".join(pair), digest_size=8).digest() for pair in zip(sides, sides, strict=True)])
     return np.frombuffer(digests, np.uint64)
 
 
