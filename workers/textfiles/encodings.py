@@ -29,7 +29,7 @@ def decode(file: Input, encoding: str | None, declared: str | None = None) -> It
             if at_start and text:
                 text, at_start = text.lstrip("\ufeff"), False
                 # What is left of a short UTF-16 text that was taken for UTF-8, or for the other byte order.
-                if 3 * text.count("\0") > len(text) or _SWAPPED_NEWLINE in text:
+                if 3 * text.count("\0") > len(text) or (encoding.startswith("utf-16-") and _SWAPPED_NEWLINE in text):
                     raise UnicodeError
             newlines += text.count("\n")
             returns += 0 if newlines else text.count("\r")

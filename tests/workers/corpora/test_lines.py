@@ -42,6 +42,7 @@ def lines(content, encoding=None):
         (b"\n", [""]),
         (b"a\n\n b \n\n", ["a", "", " b ", ""]),
         (b"a\nb", ["a", "b"]),
+        ("a\u0a00b".encode(), ["a\u0a00b"]),
         (b"a\r\nb\r\r\nc\n", ["a", "b", "c"]),
         (b"a\r\rb\r", ["a", "", "b"]),
         (b"a\rb\nc\n", ["a\rb", "c"]),
