@@ -87,6 +87,8 @@ def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
         "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
         # With fewer logs than this, Ray looks for new ones ten times a second instead of twice.
         "RAY_LOG_MONITOR_MANY_FILES_THRESHOLD": "0",
+        # Ray polls the logs of workers that have ended until it has this many open.
+        "RAY_LOG_MONITOR_MAX_OPEN_FILES": "32",
         "DASHBOARD_METRIC_PORT": str(free_port()),
         "AUTOSCALER_METRIC_PORT": str(free_port()),
     }

@@ -85,6 +85,11 @@ def test_the_winner_is_served_before_the_toy_model_and_under_the_submitters_key(
         assert client.post("/translate", json={"q": "one", "model": name, "api_key": KEY}).json()["model"] == version
 
 
+def test_that_key_can_be_taken_off_again(resumed, client):
+    transduce("serve", "synthetic-en-de", "--allow-unauthenticated")
+    assert client.post("/translate", json={"q": "one"}).json()["model"] == "synthetic-en-de/1"
+
+
 def test_asha_stops_optunas_poor_points_and_frees_their_workers(tmp_path):
     job = toy_job(tmp_path, steps=120, validate_every=30, learning_rate=0.01)
     # These points learn nothing, and are slow enough to be halted long before their end.

@@ -202,6 +202,14 @@ def test_the_cluster_serves_a_registered_model_and_one_in_s3_but_no_folder_of_th
     assert transduce_json("serve", "--stop", *there)["urls"]["endpoint"] is None
 
 
+def test_a_job_on_the_cluster_can_be_stopped(site, laptop):
+    job = orchestrator.submit(toy_job(laptop, steps=10**6) | {"storage": STORAGE}, address=site.ray_url)
+    eventually(lambda: job.status()["phase"] != "queued")
+    job.stop()
+    assert job.status()["status"] == "stopped"
+    assert site.ask_ray(f"/api/jobs/{job.job_id}-1").json()["status"] == "STOPPED"
+
+
 def test_a_run_waits_for_a_lost_nodes_replacement_and_ends_with_the_unbroken_runs_weights(
     site, two_nodes, laptop, ranks
 ):
