@@ -17,7 +17,7 @@ from workers.corpora.catalogue import CATALOGUE, resolve_data
 from workers.corpora.checks.wrong_language import LanguageCheck
 from workers.corpora.corpus_config import CleaningRules, ReadOptions
 from workers.corpora.reader import holds_both_sides, read_pairs
-from workers.engines import ENGINES
+from workers.engines import ENGINES, open_engine
 from workers.metrics.measures import TEXT_MEASURES
 from workers.tasks.task import Encoding, Languages, Sampler, Task, as_stored
 from workers.textfiles.lines import read_lines
@@ -95,7 +95,7 @@ class Translating(Task):
     def predictor(self, model: LoadedModel, engine: str = "pytorch") -> Predictor:
         from workers.translation.translator import Translator
 
-        return Translator(model, engine)
+        return Translator(model, open_engine(engine, model.name, model.network, model.tokenizer))
 
 
 class _TextEncoding:

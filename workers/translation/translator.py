@@ -6,7 +6,7 @@ from typing import TypedDict, Unpack, overload
 from model.config import SearchConfig
 from model.search.beam import Hypothesis
 from workers.base.language import Language
-from workers.engines import open_engine
+from workers.engines import Engine
 from workers.engines.length_batches import BATCH_SIZE
 from workers.engines.predictor import LoadedModel, Predictor, as_list, check_search, shaped_like
 from workers.text.glossary import Glossary
@@ -35,11 +35,10 @@ class Options(TypedDict, total=False):
 class Translator(Predictor):
     sample_pair = ("A small dog runs.", "A small dog runs.")
 
-    def __init__(self, model: LoadedModel, engine: str) -> None:
+    def __init__(self, model: LoadedModel, engine: Engine) -> None:
         super().__init__(model)
         network, tokenizer, (source, target) = self.network, self.tokenizer, map(Language.of, model.languages)
-        self.engine = open_engine(engine, model.name, network, tokenizer)
-        self.engine_name, self.notice = self.engine.name, self.engine.notice
+        self.engine, self.engine_name, self.notice = engine, engine.name, engine.notice
         positions = network.config.position_limit
         self._max_tokens = None if positions is None else positions - 1
         longest = min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS)

@@ -126,7 +126,8 @@ def test_the_papers_bleu_credits_half_a_compound_and_is_cased_and_unsmoothed():
 
 
 def test_validation_does_not_load_moses():
-    program = "import sys, workers.scoring as s; s.score_corpus(['a'], [['a']]); print('sacremoses' in sys.modules)"
+    program = "import sys, workers.metrics.scores as s; s.score_corpus(['a'], [['a']]); "
+    program += "print('sacremoses' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
 
 

@@ -5,6 +5,7 @@ import workers
 from model.search.beam import Hypothesis
 from tests.toy import untrained_model
 from tests.workers.translation.prose import ENGLISH, GERMAN
+from workers.engines.predictor import LoadedModel
 from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextRequest
 from workers.translation.source.segments import NAMES
@@ -45,7 +46,9 @@ def scripted(translator):
 
     def make(script=str.upper, language="en"):
         engine = ScriptedEngine(translator.tokenizer, script)
-        return Scripted(translator.network, translator.tokenizer, translator.decode, language, "de", engine)
+        return Scripted(
+            LoadedModel(translator.network, translator.tokenizer, translator.decode, (language, "de")), engine
+        )
 
     return make
 
@@ -57,7 +60,9 @@ def literate(tmp_path_factory):
     model = workers.load(untrained_model(tmp_path_factory.mktemp("literate") / "model", tokenizer=tokenizer))
 
     def make(script=str, source="en", target="de"):
-        return Scripted(model.network, tokenizer, model.decode, source, target, ScriptedEngine(tokenizer, script))
+        return Scripted(
+            LoadedModel(model.network, tokenizer, model.decode, (source, target)), ScriptedEngine(tokenizer, script)
+        )
 
     return make
 

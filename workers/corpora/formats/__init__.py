@@ -1,1 +1,1 @@
-"""One reader per file format. `workers.corpora.reading` chooses among them."""
+"""One reader per file format. `workers.corpora.reader` chooses among them."""
