@@ -52,10 +52,10 @@ def translate(
     """Translate a file: one line out for each line in. Needs no cluster."""
     from orchestrator.tracking.model_folders import locate_model
     from workers.base.language import Language
-    from workers.textfiles.encodings import decode, opening_text
+    from workers.textfiles.encodings import opening_text, whole_text
     from workers.textfiles.lines import lines_of
     from workers.translation.glossary_file import read_glossary
-    from workers.translation.requests import TextRequest
+    from workers.translation.requests import MAX_TEXT_CHARACTERS, TextRequest
     from workers.translation.source.hard_wraps import LineGroups
 
     located = locate_model(model)
@@ -65,7 +65,8 @@ def translate(
     search = search_for(translator, beam, alpha, n_best)
     with opened(file) as source:
         if format == "html":
-            batches, ending = iter([[[whole_page(decode(source, encoding), source.name)]]]), ""
+            # A tag or a sentence may run over several lines.
+            batches, ending = iter([[[whole_text(source, encoding, MAX_TEXT_CHARACTERS, "HTML")]]]), ""
         else:
             # A prefix begins each line's translation, so with one the lines stay apart.
             groups = LineGroups(Language.of(translator.source)) if split_sentences and not prefix else None
@@ -116,18 +117,6 @@ def as_json(source: str, result: Translation) -> str:
     if result.alignments is not None:
         reply["alignments"] = list(map(asdict, result.alignments))
     return json.dumps(reply, ensure_ascii=False)
-
-
-def whole_page(pieces: Iterable[str], name: str) -> str:
-    """HTML is not streamed, since a tag or a sentence may run over several lines."""
-    from workers.translation.requests import MAX_TEXT_CHARACTERS
-
-    page = ""
-    for piece in pieces:
-        page += piece
-        if len(page) > MAX_TEXT_CHARACTERS:
-            raise BadInput(f"{name} is over the limit of {MAX_TEXT_CHARACTERS:,} characters for HTML. Split the page.")
-    return page
 
 
 def declared_charset(page: str) -> str:

@@ -122,7 +122,7 @@ class Location:
             return Path(self.path)
         info = self._info()
         key = f"{self.address} {version} {info.size} {info.mtime_ns if info.is_file else ''}"
-        folder = _cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:20]
+        folder = transduce_home() / "cache" / hashlib.sha256(key.encode()).hexdigest()[:20]
         return build_once(folder, lambda draft: self._download(draft / self.name)) / self.name
 
     def _info(self) -> Any:
@@ -138,20 +138,15 @@ class Location:
             shutil.copyfileobj(stream, file, CHUNK_BYTES)
 
 
-def _cache_folder() -> Path:
-    folder = transduce_home() / "cache"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
 @contextmanager
 def _scratch() -> Iterator[Path]:
     """Not in the system's temporary folder, which is often memory."""
-    for abandoned in _cache_folder().glob(".scratch-*/files"):  # by a killed process, whose lock went with it
+    (parent := transduce_home() / "cache").mkdir(parents=True, exist_ok=True)
+    for abandoned in parent.glob(".scratch-*/files"):  # by a killed process, whose lock went with it
         with suppress(OSError), FileLock(abandoned.with_name("lock"), timeout=0):
             shutil.rmtree(abandoned.parent)
     with (
-        tempfile.TemporaryDirectory(prefix=".scratch-", dir=_cache_folder(), ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryDirectory(prefix=".scratch-", dir=parent, ignore_cleanup_errors=True) as folder,
         FileLock(Path(folder) / "lock"),
     ):
         (files := Path(folder) / "files").mkdir()

@@ -3,7 +3,6 @@
 import tarfile
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from workers.base.errors import BadInput
@@ -14,9 +13,13 @@ from workers.textfiles.streams import Input
 def read_members(archive: Path, names: Collection[str]) -> Iterator[tuple[str, bytes]]:
     """Each chunk of each named member, with its name, in one pass. A compressed member is decompressed."""
     missing = set(names)
-    with _explained(archive), archive.open("rb") as file, tarfile.open(fileobj=file) as tar:
+    try:
         size = archive.stat().st_size
-        with byte_progress(f"Unpacking {archive.name}", size) as progress:
+        with (
+            archive.open("rb") as file,
+            tarfile.open(fileobj=file) as tar,
+            byte_progress(f"Unpacking {archive.name}", size) as progress,
+        ):
             for member in tar:
                 name = member.name.removeprefix("./")
                 if name in missing and member.isfile() and (stored := tar.extractfile(member)):
@@ -27,15 +30,9 @@ def read_members(archive: Path, names: Collection[str]) -> Iterator[tuple[str, b
                 if not missing:
                     progress.update(size - progress.n)
                     return
-    raise BadInput(
-        f"{archive} has no file {' or '.join(sorted(missing))}. Unpack it yourself and name the files that it holds."
-    )
-
-
-@contextmanager
-def _explained(archive: Path) -> Iterator[None]:
-    try:
-        yield
     except (tarfile.TarError, OSError, EOFError, zlib.error) as error:
         reason = str(error).partition("\n")[0].rstrip(":")
         raise BadInput(f"{archive} cannot be unpacked ({reason}). Copy or download it again.") from error
+    raise BadInput(
+        f"{archive} has no file {' or '.join(sorted(missing))}. Unpack it yourself and name the files that it holds."
+    )

@@ -102,10 +102,9 @@ def resolve_data(arguments: Sequence[str], source: str, target: str) -> tuple[Pa
         )
     paths = tuple(map(path_of, arguments))
     name, colon, split = arguments[0].partition(":")
-    if len(arguments) == 1 and name in CATALOGUE and not paths[0].is_file():
-        if not colon:
-            raise BadInput(f"Say which split of {name}: {', '.join(f'{name}:{known}' for known in SPLITS)}.")
-        return catalogue_files(name, split, source, target)
-    if len(arguments) == 1 and split in SPLITS and not paths[0].exists():
-        return catalogue_files(name, split, source, target)
-    return paths
+    is_named = (name in CATALOGUE and not paths[0].is_file()) or (split in SPLITS and not paths[0].exists())
+    if len(arguments) == 2 or not is_named:
+        return paths
+    if not colon:
+        raise BadInput(f"Say which split of {name}: {', '.join(f'{name}:{known}' for known in SPLITS)}.")
+    return catalogue_files(name, split, source, target)

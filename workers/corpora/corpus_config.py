@@ -1,5 +1,7 @@
 """How a corpus is read, and which of its pairs are dropped."""
 
+from collections import Counter
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -52,6 +54,23 @@ class ReadOptions(Section):
         if delimiter is not None and (not delimiter or set(delimiter) & set('"\r\n')):
             raise ValueError("a delimiter cannot be empty, or hold a quote or a line break")
         return "\t" if delimiter in ("tab", "\\t") else delimiter
+
+
+@dataclass(frozen=True)
+class Request:
+    """What every reader is given besides the file."""
+
+    source: str
+    target: str
+    options: ReadOptions
+    # Entries that are not pairs, by reason, and pairs that were changed, by `Mend`.
+    counts: Counter[str]
+
+    @property
+    def tags(self) -> tuple[str, str]:
+        """The language tags to look for in a file that has them. `columns` overrides the languages."""
+        first, second = self.options.columns or (None, None)
+        return (first, second) if isinstance(first, str) and isinstance(second, str) else (self.source, self.target)
 
 
 class CleaningRules(Section):

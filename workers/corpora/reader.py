@@ -10,17 +10,15 @@ from pathlib import Path
 
 from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair
-from workers.corpora.corpus_config import ReadOptions, option
+from workers.corpora.corpus_config import ReadOptions, Request, option
+from workers.corpora.formats import wmt_sgml
 from workers.corpora.formats.aligned import align
-from workers.corpora.formats.read_request import Request
 from workers.corpora.keys import without_keys
 from workers.corpora.mends import described, skipped_and_mended
 from workers.textfiles.encodings import opening_text
 from workers.textfiles.limits import MAX_LINE_CHARACTERS
 from workers.textfiles.lines import lines_of
 from workers.textfiles.streams import Input, open_input
-
-__all__ = ["Pair", "holds_both_sides", "read_pairs"]
 
 # The module of `formats` that reads each format name or suffix. Each is imported when first needed.
 _READERS = {
@@ -96,8 +94,6 @@ def _reader_of_both_sides(file: Input, options: ReadOptions) -> str:
 
 
 def _read_two(first: Input, second: Input, request: Request) -> Iterator[Pair]:
-    from workers.corpora.formats import wmt_sgml
-
     readers = [_reader_for(file, request.options) or "text" for file in (first, second)]
     if readers == ["wmt_sgml", "wmt_sgml"]:
         return wmt_sgml.read(first, second, request)

@@ -9,7 +9,7 @@ from workers.base.errors import BadInput
 from workers.base.pair import Pair
 from workers.corpora.catalogue import path_of
 from workers.textfiles.lines import read_lines
-from workers.textfiles.streams import COMPRESSED_SUFFIXES
+from workers.textfiles.streams import format_suffix
 from workers.trees.brackets import trees_in
 from workers.trees.tree import Tree
 
@@ -62,9 +62,7 @@ def treebank_files(paths: Sequence[Path]) -> tuple[Path, ...]:
 
 
 def holds_trees(path: Path) -> bool:
-    name = Path(path.name.lower())
-    suffix = Path(name.stem).suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
-    return suffix in SUFFIXES and not path.name.startswith(".") and path.is_file()
+    return format_suffix(path.name) in SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
 def read_trees(paths: Sequence[Path], encoding: str | None = None) -> Iterator[tuple[Tree, int]]:

@@ -12,10 +12,9 @@ from workers.base.errors import BadInput
 from workers.base.files import build_once, explaining_disk_errors, write_json
 from workers.base.home import transduce_home
 from workers.corpora.archives import read_members
-from workers.corpora.corpus_config import ReadOptions
+from workers.corpora.corpus_config import ReadOptions, Request
 from workers.corpora.download import Published, fetch
 from workers.corpora.formats import wmt_sgml
-from workers.corpora.formats.read_request import Request
 from workers.textfiles.streams import Input
 
 # Raise this with any change to the parts or to how they are joined, so that stored copies are not reused.

@@ -49,6 +49,16 @@ def decode(file: Input, encoding: str | None, declared: str | None = None) -> It
         ) from error
 
 
+def whole_text(file: Input, encoding: str | None, limit: int, kind: str) -> str:
+    """For markup that cannot be streamed."""
+    text = ""
+    for piece in decode(file, encoding):
+        text += piece
+        if len(text) > limit:
+            raise BadInput(f"{file.name} is over the limit of {limit:,} characters for {kind}. Split it.")
+    return text
+
+
 def opening_text(file: Input, encoding: str | None) -> str:
     """The start of the file, decoded well enough to recognise its format."""
     return file.head.decode(_encoding_of(file, encoding), "replace").lstrip("\ufeff \t\r\n")

@@ -30,7 +30,7 @@ class Input:
     def __init__(self, stream: IO[bytes], name: str, is_regular_file: bool = False) -> None:
         from xopen import xopen
 
-        self.name = name
+        self.name, self.suffix = name, format_suffix(name)
         # Without threads, xopen starts no other program.
         self._stream: Any = xopen(stream, "rb", threads=0)
         self._can_rewind = is_regular_file and self._stream is stream
@@ -38,12 +38,6 @@ class Input:
         # A pipe is waited on only for its first line.
         while len(self.head) < CHUNK_BYTES and (is_regular_file or b"\n" not in self.head) and (more := self._read()):
             self.head += more
-
-    @property
-    def suffix(self) -> str:
-        """The suffix that names the format: `.tsv` for `Corpus.TSV.gz`."""
-        path = Path(self.name.lower())
-        return Path(path.stem).suffix if path.suffix in COMPRESSED_SUFFIXES else path.suffix
 
     def chunks(self) -> Iterator[bytes]:
         chunk = self.head
@@ -75,6 +69,12 @@ class Input:
         # Each of xopen's decompressors has errors of its own.
         except Exception as error:
             raise UnreadableBytes(self.name, error) from error
+
+
+def format_suffix(name: str) -> str:
+    """The suffix that names the format: `.tsv` for `Corpus.TSV.gz`."""
+    path = Path(name.lower())
+    return Path(path.stem).suffix if path.suffix in COMPRESSED_SUFFIXES else path.suffix
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from importlib import import_module
 import pytest
 
 from workers.base.errors import BadInput
+from workers.textfiles.encodings import whole_text
 from workers.textfiles.limits import MAX_LINE_CHARACTERS
 from workers.textfiles.lines import lines_of, read_lines
 from workers.textfiles.streams import Input
@@ -153,6 +154,13 @@ def test_a_truncated_archive_is_refused(compress, write):
     packed = compress(b"".join(b"line %d\n" % number for number in range(5000)))
     with pytest.raises(BadInput, match=r"cut\.txt.*cut short"):
         list(read_lines(write("cut.txt", packed[:-10])))
+
+
+def test_a_text_is_held_whole_only_up_to_its_limit():
+    content = "ü\n".encode() * 50_000
+    assert whole_text(Input(io.BytesIO(content), "page"), None, 100_000, "HTML") == content.decode()
+    with pytest.raises(BadInput, match="page is over the limit of 99,999 characters for HTML"):
+        whole_text(Input(io.BytesIO(content), "page"), None, 99_999, "HTML")
 
 
 def test_a_missing_file_and_a_folder_are_refused(tmp_path):

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from workers.base.errors import OptionNeeded
 from workers.base.language import Language
 from workers.base.pair import Pair, listed
-from workers.corpora.corpus_config import option
-from workers.corpora.formats.read_request import Request
+from workers.corpora.corpus_config import Request, option
 from workers.corpora.language_choice import ambiguous_variety, is_reversed, language_of_label, words_of
 
 _ROLE_NAMES = {
@@ -69,11 +68,13 @@ def language_columns(names: Sequence[str], sides: tuple[int, int]) -> tuple[int,
     return (source[0], target[0]) if source and target else None
 
 
-def oriented(pair: Pair, languages: tuple[str, str], request: Request) -> Iterator[Pair]:
+def oriented(pair: Pair, languages: Sequence[str], request: Request) -> Iterator[Pair]:
     """The pair, turned round if its row runs the other way; nothing if its row is in other languages."""
     wanted = (request.source, request.target)
-    source, target = (language_of_label(label, *wanted) or label.strip() for label in languages)
-    reverse = is_reversed((source, target), *wanted)
+    reverse: bool | None = False
+    if languages:
+        source, target = (language_of_label(label, *wanted) or label.strip() for label in languages)
+        reverse = is_reversed((source, target), *wanted)
     if reverse is None:
         request.counts["other_language"] += 1
     else:

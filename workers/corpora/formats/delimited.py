@@ -8,8 +8,7 @@ from itertools import chain, islice
 
 from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair
-from workers.corpora.corpus_config import option
-from workers.corpora.formats.read_request import Request
+from workers.corpora.corpus_config import Request, option
 from workers.corpora.formats.table import SAMPLE_ROWS, Row, find_header, table_pairs
 from workers.textfiles.limits import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS
 from workers.textfiles.lines import lines_of

@@ -10,7 +10,7 @@ from typing import Any
 
 from workers.base.errors import BadInput
 from workers.base.pair import Pair, excerpt, listed
-from workers.corpora.formats.read_request import Request
+from workers.corpora.corpus_config import Request
 from workers.corpora.formats.record_fields import record_pairs
 from workers.textfiles.encodings import decode
 from workers.textfiles.limits import MAX_NESTING, MAX_RECORD_CHARACTERS

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, excerpt
+from workers.corpora.corpus_config import Request
 from workers.corpora.formats.columns import CHOOSE_COLUMNS, language_columns, oriented, required_columns
-from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.record_fields import record_pairs
 from workers.textfiles.limits import MAX_UNPACKED_BYTES
 from workers.textfiles.streams import Input
@@ -50,10 +50,7 @@ def _pairs(stream: IO[bytes], name: str, request: Request) -> Iterator[Pair]:
     parts = (_flat(pa.Table.from_batches([batch])) for batch in batches)
     values = (row for part in parts for row in zip(*(_texts(part, column, name) for column in needed), strict=True))
     for number, (source, target, *languages) in enumerate(values, 1):
-        if languages:
-            yield from oriented(Pair(source, target, number), (languages[0], languages[1]), request)
-        else:
-            yield Pair(source, target, number)
+        yield from oriented(Pair(source, target, number), languages, request)
 
 
 def _flat(table: pa.Table) -> pa.Table:

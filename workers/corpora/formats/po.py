@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from workers.base.errors import BadInput
 from workers.base.pair import Pair, excerpt
-from workers.corpora.formats.read_request import Request
+from workers.corpora.corpus_config import Request
 from workers.corpora.keys import keyed_file
 from workers.corpora.language_choice import fits, is_reversed, missing_languages
 from workers.textfiles.limits import MAX_LINE_CHARACTERS

@@ -8,8 +8,8 @@ from typing import Any
 
 from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, excerpt
+from workers.corpora.corpus_config import Request
 from workers.corpora.formats.columns import CHOOSE_COLUMNS, language_columns, named_columns, oriented, required_columns
-from workers.corpora.formats.read_request import Request
 from workers.textfiles.limits import MAX_NESTING
 
 SAMPLE_RECORDS = 200
@@ -39,11 +39,7 @@ def record_pairs(records: Iterable[tuple[int, Any]], name: str, request: Request
         # Joined files may spell their keys differently.
         source, target = usual if usual[0] in fields and usual[1] in fields else own_keys(tuple(fields)) or usual
         pair = Pair(_text(fields, source, name, line), _text(fields, target, name, line), line)
-        if languages:
-            first, second = (_text(fields, known[position], name, line) for position in languages)
-            yield from oriented(pair, (first, second), request)
-        else:
-            yield pair
+        yield from oriented(pair, [_text(fields, known[position], name, line) for position in languages or ()], request)
 
 
 def _fields(record: Any, name: str, line: int, request: Request) -> dict[str, Any]:

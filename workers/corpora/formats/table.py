@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, listed
-from workers.corpora.corpus_config import option
+from workers.corpora.corpus_config import Request, option
 from workers.corpora.formats.columns import (
     CHOOSE_COLUMNS,
     is_label,
@@ -17,7 +17,6 @@ from workers.corpora.formats.columns import (
     oriented,
     required_columns,
 )
-from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.weblate import WeblateTable
 
 SAMPLE_ROWS = 200

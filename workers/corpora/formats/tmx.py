@@ -5,9 +5,9 @@ from xml.etree.ElementTree import Element
 
 from workers.base.language import Language
 from workers.base.pair import Pair
+from workers.corpora.corpus_config import Request
 from workers.corpora.formats.inline import OMEGAT_CODES, Notation
 from workers.corpora.formats.placeholders import plain_pair
-from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.xml_stream import Unit, line_of
 from workers.corpora.language_choice import VarietyGuard, missing_languages
 

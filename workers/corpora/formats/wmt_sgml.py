@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, listed
-from workers.corpora.corpus_config import option
-from workers.corpora.formats.read_request import Request
+from workers.corpora.corpus_config import Request, option
 from workers.corpora.language_choice import is_reversed, missing_languages
-from workers.textfiles.encodings import decode
+from workers.textfiles.encodings import whole_text
 from workers.textfiles.limits import MAX_RECORD_CHARACTERS
 from workers.textfiles.streams import Input
 
@@ -52,7 +51,8 @@ def read(first: Input, second: Input, request: Request) -> Iterator[Pair]:
 
 
 def read_side(file: Input, request: Request) -> Side:
-    text = _whole_text(file, request)
+    text = whole_text(file, request.options.encoding, MAX_RECORD_CHARACTERS, "SGML")
+    text = text if "\n" in text else text.replace("\r", "\n")
     by_translator: dict[str, dict[tuple[str, str], Segment]] = {}
     collection: dict[str, str] = {}
     document: dict[str, str] = {}
@@ -96,13 +96,3 @@ def choose_reference(names: list[str], file_name: str, request: Request) -> str:
             f"{file_name} holds translations by {listed(names)}.", f"Choose one with {option('reference')}."
         )
     return wanted
-
-
-def _whole_text(file: Input, request: Request) -> str:
-    pieces, size = [], 0
-    for piece in decode(file, request.options.encoding):
-        pieces.append(piece)
-        if (size := size + len(piece)) > MAX_RECORD_CHARACTERS:
-            raise BadInput(f"{file.name} is over the limit of {MAX_RECORD_CHARACTERS:,} characters for SGML. Split it.")
-    text = "".join(pieces)
-    return text if "\n" in text else text.replace("\r", "\n")

@@ -7,8 +7,7 @@ from xml.etree.ElementTree import Element
 
 from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, excerpt, listed
-from workers.corpora.corpus_config import option
-from workers.corpora.formats.read_request import Request
+from workers.corpora.corpus_config import Request, option
 from workers.corpora.formats.wmt_sgml import choose_reference
 from workers.corpora.formats.xml_stream import Unit, line_of
 from workers.corpora.language_choice import is_reversed, missing_languages

@@ -13,8 +13,7 @@ import openpyxl
 
 from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import Pair, excerpt, listed
-from workers.corpora.corpus_config import option
-from workers.corpora.formats.read_request import Request
+from workers.corpora.corpus_config import Request, option
 from workers.corpora.formats.table import MAX_TITLE_ROWS, SAMPLE_ROWS, Row, find_header, table_pairs
 from workers.textfiles.limits import MAX_UNPACKED_BYTES, MAX_WORKBOOK_EXPANSION
 from workers.textfiles.streams import Input

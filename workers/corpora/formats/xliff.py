@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from workers.base.pair import Pair
+from workers.corpora.corpus_config import Request
 from workers.corpora.formats.inline import has_words, text_of
 from workers.corpora.formats.placeholders import plain_pair
-from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.xliff_segments import Segment, segments
 from workers.corpora.formats.xml_stream import Unit
 from workers.corpora.language_choice import VarietyGuard, is_reversed, missing_languages

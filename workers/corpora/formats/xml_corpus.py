@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from workers.base.pair import Pair
+from workers.corpora.corpus_config import Request
 from workers.corpora.formats import tmx, wmt_xml, xliff, xliff_segments
-from workers.corpora.formats.read_request import Request
 from workers.corpora.formats.xml_controls import mended
 from workers.corpora.formats.xml_stream import units
 from workers.textfiles.streams import Input
