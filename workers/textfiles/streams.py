@@ -87,5 +87,8 @@ def open_input(path: Path) -> Iterator[Input]:
         raise BadInput(f"{path} is a folder. Name a file in it.") from error
     except (OSError, ValueError) as error:
         raise BadInput(f"{path} cannot be opened: {getattr(error, 'strerror', error)}.") from error
+    # xopen would believe the suffix, and browsers unpack a .gz without renaming it. Only zstd's content may not tell.
+    if path.suffix != ".zst":
+        stream.raw.name = stream.fileno()  # type: ignore[attr-defined]
     with stream:
         yield Input(stream, str(path), path.is_file())

@@ -132,11 +132,16 @@ def test_compression_is_recognised_by_content_and_all_members_are_read(compress)
     assert list(stream_lines(Trickle(compress(b"a\n") + compress(b"b\n")), "input")) == ["a", "b"]
 
 
+@pytest.mark.parametrize("compress", [bytes, *COMPRESSORS])
+def test_a_file_that_was_unpacked_or_packed_again_under_its_old_name_is_read(write, compress):
+    assert list(read_lines(write("a.gz", compress(b"a\nb\n")))) == ["a", "b"]
+
+
 def test_the_frame_that_pzstd_writes_first_is_skipped(write):
     assert list(read_lines(write("a.zst", b"\x50\x2a\x4d\x18\x04\0\0\0size" + zstd.compress(b"a\n")))) == ["a"]
 
 
-@pytest.mark.parametrize(("name", "content"), [("a.gz", b"plain text\n"), ("a.txt", b"BZh9 is no archive\n")])
+@pytest.mark.parametrize(("name", "content"), [("a.zst", b"plain text\n"), ("a.txt", b"BZh9 is no archive\n")])
 def test_text_that_passes_for_an_archive_is_refused(write, name, content):
     with pytest.raises(BadInput, match=f"{name}: reading failed .*rename it"):
         list(read_lines(write(name, content)))
