@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -12,10 +13,16 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """For `--dist loadgroup`. A module's tests share fixtures, so they go to one process."""
-    for item in items:
-        if not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    """For `--dist loadgroup`. A folder's tests share fixtures, so they go to one process.
+
+    Folders with many slow tests come early, so that the processes end together.
+    """
+    ungrouped = [item for item in items if not item.get_closest_marker("xdist_group")]
+    slow = Counter(item.path.parent for item in ungrouped if item.get_closest_marker("slow"))
+    ungrouped.sort(key=lambda item: (-slow[item.path.parent], item.path.parent))
+    items[:] = [item for item in items if item.get_closest_marker("xdist_group")] + ungrouped
+    for item in ungrouped:
+        item.add_marker(pytest.mark.xdist_group("-".join(item.path.parts[-3:-1])))
 
 
 @pytest.fixture(scope="session")

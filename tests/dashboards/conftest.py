@@ -3,6 +3,7 @@ import socket
 import pytest
 
 from tests.dashboards.reading import client_of
+from tests.homes import use_home_with_mlflow
 from tests.needs import need_program
 
 
@@ -19,7 +20,7 @@ def filled_store(tmp_path_factory, closed_url):
     from tests.dashboards.store import fill
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRANSDUCE_HOME", str(home := tmp_path_factory.mktemp("dashboard-home")))
+        home = use_home_with_mlflow(patch, tmp_path_factory.mktemp("dashboard-home"))
         filled = fill(closed_url)
     filled.home = home
     return filled
@@ -57,7 +58,8 @@ def client(store):
 def browser():
     from playwright.sync_api import expect, sync_playwright
 
-    chromium = need_program("chromium")
+    # The whole browser works too, but takes seconds to draw each window's own controls.
+    chromium = need_program("chromium-headless-shell", "chromium")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)

@@ -43,7 +43,7 @@ def url(filled_store, tmp_path_factory):
 
 def show(page, address):
     page.goto(address)
-    page.wait_for_function(DRAWN)
+    page.wait_for_function(DRAWN, polling=100)
 
 
 def test_every_page_draws_and_fits_a_narrow_screen_with_hostile_text_left_as_text(page, url, filled_store):

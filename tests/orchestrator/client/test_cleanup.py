@@ -11,6 +11,7 @@ from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.run_state import RunState
 from tests.command import transduce_json
+from tests.homes import use_home_with_mlflow
 from workers.base.home import transduce_home
 from workers.base.locations import Location
 from workers.training.checkpoints import TENSOR_FILES, CheckpointStore, State
@@ -21,8 +22,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path / "home"))
-    return tmp_path / "home"
+    return use_home_with_mlflow(monkeypatch, tmp_path / "home")
 
 
 def folder(path):

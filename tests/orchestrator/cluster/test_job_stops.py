@@ -8,6 +8,7 @@ from orchestrator.cluster.job_stops import TAKEN_DOWN, starting
 from orchestrator.cluster.ray_api import Cluster
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.run_state import RunState
+from tests.homes import use_home_with_mlflow
 from workers.base.errors import WorkFailed
 
 pytestmark = pytest.mark.slow
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def records(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path_factory.getbasetemp() / "records-home"))
+    use_home_with_mlflow(monkeypatch, tmp_path_factory.getbasetemp() / "records-home")
     return Records()
 
 

@@ -14,6 +14,7 @@ from orchestrator.spec.job import job_from
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.rollback import undone_if_refused
 from orchestrator.tracking.run_state import RunState
+from tests.homes import use_home_with_mlflow
 from tests.toy import toy_pairs, untrained_model, write_tsv
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.files import sha256_of
@@ -28,7 +29,7 @@ OLD_NAME = OLD_DATA.manifest["fingerprint"]
 
 @pytest.fixture
 def records(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path_factory.getbasetemp() / "records-home"))
+    use_home_with_mlflow(monkeypatch, tmp_path_factory.getbasetemp() / "records-home")
     return Records()
 
 

@@ -27,6 +27,7 @@ from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.run_state import RunState
 from tests.command import transduce, transduce_json
+from tests.homes import use_home_with_mlflow
 from tests.toy import toy_job, toy_pairs, untrained_model, write_tsv
 from tests.trees import untrained_parser
 from workers.base.errors import BadInput
@@ -52,7 +53,7 @@ class Models:
 @pytest.fixture(scope="module")
 def records(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRANSDUCE_HOME", str(tmp_path_factory.mktemp("home")))
+        use_home_with_mlflow(patch, tmp_path_factory.mktemp("home"))
         yield Records()
 
 

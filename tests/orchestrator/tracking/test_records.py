@@ -17,6 +17,7 @@ from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_log import RunLog
 from orchestrator.tracking.run_state import RunState
 from orchestrator.tracking.store import users_tracking_uri
+from tests.homes import use_home_with_mlflow
 from tests.toy import toy_job, untrained_model
 from workers.base.errors import BadInput, WorkFailed
 
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def records(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path_factory.getbasetemp() / "records-home"))
+    use_home_with_mlflow(monkeypatch, tmp_path_factory.getbasetemp() / "records-home")
     return Records()
 
 

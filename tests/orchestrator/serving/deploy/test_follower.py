@@ -7,6 +7,7 @@ from orchestrator.serving.settings import Member
 from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from tests.homes import use_home_with_mlflow
 from tests.toy import untrained_model
 from workers.base.errors import BadInput, WorkFailed
 from workers.models.folder import WEIGHTS_FILE
@@ -16,12 +17,14 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    records, run_ids = Records(), []
-    for seed in (1, 2):
-        run_ids.append(records.create("untrained", "train", {}))
-        log_model(records, run_ids[-1], untrained_model(tmp_path_factory.mktemp("run") / "model", seed), [])
-        records.close(run_ids[-1], "succeeded")
-    return run_ids
+    with pytest.MonkeyPatch.context() as patch:
+        use_home_with_mlflow(patch, tmp_path_factory.mktemp("home"))
+        records, run_ids = Records(), []
+        for seed in (1, 2):
+            run_ids.append(records.create("untrained", "train", {}))
+            log_model(records, run_ids[-1], untrained_model(tmp_path_factory.mktemp("run") / "model", seed), [])
+            records.close(run_ids[-1], "succeeded")
+        yield run_ids
 
 
 def members(*references):
