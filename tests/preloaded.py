@@ -22,4 +22,5 @@ for name in LIBRARIES.split():
     importlib.import_module(name)
 del sys.modules["orchestrator.tracking"], sys.modules["orchestrator"]
 gc.freeze()
+gc.set_threshold(20_000)
 gc.enable()

@@ -84,6 +84,7 @@ def test_a_sweep_has_a_winner_only_by_a_clear_difference(winner, findings, openi
     assert verdict.startswith(opening) and verdict.endswith(ending) and "20.00 as the mean of 3 seeds" in verdict
 
 
+@pytest.mark.slow
 def test_the_plot_takes_any_name_and_refuses_an_unknown_ending(tmp_path):
     plot_differences(REPORT, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

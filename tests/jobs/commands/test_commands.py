@@ -29,6 +29,7 @@ def test_help_and_job_files_import_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
 
 
+@pytest.mark.slow
 def test_a_dry_run_gives_the_configuration_and_starts_nothing(home):
     result = transduce_json("train", "base", "train.workers=8", "--dry-run")
     assert (result["parameters"], result["config"]["train"]["workers"]) == (63_082_496, 8)
@@ -106,12 +107,14 @@ def test_evaluate_runs_the_engine_that_was_asked_for_or_says_why_not(tmp_path):
     assert "in place of ctranslate2" in transduce("evaluate", additive, test, "--engine", "ctranslate2").stderr
 
 
+@pytest.mark.slow
 def test_score_refuses_unequal_files_with_both_counts(tmp_path):
     (tmp_path / "output").write_text("a\nb\nc\n")
     (tmp_path / "reference").write_text("a\nb\n")
     assert "3 lines, but reference has 2" in transduce("score", "output", "reference", cwd=tmp_path, expect=2).stderr
 
 
+@pytest.mark.slow
 def test_score_warns_when_only_one_side_has_decomposed_accents(tmp_path):
     (tmp_path / "output").write_text("fu\u0308nf\n", encoding="utf-8")
     (tmp_path / "reference").write_text("fünf\n", encoding="utf-8")

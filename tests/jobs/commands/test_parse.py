@@ -18,6 +18,7 @@ def parser(tmp_path_factory):
     return untrained_parser(tmp_path_factory.mktemp("parser") / "model")
 
 
+@pytest.mark.slow
 def test_a_line_out_for_each_line_in(parser):
     done = transduce("parse", parser, "--n-best", 2, "--engine", "ctranslate2", stdin="The dog sings. It's (old).\n\n")
     first, blank = map(json.loads, done.stdout.splitlines())
@@ -38,6 +39,7 @@ def test_confidence_is_per_symbol_and_neither_blank_nor_doubtful_trees_are_kept(
     assert most_confident(results, 1) == {0, 2, 4}
 
 
+@pytest.mark.slow
 def test_evaluate_and_score_agree(parser, tmp_path):
     gold, output = write_trees(tmp_path / "gold.mrg", toy_trees(6)), tmp_path / "out.ptb"
     evaluated = transduce_json("evaluate", parser, gold, "--output", output)
@@ -51,11 +53,13 @@ def test_evaluate_and_score_agree(parser, tmp_path):
     assert "it holds 5" in transduce("score", output, gold, "--metric", "f1", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_each_command_refuses_the_other_tasks_model(parser, tmp_path):
     assert "is a parser" in transduce("translate", parser, expect=2).stderr
     assert "needs a parser" in transduce("parse", untrained_model(tmp_path / "model"), expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_treebank_can_be_inspected(tmp_path):
     done = transduce(
         "data", "inspect", write_trees(tmp_path / "a.mrg", toy_trees(9)), "--source", "en", "--target", "tree"

@@ -24,6 +24,7 @@ def test_every_preset_loads_with_distinct_rows(name):
     assert len({job.model_dump_json(exclude={"name"}) for job in jobs.values()}) == len(jobs)
 
 
+@pytest.mark.slow
 def test_table_3s_parameter_counts_round_to_the_papers():
     rows = transduce_json("sweep", "table3", "data.vocab_size=40960", "--dry-run")["rows"]
     stated = [row for row in rows if row["paper"]["million_parameters"] and row["name"] != "big"]

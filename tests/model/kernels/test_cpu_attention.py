@@ -73,6 +73,7 @@ def compiler(monkeypatch):
     compiled.cache_clear()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="the flags are for x86")
 @pytest.mark.parametrize("flag", ["-mno-avx512f", "-mno-avx"])
 def test_narrower_vectors_follow_it_too(compiler, flag):

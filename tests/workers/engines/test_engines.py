@@ -94,6 +94,7 @@ cases = st.lists(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["trained", "unruly"])
 @pytest.mark.parametrize("name", ALL)
 @settings(max_examples=12)

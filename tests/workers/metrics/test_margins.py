@@ -16,6 +16,7 @@ def found(candidate, champion, references, target="de"):
     return finding(margins(candidate, champion, task_of(target).scorer(references, target)), len(references))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sentences", [3, 12, 30])
 def test_luck_seldom_carries_a_worse_model_through_a_small_test_set(sentences):
     generator, passed = random.Random(0), 0

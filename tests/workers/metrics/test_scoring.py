@@ -71,6 +71,7 @@ def test_validation_and_comparisons_score_chinese_as_sacrebleu_does(tag):
     assert paper_bleu(outputs, [references], tag) is None
 
 
+@pytest.mark.slow
 def test_score_needs_no_language(tmp_path):
     files = [tmp_path / name for name in ("output", "blank", "reference")]
     for path, lines in zip(files, (CHINESE[0], ["", ""], CHINESE[1]), strict=True):

@@ -71,6 +71,7 @@ def test_each_key_moves_the_estimate_the_right_way():
     assert total(micro_batch_tokens=10**6) == total(micro_batch_tokens=25_000 // 4)
 
 
+@pytest.mark.slow
 def test_a_dry_run_estimates_for_each_device_that_the_job_could_get():
     result = transduce_json("train", "base", "--dry-run")
     assert {device: memory["precision"] for device, memory in result["memory_per_worker"].items()} == {

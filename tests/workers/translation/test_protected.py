@@ -89,6 +89,7 @@ def test_every_emoji_is_found_whole():
     assert [item for item in emoji.EMOJI_DATA if protected_texts(f"a{item}b") != [item]] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit", ["{", "{a{b}", "a.", "a@", "%", "%(", "http://(", "www..", "a-", "🐈\u200d", "a'", "a/", "a\\", "#", ":a"]
 )
