@@ -10,7 +10,7 @@ PIP_SOURCES = --system-certs $(addprefix --default-index ,$(call pip_setting,PIP
 # Or else each of the tests' many processes would compile the product again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install lock quickstart test lint check docs reference
+.PHONY: models install lock quickstart test lint check docs reference
 
 install: $(INSTALLED)
 
@@ -25,6 +25,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
 		--custom-compile-command 'make lock' --output-file constraints.txt pyproject.toml $(ARGS)
+
+# The two public models that the tests run with their real weights (550 MB).
+models: $(INSTALLED)
+	$(BIN)/python -c 'from workers.pretrained import hub; [hub.download(name, hub.commit_of(name, None)) for name in ("google-t5/t5-small", "google/flan-t5-small")]'
 
 quickstart: $(INSTALLED)
 	$(BIN)/transduce quickstart $(ARGS)

@@ -11,6 +11,7 @@ import torch
 
 from model.config import SearchConfig, TransformerConfig
 from model.transformer import Transformer
+from workers.base.directions import Directions
 from workers.models.networks import save_model
 from workers.tokenizers.subwords import Tokenizer
 
@@ -24,5 +25,5 @@ def save_counting_model(folder: Path, tokenizer: Tokenizer, output_tokens: int =
     weights = network.state_dict()
     # Ten times the size of the previous token's embedding, to which it is added.
     weights["target_positions.table"].copy_(10 * config.d_model**0.5 * weights["embedding.weight"][output])
-    save_model(folder, network, tokenizer, SearchConfig(), ("en", "de"), {})
+    save_model(folder, network, tokenizer, SearchConfig(), Directions.of("en", "de"), {})
     return folder

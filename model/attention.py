@@ -22,7 +22,7 @@ class Attention(nn.Module):
         self.key_width = config.heads * config.key_size
         self.value_width = config.heads * config.value_size
         self.dropout = config.attention_dropout
-        self.output = projection(self.value_width, config.d_model, gain=config.branch_gain)
+        self.output = projection(self.value_width, config.d_model, gain=config.branch_gain, bias=config.biases)
         self.scale = 1.0 if config.attention == "dot" else config.key_size**-0.5
         self.additive = AdditiveScores(config) if config.attention == "additive" else None
         self.ragged = RaggedAttention(config, self.scale)
@@ -31,7 +31,9 @@ class Attention(nn.Module):
         """softmax(Q K^T / sqrt(d_k)), as [batch, heads, queries, keys]. What is masked scores -inf (§3.2.3)."""
         scores = queries @ keys.mT * self.scale if self.additive is None else self.additive(queries, keys)
         mask = scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril() if causal else mask
-        return (scores if mask is None else scores.where(mask, -torch.inf)).softmax(-1)
+        if mask is not None:
+            scores = scores + mask if mask.is_floating_point() else scores.where(mask, -torch.inf)
+        return scores.softmax(-1)
 
     @in_float32_on_cpu
     def attend(
@@ -55,16 +57,21 @@ class SelfAttention(Attention):
         super().__init__(config)
         self.causal = causal
         self.window = config.attention_window
-        self.query_key_value = projection(config.d_model, self.key_width, self.key_width, self.value_width)
+        widths = self.key_width, self.key_width, self.value_width
+        self.query_key_value = projection(config.d_model, *widths, bias=config.biases)
 
-    def forward(self, x: Tensor, layout: Layout, past: "Past | None" = None) -> Tensor:
+    def forward(self, x: Tensor, layout: Layout, bias: Tensor | None = None, past: "Past | None" = None) -> Tensor:
+        """`bias` comes from relative positions. It is added to the scores, and masks what it must."""
         projected = self.query_key_value(x)
-        if past is None and self.training and self.ragged.takes(projected, layout, self.window):
+        if past is None and bias is None and self.training and self.ragged.takes(projected, layout, self.window):
             return self.output(self.ragged.to_itself(projected, layout, self.causal, self.window))
         parts = layout.pad(projected).split_with_sizes((self.key_width, self.key_width, self.value_width), -1)
         queries, keys, values = (split_heads(part, self.heads) for part in parts)
         if past is not None:
-            heads = self.attend(queries, *past.extend(keys, values))
+            keys, values, mask = past.extend(keys, values)
+            heads = self.attend(queries, keys, values, mask if bias is None else bias)
+        elif bias is not None:
+            heads = self.attend(queries, keys, values, bias)
         elif self.window and layout.length > self.window + 1:
             heads = attend_within(self.attend, queries, keys, values, layout.mask, self.window, self.causal)
         else:
@@ -78,8 +85,8 @@ class CrossAttention(Attention):
 
     def __init__(self, config: Architecture) -> None:
         super().__init__(config)
-        self.query = projection(config.d_model, self.key_width)
-        self.key_value = projection(config.d_model, self.key_width, self.value_width)
+        self.query = projection(config.d_model, self.key_width, bias=config.biases)
+        self.key_value = projection(config.d_model, self.key_width, self.value_width, bias=config.biases)
 
     def remember(self, encoded: Tensor, layout: Layout) -> "Memory | RaggedMemory":
         projected = self.key_value(encoded)
@@ -126,13 +133,17 @@ class Past(Protocol):
     def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Takes the newest position's. Returns all keys, all values, and which of them each query may see."""
 
+    def surroundings(self) -> tuple[Tensor, Tensor]:
+        """Of the keys that `extend` will return: [sentences, 1, keys] offsets from the query, and their mask."""
 
-def projection(inputs: int, *outputs: int, gain: float = 1.0) -> nn.Linear:
+
+def projection(inputs: int, *outputs: int, gain: float = 1.0, bias: bool = True) -> nn.Linear:
     """Several projections of one input as one layer, each Glorot-initialised as if it stood alone."""
-    layer = Linear(inputs, sum(outputs))
+    layer = Linear(inputs, sum(outputs), bias)
     for block in layer.weight.data.split(outputs):
         nn.init.xavier_uniform_(block, gain)
-    nn.init.zeros_(layer.bias)
+    if bias:
+        nn.init.zeros_(layer.bias)
     return layer
 
 

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from model.attention import Attention, CrossAttention, SelfAttention, split_heads
-from model.kernels.packing import Packed
+from model.config import NO_CUE, Cue
+from model.kernels.packing import Layout, Packed
 from model.kernels.window import band
 from model.transformer import Transformer
 
@@ -24,9 +25,16 @@ class AttentionMaps:
 
 
 @torch.no_grad()
-def attention_maps(network: Transformer, source_ids: list[int], target_ids: list[int], start_id: int) -> AttentionMaps:
-    """Both sentences are taken as given, so each should end with the end symbol. `network` is in evaluation mode."""
+def attention_maps(
+    network: Transformer, source_ids: list[int], target_ids: list[int], start_id: int, cue: Cue = NO_CUE
+) -> AttentionMaps:
+    """Both sentences are taken as given, so each should end with the end symbol. `network` is in evaluation mode.
+
+    The cue is no part of the text. What is left without it is scaled to sum to one.
+    """
     device = network.embedding.weight.device
+    source_ids, target_ids = [*cue.source, *source_ids], [*cue.target, *target_ids]
+    read, written = len(cue.source), len(cue.target)
     with _projections(network) as outputs:
         network.states(Packed.of([source_ids], device), Packed.of([target_ids], device).shifted(start_id))
 
@@ -36,11 +44,17 @@ def attention_maps(network: Transformer, source_ids: list[int], target_ids: list
     def own(attention: SelfAttention) -> Tensor:
         rows = targets if attention.causal else sources
         queries, keys = outputs[attention.query_key_value][:rows, : 2 * attention.key_width].chunk(2, -1)
-        return _weights(attention, queries, keys, attention.causal, attention.window)
+        positions = network.target_positions if attention.causal else network.source_positions
+        mask = positions.bias_within(Layout.of(torch.tensor([rows]), device))
+        if mask is None and (attention.causal or attention.window):
+            places = torch.arange(rows, device=device)
+            mask = band(places - places[:, None], attention.window or rows, attention.causal)
+        first = written if attention.causal else read
+        return _weights(attention, queries[first:], keys[first:], None if mask is None else mask[..., first:, first:])
 
     def cross(attention: CrossAttention) -> Tensor:
-        keys = outputs[attention.key_value][:sources, : attention.key_width]
-        return _weights(attention, outputs[attention.query][:targets], keys)
+        keys = outputs[attention.key_value][read:sources, : attention.key_width]
+        return _weights(attention, outputs[attention.query][written:targets], keys)
 
     return AttentionMaps(
         torch.stack([own(module) for module in network.encoder.modules() if isinstance(module, SelfAttention)]),
@@ -67,11 +81,7 @@ def _projections(network: Transformer) -> Iterator[dict[nn.Module, Tensor]]:
         yield outputs
 
 
-def _weights(
-    attention: Attention, queries: Tensor, keys: Tensor, causal: bool = False, window: int | None = None
-) -> Tensor:
+def _weights(attention: Attention, queries: Tensor, keys: Tensor, mask: Tensor | None = None) -> Tensor:
     """[tokens, heads * d_k] each -> [heads, queries, keys]."""
     queries, keys = split_heads(queries[None], attention.heads), split_heads(keys[None], attention.heads)
-    positions = torch.arange(keys.size(2), device=keys.device)
-    mask = band(positions - positions[:, None], window or len(positions), causal) if causal or window else None
     return attention.weights(queries, keys, mask)[0].cpu()

@@ -45,14 +45,31 @@ class Architecture:
     """Limits self-attention to this many positions on either side (§4)."""
     norm: Literal["post", "pre"] = "post"
     """Whether layer norm comes after or before each sub-layer. `pre` adds a final norm to each stack."""
-    positions: Literal["sinusoidal", "learned"] = "sinusoidal"
-    """How positions are encoded. `learned` gives each stack a table."""
+    positions: Literal["sinusoidal", "learned", "fairseq", "relative"] = "sinusoidal"
+    """`learned` gives each stack a table. `fairseq` is M2M-100's sinusoids, and `relative` T5's bias by distance."""
     max_positions: int = 1024
     """The rows in a learned table of positions. Sinusoids have no limit."""
     branch_gain: float = 1.0
     """Scales the starting values of each sub-layer's last matrix. The paper's code has 1."""
     guide: Literal["none", "next_word", "open_phrase"] = "none"
     """What a parser's decoder is told of its place in the sentence and the tree. The paper's is told nothing."""
+    # How public models depart from the paper.
+    activation: Literal["relu", "swish", "gelu", "gated_gelu"] = "relu"
+    """What the feed-forward networks apply between their two layers. `gated_gelu` is T5 1.1's."""
+    norm_kind: Literal["layer", "rms"] = "layer"
+    """`rms` only rescales, as T5 does: it takes no mean away and adds no bias."""
+    norm_epsilon: float = 1e-6
+    """Is added to the variance in a norm. The paper gives none, and this is its code's."""
+    biases: bool = True
+    """Whether the layers' projections add a bias."""
+    tied_output: bool = True
+    """Whether the embedding matrix also scores the output (§3.4)."""
+    output_bias: bool = False
+    """Whether each token's score has a bias, as in Marian."""
+    relative_buckets: int = 32
+    """How many classes of distance relative positions tell apart."""
+    relative_distance: int = 128
+    """All distances from this one on share the last class."""
 
     def __post_init__(self) -> None:
         for name in ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "attention_window"):
@@ -63,6 +80,12 @@ class Architecture:
             raise BadKey("max_positions", f"must be at least 8, not {self.max_positions}")
         if not 0 < self.branch_gain <= 10:
             raise BadKey("branch_gain", f"must be above 0 and at most 10, not {self.branch_gain}")
+        if not 0 < self.norm_epsilon < 1:
+            raise BadKey("norm_epsilon", f"must be above 0 and below 1, not {self.norm_epsilon}")
+        if not 4 <= self.relative_buckets < 2 * self.relative_distance:
+            raise BadKey("relative_buckets", "must be at least 4, and below twice relative_distance")
+        if self.positions == "relative" and self.attention_window:
+            raise BadKey("attention_window", "cannot be combined with relative positions")
         for name in ("dropout", "attention_dropout"):
             if not 0 <= getattr(self, name) < 1:
                 raise BadKey(name, f"must be at least 0 and below 1, not {getattr(self, name)}")
@@ -82,6 +105,11 @@ class Architecture:
     @property
     def value_size(self) -> int:
         return self.d_v or self.d_model // self.heads
+
+    @property
+    def expanded_width(self) -> int:
+        """What a feed-forward network's first layer puts out. A gate doubles it."""
+        return 2 * self.d_ff if self.activation == "gated_gelu" else self.d_ff
 
     @property
     def position_limit(self) -> int | None:
@@ -109,16 +137,19 @@ class TransformerConfig(Architecture):
     def parameter_count(self) -> int:
         d = self.d_model
         keys, values = self.heads * self.key_size, self.heads * self.value_size
-        attention = (d + 1) * (2 * keys + values) + (values + 1) * d
+        bias = int(self.biases)
+        attention = (d + bias) * (2 * keys + values) + (values + bias) * d
         attention += keys if self.attention == "additive" else 0
-        feed_forward = (d + 1) * self.d_ff + (self.d_ff + 1) * d
-        norm = 2 * d
+        feed_forward = (d + bias) * self.expanded_width + (self.d_ff + bias) * d
+        norm = 2 * d if self.norm_kind == "layer" else d
         return (
             self.vocab_size * d
             + self.encoder_layers * (attention + feed_forward + 2 * norm)
             + self.decoder_layers * (2 * attention + feed_forward + 3 * norm)
             + (2 * norm if self.norm == "pre" else 0)
             + 2 * (self.position_limit or 0) * d
+            + (2 * self.relative_buckets * self.heads if self.positions == "relative" else 0)
+            + self.outputs * ((0 if self.tied_output else d) + self.output_bias)
             + (3 * (d + 1) * d if self.guide == "open_phrase" else 0)
         )
 
@@ -132,10 +163,22 @@ class TransformerConfig(Architecture):
         def attention(queries: float, keys: float, seen: float = math.inf) -> float:
             return (queries + keys) * d * widths + queries * min(keys, seen) * widths
 
-        encoder = attention(n, n, reach) + 2 * n * d * self.d_ff
-        decoder = attention(m, m, reach) + attention(m, n) + 2 * m * d * self.d_ff
+        feed_forward = d * (self.expanded_width + self.d_ff)
+        encoder = attention(n, n, reach) + n * feed_forward
+        decoder = attention(m, m, reach) + attention(m, n) + m * feed_forward
         ends = m * d * self.outputs + (3 * n * d * d if self.guide == "open_phrase" else 0)
         return 6 * (self.encoder_layers * encoder + self.decoder_layers * decoder + ends)
+
+
+@dataclass(frozen=True)
+class Cue:
+    """The tokens that tell a network of several directions which one is wanted."""
+
+    source: tuple[int, ...] = ()  # before the source's own
+    target: tuple[int, ...] = ()  # after the start symbol
+
+
+NO_CUE = Cue()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,10 @@
 """Encoder and decoder layers (§3.1, §3.3). Each maps [tokens, d_model] to the same."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from model.attention import CrossAttention, Memory, Past, SelfAttention, projection
@@ -10,12 +13,23 @@ from model.kernels.dropout import dropout
 from model.kernels.packing import Layout
 from model.kernels.ragged import RaggedMemory
 
-# The paper gives no epsilon; this is the authors' own code's.
-NORM_EPSILON = 1e-6
+
+def layer_norm(config: Architecture) -> nn.Module:
+    return (nn.LayerNorm if config.norm_kind == "layer" else nn.RMSNorm)(config.d_model, eps=config.norm_epsilon)
 
 
-def layer_norm(config: Architecture) -> nn.LayerNorm:
-    return nn.LayerNorm(config.d_model, eps=NORM_EPSILON)
+def gated_gelu(x: Tensor) -> Tensor:
+    """One half of x decides how much of the other passes (Shazeer 2020)."""
+    gate, value = x.chunk(2, -1)
+    return F.gelu(gate, approximate="tanh") * value
+
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu_,
+    "swish": F.silu,
+    "gelu": F.gelu,
+    "gated_gelu": gated_gelu,
+}
 
 
 class FeedForward(nn.Module):
@@ -23,11 +37,12 @@ class FeedForward(nn.Module):
 
     def __init__(self, config: Architecture) -> None:
         super().__init__()
-        self.expand = projection(config.d_model, config.d_ff)
-        self.contract = projection(config.d_ff, config.d_model, gain=config.branch_gain)
+        self.expand = projection(config.d_model, config.expanded_width, bias=config.biases)
+        self.activation = config.activation
+        self.contract = projection(config.d_ff, config.d_model, gain=config.branch_gain, bias=config.biases)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.contract(self.expand(x).relu_())
+        return self.contract(ACTIVATIONS[self.activation](self.expand(x)))
 
 
 class Residual(nn.Module):
@@ -52,8 +67,8 @@ class EncoderLayer(nn.Module):
         self.self_attention = Residual(config, SelfAttention(config, causal=False))
         self.feed_forward = Residual(config, FeedForward(config))
 
-    def forward(self, x: Tensor, layout: Layout) -> Tensor:
-        return self.feed_forward(self.self_attention(x, layout))
+    def forward(self, x: Tensor, layout: Layout, bias: Tensor | None = None) -> Tensor:
+        return self.feed_forward(self.self_attention(x, layout, bias))
 
 
 class DecoderLayer(nn.Module):
@@ -66,7 +81,14 @@ class DecoderLayer(nn.Module):
     def remember(self, encoded: Tensor, layout: Layout) -> Memory | RaggedMemory:
         return cast(CrossAttention, self.cross_attention.sublayer).remember(encoded, layout)
 
-    def forward(self, x: Tensor, layout: Layout, source: Memory | RaggedMemory, past: Past | None = None) -> Tensor:
+    def forward(
+        self,
+        x: Tensor,
+        layout: Layout,
+        source: Memory | RaggedMemory,
+        bias: Tensor | None = None,
+        past: Past | None = None,
+    ) -> Tensor:
         # In a search, `layout` puts a sentence's hypotheses side by side, so that they share one copy of its keys.
-        x = self.self_attention(x, layout, past)
+        x = self.self_attention(x, layout, bias, past)
         return self.feed_forward(self.cross_attention(x, layout, source))

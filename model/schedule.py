@@ -8,6 +8,11 @@ def paper_peak_rate(d_model: int, warmup: int) -> float:
     return float((d_model * warmup) ** -0.5)
 
 
+def fine_tuning_rate(d_model: int, has_large_weights: bool) -> float:
+    """Adam's steps do not grow with the weights. T5's are several times the others', as Adafactor made them."""
+    return (0.25 if has_large_weights else 0.04) / d_model
+
+
 def inverse_sqrt_rate(step: int, peak: float, warmup: int) -> float:
     """With `paper_peak_rate` this is §5.3: d_model^-0.5 * min(step^-0.5, step * warmup^-1.5)."""
     return peak * min(step / warmup, float((warmup / step) ** 0.5))

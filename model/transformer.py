@@ -16,7 +16,7 @@ from model.kernels.packing import Layout, Packed
 from model.kernels.products import filled
 from model.kernels.ragged import RaggedMemory
 from model.layers import DecoderLayer, EncoderLayer, layer_norm
-from model.positions import position_encoding
+from model.positions import RelativePositions, position_encoding
 from model.tree_guide import guidance, guide_projection, guides_from
 
 
@@ -34,16 +34,19 @@ class Transformer(nn.Module):
         super().__init__()
         self.config = config
         self.recomputes_layers = False  # in the backward pass, in place of keeping their activations
+        self.freezes_encoder = False
         # One matrix embeds both languages and scores the output (§3.4).
         self.embedding = nn.Embedding(config.vocab_size, config.d_model)
         nn.init.normal_(self.embedding.weight, std=config.d_model**-0.5)
-        self.source_positions = position_encoding(config)
-        self.target_positions = position_encoding(config)
+        self.source_positions = position_encoding(config, causal=False)
+        self.target_positions = position_encoding(config, causal=True)
         self.encoder = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
         self.decoder = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.encoder_norm = layer_norm(config) if config.norm == "pre" else nn.Identity()
         self.decoder_norm = layer_norm(config) if config.norm == "pre" else nn.Identity()
         self.guide = guide_projection(config)
+        self.untied = None if config.tied_output else nn.Parameter(self.embedding.weight.data[: config.outputs].clone())
+        self.output_bias = nn.Parameter(torch.zeros(config.outputs)) if config.output_bias else None
 
     def forward(self, source: Tensor, target: Tensor, source_lengths: Tensor | None = None) -> Tensor:
         """Logits [batch, target length, vocab_size] for the token after each of `target`'s.
@@ -67,16 +70,19 @@ class Transformer(nn.Module):
     def encode(self, source: Packed) -> Encoded:
         source = filled(source, self.embedding.weight)
         x = self._embed(source, self.source_positions, source.layout.length)
+        x = x.detach() if self.freezes_encoder else x
+        bias = self.source_positions.bias_within(source.layout)
         for layer in self.encoder:
-            x = self._through(layer, x, source.layout)
+            x = self._through(layer, x, source.layout, bias)
         x = self.encoder_norm(x)
         memories = [cast(DecoderLayer, layer).remember(x, source.layout) for layer in self.decoder]
         return Encoded(memories, None if self.config.guide == "none" else guides_from(x, self.guide))
 
     def decode(self, target: Packed, source: Encoded) -> Tensor:
         x = self._embed(target, self.target_positions, target.layout.length, source.guides)
+        bias = self.target_positions.bias_within(target.layout)
         for layer, memory in zip(self.decoder, source.memories, strict=True):
-            x = self._through(layer, x, target.layout, memory)
+            x = self._through(layer, x, target.layout, memory, bias)
         return self.decoder_norm(x)
 
     def decode_step(
@@ -85,17 +91,27 @@ class Transformer(nn.Module):
         """[sentences, hypotheses] ids at one position -> [sentences * hypotheses, d_model]."""
         layout = Layout(ids.size(0), ids.size(1), torch.full((ids.numel(),), position, device=ids.device))
         x = self._embed(Packed(ids.flatten(), layout, pointers), self.target_positions, position + 1, source.guides)
+        positions = self.target_positions
+        bias = positions.bias(*pasts[0].surroundings()) if isinstance(positions, RelativePositions) else None
         for layer, memory, past in zip(self.decoder, source.memories, pasts, strict=True):
-            x = layer(x, layout, memory, past)
+            x = layer(x, layout, memory, bias, past)
         return self.decoder_norm(x)
+
+    def freeze_encoder(self) -> None:
+        """The backward pass then ends at the encoder's output."""
+        self.freezes_encoder = True
+        for part in (self.source_positions, self.encoder, self.encoder_norm):
+            part.requires_grad_(False)
 
     @property
     def output_matrix(self) -> Tensor:
+        if self.untied is not None:
+            return self.untied
         weight, rows = self.embedding.weight, self.config.output_size
         return weight if rows is None else weight[:rows]
 
     def logits(self, states: Tensor) -> Tensor:
-        return F.linear(states, self.output_matrix)
+        return F.linear(states, self.output_matrix, self.output_bias)
 
     def _through(self, layer: nn.Module, *inputs: Any) -> Tensor:
         if not (self.recomputes_layers and self.training):

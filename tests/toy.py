@@ -6,6 +6,7 @@ import torch
 
 from model import Transformer, TransformerConfig
 from model.config import SearchConfig
+from workers.base.directions import Directions
 from workers.models.networks import save_model
 from workers.tokenizers.subwords import Tokenizer
 
@@ -45,5 +46,5 @@ def untrained_model(folder, seed=0, tokenizer=None, **shape):
     tokenizer = tokenizer or Tokenizer.learn([side for pair in toy_pairs(100, seed) for side in pair], 300)
     torch.manual_seed(seed)
     network = Transformer(TransformerConfig(vocab_size=tokenizer.size, **SHAPE | shape))
-    save_model(folder, network, tokenizer, SearchConfig(extra_length=3), ("en", "de"), {})
+    save_model(folder, network, tokenizer, SearchConfig(extra_length=3), Directions.of("en", "de"), {})
     return folder

@@ -6,9 +6,11 @@ import torch
 from safetensors.torch import load_file
 
 from orchestrator.spec.job import job_from
+from orchestrator.tracking.model_folders import locate_model
 from tests.toy import toy_job
 from workers.base.locations import Location
 from workers.dataset.preparation import prepare
+from workers.training.cues import directions_to_train, translates
 from workers.training.plan import Observer, TrainingPlan
 
 
@@ -38,7 +40,19 @@ def plan_of(job, folder, run="run"):
     places = (Location(str(path)) for path in (data.folder, folder / run))
     outputs = job.data.task.encoding(data.tokenizer).output_size
     network = job.network_config(data.tokenizer.size, outputs)
-    return TrainingPlan(network, job.train, job.decode, (job.data.source, job.data.target), *places)
+    parent = locate_model(job.train.init_from) if job.train.init_from else None
+    theirs = parent and parent.description.directions
+    return TrainingPlan(
+        network,
+        job.train,
+        job.decode,
+        directions_to_train(job.data.wanted, data.tokenizer, theirs),
+        *places,
+        corpus_directions=[reading.direction for reading in job.data.readings("train")],
+        parent_folder=parent and Location(str(parent.folder)),
+        parent_directions=[each for each in job.data.wanted if theirs and translates(theirs, each)],
+        ancestor=parent and parent.description.ancestor,
+    )
 
 
 def toy_plan(folder, run="run", dropout=0.1, dev=None, **train):

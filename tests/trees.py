@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from model import Transformer, TransformerConfig
 from model.config import SearchConfig
 from tests.toy import SHAPE
+from workers.base.directions import Directions
 from workers.corpora.treebanks import read_tree_pairs
 from workers.models.networks import save_model
 from workers.tokenizers.subwords import Tokenizer
@@ -71,6 +72,12 @@ def untrained_parser(folder, extra_length=12, **shape):
     sizes = {"vocab_size": vocabulary.tokenizer.size, "output_size": vocabulary.output_size}
     network = Transformer(TransformerConfig(**sizes, **SHAPE | {"guide": "open_phrase"} | shape))
     save_model(
-        folder, network, vocabulary.tokenizer, SearchConfig(extra_length=extra_length), ("en", "tree"), {}, "parsing"
+        folder,
+        network,
+        vocabulary.tokenizer,
+        SearchConfig(extra_length=extra_length),
+        Directions.of("en", "tree"),
+        {},
+        "parsing",
     )
     return folder

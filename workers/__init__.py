@@ -9,9 +9,19 @@ if TYPE_CHECKING:
 __all__ = ["load"]
 
 
-def load(folder: str | PathLike[str], device: str = "auto", engine: str = "pytorch") -> "Predictor":
-    """Opens a model folder. The result has `.translate` and `.score`."""
+def load(
+    folder: str | PathLike[str],
+    device: str = "auto",
+    engine: str = "pytorch",
+    *,
+    source: str | None = None,
+    target: str | None = None,
+) -> "Predictor":
+    """Opens a model folder, or a public model such as `hf:google-t5/t5-small`.
+
+    The result has `.translate` and `.score`. If the model has several directions, choose one here or in those calls.
+    """
     # Imported late, so that reading a job file does not wait for PyTorch.
     from workers.tasks.stored_models import open_model
 
-    return open_model(folder, device, engine)
+    return open_model(folder, device, engine).towards(source, target)

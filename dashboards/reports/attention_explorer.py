@@ -49,7 +49,7 @@ def attention_view(translator: "Translator", sources: Sequence[str], targets: Se
     """The weights with which the model writes each target from its source, as attention.js takes them."""
     from model.attention_maps import attention_maps  # PyTorch takes seconds to import, and only this needs it
 
-    pairs = [(translator.sentence_ids(s), translator.sentence_ids(t)) for s, t in zip(sources, targets, strict=True)]
+    pairs = [(translator.sentence_ids(s), translator.target_ids(t)) for s, t in zip(sources, targets, strict=True)]
     config, tokenizer = translator.network.config, translator.tokenizer
     limit = min(MAX_TOKENS, config.position_limit or MAX_TOKENS)
     if (longest := max(len(ids) for pair in pairs for ids in pair)) > limit:
@@ -59,7 +59,7 @@ def attention_view(translator: "Translator", sources: Sequence[str], targets: Se
         raise BadInput(f"This text has more than {MAX_WEIGHTS:,} attention weights. Give fewer sentences.")
     sentences = []
     for source, target, (source_ids, target_ids) in zip(sources, targets, pairs, strict=True):
-        maps = attention_maps(translator.network, source_ids, target_ids, tokenizer.start_id)
+        maps = attention_maps(translator.network, source_ids, target_ids, tokenizer.start_id, translator.cue)
         read, written = _labels(tokenizer, source_ids), _labels(tokenizer, target_ids)
         kinds = {
             "encoder": _kind(maps.encoder, read, read),

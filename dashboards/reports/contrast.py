@@ -83,7 +83,13 @@ def contrast(first: Sequence[Measured], second: Sequence[Measured], language: st
         sentences.append(Sentence(number, a.source, a.reference, (a.output, b.output), (one, two)))
         counts.append([first_counts, second_counts])
     statistics = np.array(counts).swapaxes(0, 1)  # [model, sentence, statistic]
-    runs = [significance.Run.of(side, corpus_score) for side in statistics]
+    directions = np.array([a.direction for _, a, _ in pairs])
+    runs = [
+        significance.Run.mean(
+            [significance.Run.of(side[directions == each], corpus_score) for each in np.unique(directions)]
+        )
+        for side in statistics
+    ]
     shared = {(a.source, a.reference) for _, a, _ in pairs}
     return Contrast(
         sentences=sentences,

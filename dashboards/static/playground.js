@@ -48,8 +48,8 @@ function showTree(tree) {
 
 async function translate(form) {
   const ticket = ++newest;
-  const { model, text, beam } = Object.fromEntries(new FormData(form));
-  const question = { model, text, beam: beam ? Number(beam) : null };
+  const { model, text, beam, source, target } = Object.fromEntries(new FormData(form));
+  const question = { model, text, source, target, beam: beam ? Number(beam) : null };
   part("answer").ariaBusy = part("attention").ariaBusy = true;
   const answer = await ask("translate", question);
   if (ticket !== newest) return;
@@ -68,6 +68,28 @@ async function translate(form) {
   else showAttention(part("explorer"), view);
 }
 
+// A side is offered only where the chosen model leaves a choice.
+function offerDirections() {
+  const { model, source, target } = part("question").elements;
+  const groups = JSON.parse(model.selectedOptions[0]?.dataset.directions ?? "[]");
+  offer(source, groups.flatMap((group) => group.sources));
+  const reached = groups.filter((group) => group.sources.includes(source.value));
+  const targets = reached.flatMap((group) => group.targets);
+  offer(target, targets.length > 1 ? targets.filter((tag) => tag !== source.value) : targets);
+}
+
+function offer(select, tags) {
+  const [chosen, distinct] = [select.value, [...new Set(tags)]];
+  if (distinct.join() !== [...select.options].map((option) => option.value).join()) {
+    select.replaceChildren(...distinct.map((tag) => new Option(tag, tag, false, tag === chosen)));
+  }
+  select.hidden = distinct.length < 2;
+}
+
+offerDirections();
+part("question").addEventListener("change", offerDirections);
+// The list of models follows the endpoint while the page is open.
+new MutationObserver(offerDirections).observe(part("question").elements.model, { childList: true, subtree: true, attributes: true });
 part("question").addEventListener("submit", (event) => {
   event.preventDefault();
   translate(event.target);

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from jobs.commands.shared.model_argument import open_translator
-from jobs.commands.shared.options import Alpha, Beam, Device, Model
+from jobs.commands.shared.model_argument import locate, open_translator
+from jobs.commands.shared.options import Alpha, Beam, Device, Model, Source, Target
 from jobs.terminal.console import JsonOption, print_json, results, say
 from workers.base.errors import BadInput
 
@@ -15,6 +15,8 @@ def attention(
     model: Model,
     text: Annotated[str, typer.Argument(help="A sentence, or a few, in the model's source language.")],
     output: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("attention.html"),
+    source: Source = None,
+    target: Target = None,
     device: Device = "auto",
     beam: Beam = None,
     alpha: Alpha = None,
@@ -30,13 +32,13 @@ def attention(
         sentences_as_read,
         sentences_of,
     )
-    from orchestrator.tracking.model_folders import locate_model
     from workers.engines.length_batches import BATCH_SIZE
     from workers.translation.requests import TextRequest
     from workers.translation.target.assembly import assemble
 
-    located = locate_model(model)
-    translator = open_translator(located.folder, device)
+    located = locate(model)
+    direction = located.direction(source, target)
+    translator = open_translator(located.folder, device).towards(*direction)
     plan = plan_of(translator, text)
     segments = [(plan, segment) for segment in plan.segments]
     search = translator.search_config(beam, alpha)

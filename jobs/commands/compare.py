@@ -1,18 +1,22 @@
 """`transduce compare`"""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from jobs.commands import data as reading
 from jobs.commands.evaluate import read_test_set
-from jobs.commands.shared.model_argument import open_model
+from jobs.commands.shared.model_argument import locate, open_model
 from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
 from jobs.terminal.console import JsonOption, say
+from workers.base.directions import Direction
 from workers.base.errors import BadInput
 from workers.engines.length_batches import BATCH_SIZE
 from workers.tasks import task_of
+
+if TYPE_CHECKING:
+    from orchestrator.tracking.model_folders import LocatedModel
 
 
 def compare(
@@ -29,8 +33,12 @@ def compare(
     ] = None,
     table: Format = "terminal",
     plot: Plot = None,
-    source: Annotated[str | None, typer.Option(metavar="LANGUAGE", help="By default, the models' source.")] = None,
-    target: Annotated[str | None, typer.Option(metavar="LANGUAGE", help="By default, the models' target.")] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="LANGUAGE", help="By default, the one that the models share.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="LANGUAGE", help="By default, the one that the models share.")
+    ] = None,
     engine: Engine = "pytorch",
     device: Device = "auto",
     beam: Beam = None,
@@ -48,20 +56,16 @@ def compare(
 ) -> None:
     """Say which of two models, or two files of their output, is better on a test set. Needs no cluster."""
     from jobs.terminal.comparison_output import print_report
-    from orchestrator.tracking.model_folders import locate_model
-    from workers.base.language import Language
     from workers.metrics.comparison import UNCLEAR, Outputs, compare_systems
     from workers.metrics.measures import is_better
     from workers.tasks import task_measuring
 
-    models = {name: locate_model(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
+    models = {name: locate(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
     abouts = [model.description for model in models.values()]
-    if len({(Language.of(about.source), Language.of(about.target)) for about in abouts}) > 1:
-        raise BadInput(f"{a} and {b} are for different tasks or language pairs.")
     if metric == "perplexity" and len({about.tokenizer_sha256 for about in abouts}) > 1:
         raise BadInput(f"{a} and {b} have different vocabularies, so their perplexities cannot be compared.")
     if abouts:
-        source, target = source or abouts[0].source, target or abouts[0].target
+        source, target = _shared_direction(list(models.values()), source, target)
     elif implied := task_measuring(metric or "").target:
         source, target = source or "source", implied
     task = task_of(target or "")
@@ -79,7 +83,7 @@ def compare(
         if name in models:
             from workers.tasks.evaluation import measure
 
-            opened = open_model(models[name].folder, device, engine)
+            opened = open_model(models[name].folder, device, engine).towards(source, target)
             return Outputs.of(measure(opened, pairs, opened.search_config(beam, alpha), batch_size))
         return Outputs(scorer.read_outputs(Path(name), encoding))
 
@@ -98,3 +102,13 @@ def compare(
         "rows": rows,
     }
     print_report(report, "json" if as_json else table, plot)
+
+
+def _shared_direction(models: list["LocatedModel"], source: str | None, target: str | None) -> Direction:
+    """The model that leaves the least choice settles it."""
+    narrowest = min(models, key=lambda model: len(model.description.directions.fitting(source, target)))
+    own = narrowest.direction(source, target)
+    direction = Direction(source or own.source, target or own.target)
+    if not all(model.description.directions.fitting(*direction) for model in models):
+        raise BadInput(f"{' and '.join(model.name for model in models)} are for different tasks or language pairs.")
+    return direction

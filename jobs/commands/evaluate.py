@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from jobs.commands import data as reading
-from jobs.commands.shared.model_argument import open_model
-from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model
+from jobs.commands.shared.model_argument import locate, open_model
+from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model, Source, Target
 from jobs.terminal.console import JsonOption, print_json, results, say
 from workers.base.errors import BadInput
 from workers.corpora.mends import skipped_and_mended
@@ -35,6 +35,8 @@ def evaluate(
     model: Model,
     data: reading.DataArgument,
     output: Annotated[Path | None, typer.Option(help="Write the translations or trees here.")] = None,
+    source: Source = None,
+    target: Target = None,
     engine: Engine = "pytorch",
     device: Device = "auto",
     beam: Beam = None,
@@ -53,12 +55,11 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Translate or parse a test set, and score the result. Needs no cluster."""
-    from orchestrator.tracking.model_folders import locate_model
     from workers.metrics.scores import check_tokenizer, perplexity
     from workers.tasks import task_of
 
-    located = locate_model(model)
-    languages = located.description.source, located.description.target
+    located = locate(model)
+    languages = located.direction(source, target)
     task = task_of(languages[1])
     if (tokenize or lowercase) and "bleu" not in task.measures:
         raise BadInput(f"--tokenize and --lowercase are for BLEU, and {model} is a {task.model_noun}.")
@@ -70,7 +71,7 @@ def evaluate(
 
     from workers.tasks.evaluation import measure
 
-    opened = open_model(located.folder, device, engine)
+    opened = open_model(located.folder, device, engine).towards(*languages)
     sentences = measure(opened, pairs, opened.search_config(beam, alpha), batch_size)
     outputs = [sentence.output for sentence in sentences]
     if output:

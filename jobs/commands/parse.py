@@ -48,11 +48,11 @@ def parse(
     if keep is not None and (as_json or not 0 < keep <= 1):
         raise BadInput("--keep takes a share above 0 and at most 1, and prints brackets. JSON has each `confidence`.")
     from orchestrator.tracking.model_folders import locate_model
-    from workers.tasks import PARSING, task_of
+    from workers.tasks import PARSING
     from workers.textfiles.lines import lines_of
 
     located = locate_model(model)
-    task_of(located.description.target).require(PARSING, model)
+    located.task.require(PARSING, model)
     from workers.parsing.parser import Parser
 
     parser = open_model(located.folder, device, engine)

@@ -6,9 +6,11 @@ import typer
 
 from jobs.commands import data as reading
 from jobs.commands.evaluate import read_test_set
-from jobs.commands.shared.options import Model
+from jobs.commands.shared.model_argument import locate
+from jobs.commands.shared.options import Model, Source, Target
 from jobs.terminal.console import JsonOption, print_json, results, say
 from orchestrator.base.model_names import check_model_name
+from workers.base.directions import Example
 from workers.base.errors import BadInput
 from workers.engines import EngineName
 
@@ -22,6 +24,8 @@ def promote(
         typer.Argument(metavar="[DATA]...", help="A test set to compare on, in place of the model's dev set."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the champion without comparing the two.")] = False,
+    source: Source = None,
+    target: Target = None,
     engine: Annotated[
         EngineName | None, typer.Option(help="What the two are compared with. Default: the endpoint's.")
     ] = None,
@@ -37,14 +41,19 @@ def promote(
 ) -> None:
     """Register a model and make it NAME@champion, if it is at least as good as the champion."""
     from orchestrator.promotion import champions
-    from orchestrator.tracking.model_folders import locate_model
     from orchestrator.tracking.records import Records
 
     check_model_name(name)
-    located = locate_model(model)
-    languages = located.description.source, located.description.target
-    pairs = read_test_set(data, languages, reading.read_options(context)) if data else []
-    done = champions.promote(Records(), located, name, force, pairs, engine, say)
+    located = locate(model)
+    examples = []
+    if data:
+        direction = located.direction(source, target)
+        examples = [Example(*pair, direction) for pair in read_test_set(data, direction, reading.read_options(context))]
+    elif source or target:
+        raise BadInput(
+            "--source and --target say which direction DATA is in. A model is registered with all of its own."
+        )
+    done = champions.promote(Records(), located, name, force, examples, engine, say)
     for line in done.verdict.lines():
         say(line)
     if as_json:

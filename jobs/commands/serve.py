@@ -65,7 +65,7 @@ def serve(
     if host:  # before anything is started
         check_exposure(host, settings.key, allow_unauthenticated)
     outside = running is not None and not running.embedded
-    references = servable(models, outside)
+    references = servable(models, outside, say)
     cluster = connect(address, restore=False)
     say("Deploying...")
     url = urlsplit(serve_models(cluster, references, settings))

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from jobs.commands.shared.model_argument import open_translator, search_for
-from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model
+from jobs.commands.shared.model_argument import locate, open_translator, search_for
+from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model, Source, Target
 from jobs.files.line_input import WINDOW_BATCHES, is_regular, opened, windows
 from jobs.terminal.console import say
 from workers.base.errors import BadInput
@@ -30,6 +30,8 @@ META_CHARSET = re.compile(r"""<meta\s[^>]*charset\s*=\s*["']?([\w-]+)""", re.IGN
 def translate(
     model: Model,
     file: Annotated[Path | None, typer.Argument(help="The text to read. Default: standard input.")] = None,
+    source: Source = None,
+    target: Target = None,
     engine: Engine = "auto",
     device: Device = "auto",
     beam: Beam = None,
@@ -50,7 +52,6 @@ def translate(
     encoding: Annotated[str | None, typer.Option(help="The input's encoding, if it is not Unicode.")] = None,
 ) -> None:
     """Translate a file: one line out for each line in. Needs no cluster."""
-    from orchestrator.tracking.model_folders import locate_model
     from workers.base.language import Language
     from workers.textfiles.encodings import opening_text, whole_text
     from workers.textfiles.lines import lines_of
@@ -58,20 +59,21 @@ def translate(
     from workers.translation.requests import MAX_TEXT_CHARACTERS, TextRequest
     from workers.translation.source.hard_wraps import LineGroups
 
-    located = locate_model(model)
-    terms = read_glossary(glossary, located.description.source, located.description.target) if glossary else {}
+    located = locate(model)
+    direction = located.direction(source, target)
+    terms = read_glossary(glossary, *direction) if glossary else {}
     options = TextRequest("", format, prefix, terms, alignments, split_sentences)
-    translator = open_translator(located.folder, device, engine)
+    translator = open_translator(located.folder, device, engine).towards(*direction)
     search = search_for(translator, beam, alpha, n_best)
-    with opened(file) as source:
+    with opened(file) as stream:
         if format == "html":
             # A tag or a sentence may run over several lines.
-            batches, ending = iter([[[whole_text(source, encoding, MAX_TEXT_CHARACTERS, "HTML")]]]), ""
+            batches, ending = iter([[[whole_text(stream, encoding, MAX_TEXT_CHARACTERS, "HTML")]]]), ""
         else:
             # A prefix begins each line's translation, so with one the lines stay apart.
             groups = LineGroups(Language.of(translator.source)) if split_sentences and not prefix else None
-            batches = grouped(lines_of(source, encoding), WINDOW_BATCHES * batch_size, groups, is_regular(file))
-            ending = "\r\n" if opening_text(source, encoding).partition("\n")[0].endswith("\r") else "\n"
+            batches = grouped(lines_of(stream, encoding), WINDOW_BATCHES * batch_size, groups, is_regular(file))
+            ending = "\r\n" if opening_text(stream, encoding).partition("\n")[0].endswith("\r") else "\n"
         read = 0
         for batch in batches:
             plans, numbers = [], []
@@ -81,7 +83,7 @@ def translate(
                 try:
                     plans.append(translator.plan(replace(options, text="\n".join(lines), is_wrapped=len(lines) > 1)))
                 except BadInput as error:
-                    raise BadInput(f"{source.name}, line {numbers[-1]}: {error}") from error
+                    raise BadInput(f"{stream.name}, line {numbers[-1]}: {error}") from error
             results = translator.translate_plans(plans, search, n_best or 1, batch_size)
             for lines, number, result in zip(batch, numbers, results, strict=True):
                 for warning in result.warnings:

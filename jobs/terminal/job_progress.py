@@ -14,7 +14,7 @@ from orchestrator.kinds.job_kinds import KINDS, remains_of
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.retries import patiently
 from workers.base.errors import BadInput, WorkFailed
-from workers.metrics.measures import described
+from workers.metrics.measures import SCORED_SPLITS, by_direction, described
 
 # Between progress lines, where standard error is a file and cannot show a bar.
 PLAIN_SECONDS = 20
@@ -95,9 +95,9 @@ def print_status(status: dict[str, Any], as_json: bool) -> None:
         rows["trials" if status["kind"] == "sweep" else "step"] = str(status["step"])
     if "training_seconds" in metrics and status["stopped_early"]:
         rows["trained"] += ", stopped early"
-    for split, label in (("parent_dev", "dev before"), ("dev", "dev"), ("test", "test")):
-        if scores := described(metrics, f"{split}_"):
-            rows[label] = scores
+    for split, label in SCORED_SPLITS.items():
+        if lines := [f"{which}: {scores}" if which else scores for which, scores in by_direction(metrics, f"{split}_")]:
+            rows[label] = "\n".join(lines)
     if status["winner"]:
         seeds = status["winner_seeds"]
         rows["dev"] += f" ({status['winner']}{f', mean of {seeds} seeds' if seeds > 1 else ''})"
@@ -106,8 +106,9 @@ def print_status(status: dict[str, Any], as_json: bool) -> None:
     rows |= {key: status[key] for key in ("signature", "model", "registered", "error") if status[key]}
     if (promotion := status["promotion"]) and status["registered"] and not promotion["promoted"]:
         rows["registered"] += f" (the gate kept {promotion['name']}/{promotion['champion']} as the champion)"
+    width = max(10, *map(len, rows))
     for label, value in rows.items():
-        results.print(f"{label:<10} {value}".replace("\n", f"\n{'':<11}"))
+        results.print(f"{label:<{width}} {value}".replace("\n", f"\n{'':<{width + 1}}"))
 
 
 def print_record(record: Record, as_json: bool) -> None:

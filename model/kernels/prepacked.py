@@ -49,5 +49,5 @@ def prepacked(network: Any) -> Any:
         if isinstance(layer, nn.Linear):
             stand_ins[id(layer)] = PrepackedLinear(layer.weight, layer.bias)
     twin = copy.deepcopy(network, stand_ins)
-    twin.logits = PrepackedLinear(shared, None)
+    twin.logits = PrepackedLinear(shared, network.output_bias)
     return twin

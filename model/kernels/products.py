@@ -64,15 +64,16 @@ def product_over_rows(left: Tensor, right: Tensor) -> Tensor:
 
 class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
         return _onednn(x, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         x, weight = ctx.saved_tensors
         gradient = gradient.contiguous()
-        return _onednn(gradient, weight.T), product_over_rows(gradient, x), gradient.sum(0)
+        bias_gradient = gradient.sum(0) if ctx.needs_input_grad[2] else None
+        return _onednn(gradient, weight.T), product_over_rows(gradient, x), bias_gradient
 
 
 class Linear(nn.Linear):

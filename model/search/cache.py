@@ -74,6 +74,13 @@ class LayerCache:
             store.narrow(2, beam.filled - hypotheses, hypotheses).copy_(new)
         return self._stores[0].narrow(2, 0, beam.filled), self._stores[1].narrow(2, 0, beam.filled), beam.mask
 
+    def surroundings(self) -> tuple[Tensor, Tensor]:
+        paths = self._beam.paths
+        offsets = torch.arange(1 - paths.size(2), 1, device=paths.device).repeat(len(paths), paths.size(1))
+        return paths.new_zeros(len(paths), self._beam.filled).scatter_(1, paths.flatten(1), offsets)[
+            :, None
+        ], self._beam.mask
+
     def gather(self, rows: Tensor, slots: Tensor) -> None:
         """Keeps these [rows, capacity] slots of these rows."""
         _, heads, capacity, _ = self._stores[0].shape

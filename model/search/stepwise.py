@@ -1,5 +1,7 @@
 """Runs the decoder one position at a time, keeping each layer's keys and values."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -30,6 +32,12 @@ class CachedDecoder:
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32)).view(*ids.shape, -1)
         # In place: a second tensor of this size would not fit the cache.
         return torch.log_softmax(logits, -1, out=logits)
+
+    def begin_with(self, tokens: Sequence[int]) -> None:
+        """Gives every sentence these before its search starts, so that their probability counts for nothing."""
+        paths = self.cache.paths
+        for token in tokens:
+            self.advance(paths.new_full((len(paths), 1), token))
 
     def keep(self, hypotheses: Tensor, sentences: Tensor | None) -> None:
         self.cache.keep(hypotheses, sentences)

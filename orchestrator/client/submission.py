@@ -72,8 +72,8 @@ class Submitted:
 
 def submit(request: Request, address: str | None = None, connect: Connect = started_cluster) -> Submitted:
     if request.champion_of is not None and anything_recorded():
-        for languages in {job.languages for job in request.jobs}:
-            Registry(Records()).check_languages(request.champion_of, languages)
+        for job in {job.languages: job for job in request.jobs}.values():
+            Registry(Records()).check_languages(request.champion_of, job.directions)
     for job in {job.data: job for job in request.jobs}.values():
         check_inputs(job, download=not is_external(address))
     records, cluster = open_site(request.jobs, address, connect)

@@ -1,7 +1,7 @@
 """The one way in which a model becomes a name's champion: through the gate, unless the user forces it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -19,8 +19,8 @@ from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import ChampionChanged, Registry
 from orchestrator.tracking.retries import patiently
 from orchestrator.tracking.run_state import RunState
+from workers.base.directions import Example
 from workers.base.errors import BadInput, WorkFailed
-from workers.base.pair import TextPairs
 from workers.engines import ENGINES
 from workers.tasks import task_of
 
@@ -46,7 +46,7 @@ def promote(
     model: LocatedModel,
     name: str,
     force: bool = False,
-    data: TextPairs = (),
+    data: Sequence[Example] = (),
     engine: str | None = None,
     say: Callable[[str], None] = print,
 ) -> Promotion:
@@ -54,7 +54,7 @@ def promote(
     check_model_name(name)
     registry = Registry(records)
     with ExitStack() as stack:
-        if delivery := model.delivery or delivery_of(records, model.description):
+        if delivery := model.delivery or delivery_of(records, model.folder, model.description):
             model = recorded_model(records, delivery)
         else:
             model = replace(model, folder=stack.enter_context(snapshot(model.folder, model.description)))

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from orchestrator.tracking.logged_models import dev_sentences, languages_of
+from orchestrator.tracking.logged_models import dev_sentences
 from orchestrator.tracking.model_folders import LocatedModel, locate_model, recorded_model
 from orchestrator.tracking.records import Records
-from orchestrator.tracking.registry import Registry, check_same_languages
+from orchestrator.tracking.registry import Registry, kept_directions
+from workers.base.directions import Direction, Example
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
 from workers.base.locations import Location
@@ -16,6 +17,7 @@ from workers.dataset.overlap import trained_on
 from workers.dataset.prepared import MANIFEST_FILE, PreparedData
 from workers.metrics.margins import FEWEST_SENTENCES, TOLERATED_LOSS, Finding, Margin, finding, margins
 from workers.models.folder import ModelDescription
+from workers.pretrained.cache import is_public
 from workers.tasks import task_of
 
 Pair = tuple[str, str]
@@ -50,28 +52,28 @@ class _Contender:
     def __init__(self, model: LocatedModel, engine: str) -> None:
         self.model, self._asked_for = model, engine
         self.engine = engine  # the one that really runs, once it has
-        self._outputs: dict[Pair, str] = {}
+        self._outputs: dict[tuple[Direction, Pair], str] = {}
 
-    def outputs(self, pairs: TextPairs) -> list[str]:
+    def outputs(self, pairs: TextPairs, direction: Direction) -> list[str]:
         """Each pair is translated once, and only one model is in memory at a time."""
-        if missing := [pair for pair in pairs if pair not in self._outputs]:
+        if missing := [pair for pair in pairs if (direction, pair) not in self._outputs]:
             from workers.tasks.stored_models import open_model  # waits for PyTorch, and a first version need not
 
             opened = open_model(self.model.folder, "auto" if self._asked_for == "pytorch" else "cpu", self._asked_for)
-            self.engine = opened.engine_name
+            opened, self.engine = opened.towards(*direction), opened.engine_name
             texts = [result.text for result in opened.search([pair[0] for pair in missing], opened.decode)]
             for pair, text in zip(missing, texts, strict=True):
-                self._outputs[pair] = task_of(opened.target).as_scored(text, pair[1])
-        return [self._outputs[pair] for pair in pairs]
+                self._outputs[direction, pair] = task_of(opened.target).as_scored(text, pair[1])
+        return [self._outputs[direction, pair] for pair in pairs]
 
 
 class Gate:
     """For one candidate, which may have to meet one champion after another."""
 
-    def __init__(self, records: Records, candidate: LocatedModel, data: TextPairs, engine: str) -> None:
+    def __init__(self, records: Records, candidate: LocatedModel, data: Sequence[Example], engine: str) -> None:
         self._records, self._engine = records, engine
         self._candidate = _Contender(candidate, engine)
-        self._data = self.first_test_set = data
+        self._data = self.first_test_set = list(data)
 
     def verdict(self, name: str, version: str) -> Verdict:
         label, candidate = f"{name}/{version}", self._candidate.model
@@ -83,27 +85,45 @@ class Gate:
             self.first_test_set = self._data or self._dev_set(champion)
             return Verdict()
         try:
-            check_same_languages(name, languages_of(champion.description), languages_of(candidate.description))
+            directions = kept_directions(name, champion.description.directions, candidate.description.directions)
         except BadInput as error:
             return Verdict(str(error))
-        test_sets = {"the given data": self._data} if self._data else {"its dev set": self._dev_set(candidate)}
-        if (theirs := self._dev_set(champion)) not in test_sets.values():
-            test_sets[f"{label}'s dev set"] = theirs
-        test_sets = {title: pairs for title, pairs in test_sets.items() if pairs}
-        if not test_sets:
-            return Verdict(f"Neither this model nor {label} has a dev set. Give `promote` a test set as DATA.")
-        self.first_test_set = next(iter(test_sets.values()))
-        return self._judged(_Contender(champion, self._engine), test_sets)
+        # Given data is in one direction, and the model's dev set still stands for the others.
+        offered = {"the given data": self._data, "its dev set": self._dev_set(candidate)}
+        theirs, contender = self._dev_set(champion), _Contender(champion, self._engine)
+        verdicts, self.first_test_set = [], []
+        for direction in directions:
+            own = {title: pairs for title, each in offered.items() if (pairs := _in(direction, each))}
+            test_sets = dict(list(own.items())[:1])
+            if (pairs := _in(direction, theirs)) and pairs not in test_sets.values():
+                test_sets[f"{label}'s dev set"] = pairs
+            which = f" for {direction}" if len(directions) > 1 else ""
+            if not test_sets:
+                return Verdict(
+                    f"Neither this model nor {label} has a dev set{which}. Give `promote` a test set as DATA."
+                )
+            self.first_test_set += [Example(*pair, direction) for pair in next(iter(test_sets.values()))]
+            verdicts.append(
+                self._judged(contender, {title + which: each for title, each in test_sets.items()}, direction)
+            )
+        return Verdict(
+            next(filter(None, (each.refusal for each in verdicts)), None),
+            [comparison for each in verdicts for comparison in each.comparisons],
+            list(dict.fromkeys(warning for each in verdicts for warning in each.warnings)),
+        )
 
-    def _dev_set(self, model: LocatedModel) -> TextPairs:
+    def _dev_set(self, model: LocatedModel) -> list[Example]:
         if not model.delivery:
             return []
         sentences = dev_sentences(self._records, *Registry(self._records).run_model(model.delivery))
-        return [(sentence.source, sentence.reference) for sentence in sentences]
+        usual = model.description.directions.first
+        return [
+            Example(s.source, s.reference, Direction.parse(s.direction) if s.direction else usual) for s in sentences
+        ]
 
-    def _judged(self, champion: _Contender, test_sets: dict[str, TextPairs]) -> Verdict:
+    def _judged(self, champion: _Contender, test_sets: dict[str, TextPairs], direction: Direction) -> Verdict:
         """The first test set that is clear decides, but a clear loss on the other takes a clear gain on it."""
-        label, target = champion.model.pinned, champion.model.description.target
+        label, target = champion.model.pinned, direction.target
         asked = {pair for pairs in test_sets.values() for pair in pairs}
         known, warnings = [], []
         for title, contender in (("this model", self._candidate), (label, champion)):
@@ -115,7 +135,7 @@ class Gate:
         if len(asked - unfair) < FEWEST_SENTENCES and (shared := known[0] & known[1]):
             unfair -= shared
             warnings.append("Warning: too few of these sentences are new, so those that both were trained on count.")
-        comparisons = [self._compared(champion, title, pairs, unfair) for title, pairs in test_sets.items()]
+        comparisons = [self._compared(champion, title, pairs, unfair, direction) for title, pairs in test_sets.items()]
 
         deciding = next((each for each in comparisons if each.finding != "unclear"), None)
         if deciding is None:
@@ -135,18 +155,24 @@ class Gate:
             warnings.append(f"Warning: this model is {loss}. To go back: transduce rollback {champion.model.name}")
         return Verdict(None, comparisons, warnings)
 
-    def _compared(self, champion: _Contender, title: str, pairs: TextPairs, unfair: set[Pair]) -> Comparison:
+    def _compared(
+        self, champion: _Contender, title: str, pairs: TextPairs, unfair: set[Pair], direction: Direction
+    ) -> Comparison:
         fair = [pair for pair in dict.fromkeys(pairs) if pair not in unfair]
-        ours, theirs = self._candidate.outputs(fair), champion.outputs(fair)
+        ours, theirs = self._candidate.outputs(fair, direction), champion.outputs(fair, direction)
         references = [reference for _, reference in fair]
-        target = champion.model.description.target
+        target = direction.target
         scores = margins(ours, theirs, task_of(target).scorer(references, target)) if fair else []
         engine = " against ".join(dict.fromkeys([self._candidate.engine, champion.engine]))
         return Comparison(title, len(fair), len(pairs) - len(fair), engine, scores, finding(scores, len(fair)))
 
 
+def _in(direction: Direction, examples: Sequence[Example]) -> TextPairs:
+    return [example[:2] for example in examples if example.direction.means(direction)]
+
+
 def _what_decides_output(model: ModelDescription) -> ModelDescription:
-    return model.model_copy(update={"origin": {}})
+    return model.model_copy(update={"origin": {}, "ancestor": None})
 
 
 def _training_data(records: Records, model: ModelDescription) -> Iterator[PreparedData | None]:
@@ -158,6 +184,8 @@ def _training_data(records: Records, model: ModelDescription) -> Iterator[Prepar
         yield _prepared(records, model)
         if not model.origin.get("parent"):
             return
+        if is_public(str(model.origin["parent"])):  # what it was trained on cannot be known
+            break
         try:
             model = locate_model(str(model.origin["parent"])).description
         except (BadInput, OSError):

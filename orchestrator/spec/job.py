@@ -6,8 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from model.config import Architecture, BadKey, SearchConfig, TransformerConfig
+from model.config import NO_CUE, Architecture, BadKey, SearchConfig, TransformerConfig
 from orchestrator.base.validation import Origins, flattened, overridden, validated
+from workers.base.directions import UNSTATED, Direction, Directions
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
 from workers.base.key_rules import Rule, keys_with
@@ -68,7 +69,12 @@ class Job(Section):
 
     @property
     def languages(self) -> str:
-        return f"{self.data.source} to {self.data.target}".lower()
+        return str(self.directions).lower()
+
+    @property
+    def directions(self) -> Directions:
+        """Without their cues, which depend on the vocabulary."""
+        return Directions.cued(dict.fromkeys(self.data.wanted, NO_CUE))
 
     def run_folder(self, run_id: str) -> Location:
         return self.storage_location / "runs" / run_id
@@ -82,9 +88,27 @@ class Job(Section):
 
 
 def job_from(raw: Mapping[str, Any], origins: Origins | None = None) -> Job:
+    raw = _in_first_direction(raw, origins or {})
     parent = flattened(raw).get("train.init_from")
     inherited = _inherited(parent, raw, origins or {}) if isinstance(parent, str) else {}
     return validated(Job, with_task_defaults(overridden(raw, inherited)), origins)
+
+
+def _in_first_direction(raw: Mapping[str, Any], origins: Origins) -> Mapping[str, Any]:
+    """`data.source` and `data.target` are the first of `data.directions`, unless the user has set them."""
+    given = flattened(raw)
+    if not (isinstance(names := given.get("data.directions"), list | tuple) and names):
+        return raw
+    try:
+        first = Direction.parse(str(names[0]))
+    except ValueError as error:
+        raise BadInput(f"data.directions: {error}.") from error
+    sides = {"data.source": first.source, "data.target": first.target}
+    return overridden(raw, {key: tag for key, tag in sides.items() if not _is_chosen(key, given, origins)})
+
+
+def _is_chosen(key: str, given: Mapping[str, Any], origins: Origins) -> bool:
+    return given.get(key) is not None and not isinstance(origins.get(key), Preset)
 
 
 def with_task_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,9 +137,8 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
         raise BadInput(f"train.init_from is a model for {parent.description.task}, but this job's task is {task}.")
     config = parent.description.model
     data = {"vocab_size": config.vocab_size, "tokenizer": str(parent.folder)}
-    data |= {"source": parent.description.source, "target": parent.description.target}
     theirs = flattened({"model": asdict(config), "data": data})
-    fixed, languages = ({key: theirs[key] for key in keys_with(Job, rule)} for rule in (Rule.PARENTS, Rule.LANGUAGE))
+    fixed = {key: theirs[key] for key in keys_with(Job, Rule.PARENTS)}
     free = {key: fixed.pop(key) for key in keys_with(Job, Rule.REGULARISATION)}
     equivalent = {"model.d_k": config.key_size, "model.d_v": config.value_size}
     given = flattened(raw)
@@ -129,9 +152,22 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
             )
     unset = {key: value for key, value in free.items() if key not in given}
     # The user may name other languages, to start one pair from another's weights.
-    if not any(key in given and not isinstance(origins.get(key), Preset) for key in languages):
-        unset |= languages
+    source, target = (
+        str(given[key]) if _is_chosen(key, given, origins) else None for key in ("data.source", "data.target")
+    )
+    if not ((source and target) or given.get("data.directions")):
+        unset |= _parents_languages(parent.description.directions, source, target)
     return fixed | unset | {"train.init_from": parent.pinned}
+
+
+def _parents_languages(directions: Directions, source: str | None, target: str | None) -> dict[str, str]:
+    """For the sides that the user left open."""
+    fitting = directions.fitting(source, target) or directions.fitting()
+    sides = {"data.source": {source or each.source for each in fitting}}
+    sides["data.target"] = {target or each.target for each in fitting}
+    if unclear := [key for key, tags in sides.items() if len(tags) > 1 or tags == {UNSTATED}]:
+        raise BadInput(f"train.init_from translates {directions}. Set {' and '.join(unclear)}, or data.directions.")
+    return {key: tag for key, [tag] in sides.items()}
 
 
 def settled_by_parent(job: Job) -> dict[str, Any]:

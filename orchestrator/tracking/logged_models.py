@@ -15,7 +15,7 @@ from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_state import RunState
 from workers.base.errors import BadInput
 from workers.metrics.scores import Measured
-from workers.models.folder import DESCRIPTION_FILE, ModelDescription
+from workers.models.folder import DESCRIPTION_FILE
 
 # The code goes with the model, as Transduce itself is on no package index. These are what that code imports.
 REQUIREMENTS = (
@@ -66,11 +66,6 @@ def model_artifacts(records: Records, run_id: str) -> list[str]:
 
 def stored_description(records: Records, run_id: str, artifact: str) -> dict[str, Any]:
     return dict(records.load_json(run_id, f"{artifact}/{FOLDER_IN_ARTIFACT}/{DESCRIPTION_FILE}"))
-
-
-def languages_of(model: ModelDescription) -> str:
-    """As a run's tag has them."""
-    return f"{model.source} to {model.target}".lower()
 
 
 def model_artifact(record: Record) -> str:

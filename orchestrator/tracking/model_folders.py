@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.tracking.store import anything_recorded
+from workers.base.directions import Direction
 from workers.base.errors import BadInput
 from workers.base.locations import S3_URI, Location
 from workers.models.folder import DESCRIPTION_FILE, ModelDescription, read_description
+from workers.pretrained.cache import HUB_PREFIX, imported, is_public
+from workers.tasks import Task, task_of
 
 if TYPE_CHECKING:
     from orchestrator.tracking.records import Records
@@ -22,6 +25,13 @@ class LocatedModel:
     folder: Path
     description: ModelDescription
     delivery: str | None = None  # RUN_ID/ARTIFACT, if it came from MLflow
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.description.directions.targets[0])
+
+    def direction(self, source: str | None, target: str | None) -> Direction:
+        return self.description.directions.pick(source, target, self.name)
 
 
 def local_model(location: Location) -> Path:
@@ -37,6 +47,8 @@ def locate_model(reference: str) -> LocatedModel:
         folder = local_model(Location(reference))
         return LocatedModel(folder.name, None, reference, folder, read_description(folder))
     path = Path(reference).expanduser() if reference.startswith("~/") else Path(reference)
+    if is_public(str(path)):
+        return _public_model(reference if reference.startswith(HUB_PREFIX) else str(path))
     if (path / DESCRIPTION_FILE).is_file() or reference.startswith(("/", ".", "~")):
         folder = path.resolve()
         return LocatedModel(folder.name, None, str(folder), folder, read_description(folder))
@@ -52,6 +64,13 @@ def locate_model(reference: str) -> LocatedModel:
         if path.exists():
             raise BadInput(f"{path} is not a model folder: it has no {DESCRIPTION_FILE}.") from error
         raise
+
+
+def _public_model(reference: str) -> LocatedModel:
+    about = read_description(folder := imported(reference))
+    assert about.ancestor is not None
+    name = reference.partition("@")[0] if reference.startswith(HUB_PREFIX) else Path(about.ancestor.name).name
+    return LocatedModel(name, None, about.ancestor.name, folder, about)
 
 
 def recorded_model(records: "Records", reference: str) -> LocatedModel:

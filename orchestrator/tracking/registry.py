@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
@@ -12,14 +12,15 @@ from urllib.parse import unquote, urlparse
 from mlflow.exceptions import MlflowException
 
 from orchestrator.base.model_names import check_model_name
-from orchestrator.tracking.logged_models import ARTIFACT, FOLDER_IN_ARTIFACT, model_artifact
+from orchestrator.tracking.logged_models import ARTIFACT, FOLDER_IN_ARTIFACT, model_artifact, stored_description
 from orchestrator.tracking.records import JOB_ID, Record, Records, unless_missing
 from orchestrator.tracking.run_state import TAG_PREFIX, RunState
 from orchestrator.tracking.turns import turn
+from workers.base.directions import Direction, Directions
 from workers.base.errors import BadInput
 from workers.base.files import build_once
 from workers.base.home import transduce_home
-from workers.base.language import Language
+from workers.models.folder import ModelDescription
 
 CHAMPION = "champion"
 # Earlier champions, oldest first, for rolling back.
@@ -83,10 +84,11 @@ class Registry:
     def versions_from(self, run_id: str) -> list[Any]:
         return list(self._client.search_model_versions(f"run_id = '{run_id}'"))
 
-    def check_languages(self, name: str, languages: str) -> None:
+    def check_languages(self, name: str, directions: Directions) -> None:
         """Before a job starts, so that it does not train only to be refused."""
         if (version := self.champion(name)) and version.run_id:
-            check_same_languages(name, self._records.state(version.run_id).languages, languages)
+            stored = stored_description(self._records, version.run_id, artifact_of(version))
+            kept_directions(name, ModelDescription.model_validate(stored).directions, directions)
 
     def champion_number(self, name: str) -> str | None:
         return str(version.version) if (version := self.champion(name)) else None
@@ -175,10 +177,16 @@ class Registry:
         self._client.set_registered_model_tag(name, HISTORY_TAG, json.dumps(versions[-HISTORY_LENGTH:]))
 
 
-def check_same_languages(name: str, reigning: str, languages: str) -> None:
-    """Whoever serves a name expects its language pair to stay."""
-    if [*map(Language.of, reigning.split(" to "))] != [*map(Language.of, languages.split(" to "))]:
-        raise BadInput(f"{name} translates {reigning}, and this model {languages}. Use another name.")
+def kept_directions(name: str, reigning: Directions, candidate: Directions) -> list[Direction]:
+    """Whoever serves a name expects its directions to stay. A name like `en-de` promises only that one."""
+    promised = reigning.fitting()
+    with suppress(ValueError):
+        promised = [named] if reigning.has(named := Direction.parse(name)) else promised
+    if not all(map(candidate.has, promised)):
+        raise BadInput(
+            f"{name} translates {str(reigning).lower()}, and this model {str(candidate).lower()}. Use another name."
+        )
+    return promised
 
 
 def artifact_of(version: Any) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 PRIVATE = 0o700
 FOLDERS = (
     *("cache", "clusters", "corpora", "digests", "downloads", "inputs"),
-    *("mlflow", "models", "prepared", "runs", "stack"),
+    *("mlflow", "models", "prepared", "pretrained", "runs", "stack"),
 )
 
 

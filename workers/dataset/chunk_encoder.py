@@ -13,7 +13,7 @@ from workers.dataset.augmentation import NO_LINE
 from workers.dataset.prepared import ID_TYPE
 from workers.tasks import task_of
 from workers.tasks.task import Encoding
-from workers.tokenizers.subwords import Tokenizer
+from workers.tokenizers.stored import tokenizer_of
 
 
 @dataclass(frozen=True)
@@ -42,4 +42,4 @@ class Encoder:
 @lru_cache(maxsize=1)
 def _encoding(target: str, serialized_tokenizer: bytes, by_word: bool) -> Encoding:
     """Outlives a chunk, so that a process meets most words once. That is about four times as fast."""
-    return task_of(target).encoding(Tokenizer(serialized_tokenizer), by_word)
+    return task_of(target).encoding(tokenizer_of(serialized_tokenizer), by_word)

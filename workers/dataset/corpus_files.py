@@ -1,17 +1,19 @@
 """Finds the files that a `data` section names."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from workers.base.directions import Direction
 from workers.base.errors import BadInput
 from workers.base.pair import Pair
 from workers.corpora.corpus_config import ReadOptions
-from workers.dataset.data_config import Corpus, DataConfig
+from workers.corpora.dev_split import DevSplit, split_off_dev
+from workers.dataset.data_config import SPLITS, DataConfig, Reading
 from workers.dataset.digests import remembered_sha256
 from workers.tasks import task_of
 
@@ -24,8 +26,14 @@ CHECK_FIRST_PAIRS = 1000
 class Source:
     key: str
     files: tuple[Path, ...]
-    languages: tuple[str, str]
+    languages: Direction  # as the files have them
+    direction: Direction
     options: ReadOptions
+
+    def turned(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        """From the files' order of languages to the direction's."""
+        is_reversed = self.direction != self.languages
+        return (Pair(pair.target, pair.source, pair.line) for pair in pairs) if is_reversed else iter(pairs)
 
     def pairs(self, skipped: Counter[str] | None = None) -> Iterator[Pair]:
         counts = Counter() if skipped is None else skipped
@@ -42,7 +50,7 @@ class Source:
 
     def reads_as(self, other: "Source") -> bool:
         same_files = len(self.files) == len(other.files) and all(map(Path.samefile, self.files, other.files))
-        return same_files and self.options == other.options
+        return same_files and (self.options, self.languages) == (other.options, other.languages)
 
     def check(self) -> None:
         small = sum(path.stat().st_size for path in self.files if path.exists()) <= CHECK_WHOLE_BYTES
@@ -58,14 +66,29 @@ class Source:
 @dataclass(frozen=True)
 class Sources:
     train: list[Source]
-    dev: Source | None
-    test: Source | None
+    dev: list[Source]
+    test: list[Source]
+    general: list[Source]
 
-    def training_pairs(self) -> Iterator[Pair]:
-        return chain.from_iterable(source.pairs() for source in self.train)
+    def split_off_dev(self, earlier: Sequence[DevSplit] = ()) -> DevSplit:
+        """Each pair of languages gives its own share, however small its corpus is beside the others."""
+        by_languages: dict[Direction, list[Source]] = {}
+        for source in self.train:
+            alike = by_languages.setdefault(source.languages, [])
+            # A corpus that serves both of its directions is read once.
+            if not alike or source.direction == alike[0].direction:
+                alike.append(source)
+        splits = [
+            split_off_dev(chain.from_iterable(map(Source.pairs, each)), earlier) for each in by_languages.values()
+        ]
+        return DevSplit(
+            [pair for split in splits for pair in split.pairs],
+            sorted({rank for split in splits for rank in split.passed_over}),
+            sum(split.inherited for split in splits),
+        )
 
     def __iter__(self) -> Iterator[Source]:
-        return filter(None, [*self.train, self.dev, self.test])
+        return chain(self.train, self.dev, self.test, self.general)
 
 
 class Watch:
@@ -90,20 +113,16 @@ def _state(path: Path) -> tuple[int, ...] | None:
 
 def locate(config: DataConfig) -> Sources:
     """Downloads catalogue entries that are not at hand."""
-    found = [(key, _source(config, key, corpus)) for key, corpus in _corpora(config)]
-    held_out = dict(found)
-    return Sources(
-        [source for key, source in found if key == "data.train"], held_out.get("data.dev"), held_out.get("data.test")
-    )
+    return Sources(*([_source(config, f"data.{split}", each) for each in config.readings(split)] for split in SPLITS))
 
 
 def check_corpora(config: DataConfig, download: bool) -> None:
     """The user's own files come first, so that a typing error is not found after a long download."""
     training: list[Source] = []
     for from_catalogue in (False, True) if download else (False,):
-        for key, corpus in _corpora(config):
-            if corpus.is_from_catalogue == from_catalogue:
-                source = _source(config, key, corpus)
+        for key, reading in ((f"data.{split}", each) for split in SPLITS for each in config.readings(split)):
+            if reading.corpus.is_from_catalogue == from_catalogue:
+                source = _source(config, key, reading)
                 source.check()
                 if key == "data.train":
                     training.append(source)
@@ -119,15 +138,10 @@ def nothing_but_overlap(corpus: Source, held_out: str) -> BadInput:
     )
 
 
-def _corpora(config: DataConfig) -> list[tuple[str, Corpus]]:
-    held_out = [(f"data.{s}", Corpus(files=files)) for s in ("dev", "test") if (files := config.held_out_files(s))]
-    return [*(("data.train", corpus) for corpus in config.training_corpora), *held_out]
-
-
-def _source(config: DataConfig, key: str, corpus: Corpus) -> Source:
-    names = [corpus.files] if isinstance(corpus.files, str) else corpus.files
+def _source(config: DataConfig, key: str, reading: Reading) -> Source:
+    corpus, languages, direction = reading
     try:
-        files = config.task.files(names, config.languages)
+        files = config.task.files(corpus.names, languages)
     except BadInput as error:
         raise BadInput(f"{key}: {error}") from error
     for path in files:
@@ -137,4 +151,4 @@ def _source(config: DataConfig, key: str, corpus: Corpus) -> Source:
     # The section's options describe the user's files, and would misread the catalogue's.
     shared = {} if corpus.is_from_catalogue else config.model_dump(include=fields)
     options = ReadOptions(**shared | corpus.model_dump(include=fields, exclude_defaults=True))
-    return Source(key, files, config.languages, options)
+    return Source(key, files, languages, direction, options)

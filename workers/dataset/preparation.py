@@ -4,7 +4,7 @@ import hashlib
 import json
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -12,10 +12,11 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
+from workers.base.directions import Direction
 from workers.base.errors import BadInput
 from workers.base.files import build_once, explaining_disk_errors, write_json
 from workers.corpora.chunks import Chunk, Mapper, with_results
-from workers.corpora.dev_split import DevSplit, split_off_dev
+from workers.corpora.dev_split import DevSplit
 from workers.corpora.held_out import HeldOut
 from workers.corpora.reader import Pair
 from workers.corpora.screen import Screening
@@ -23,9 +24,12 @@ from workers.dataset.augmentation import Variants
 from workers.dataset.chunk_encoder import Encoded, Encoder
 from workers.dataset.corpus_files import Source, Sources, Watch, locate, nothing_but_overlap
 from workers.dataset.data_config import TOKENIZER_KINDS, DataConfig
+from workers.dataset.held_out_sets import ByDirection, read_sets, split_sets, write_sets
 from workers.dataset.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedData, content_hash, writing_side
 from workers.dataset.spool import Spool, sampled_sentences
-from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer
+from workers.tokenizers.imported import ImportedTokenizer
+from workers.tokenizers.stored import read_tokenizer
+from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer, target_tag
 
 VOCABULARY_SAMPLE_PAIRS = 500_000
 PROGRESS_SECONDS = 10.0
@@ -38,7 +42,7 @@ def given_tokenizer(config: DataConfig) -> Tokenizer | None:
     path = Path(config.tokenizer)
     if not path.exists():
         raise BadInput(f"data.tokenizer: {path} is not a file, and not one of {', '.join(TOKENIZER_KINDS)}.")
-    return Tokenizer.from_file(path / TOKENIZER_FILE if path.is_dir() else path)
+    return read_tokenizer(path / TOKENIZER_FILE if path.is_dir() else path)
 
 
 def fingerprint(config: DataConfig, tokenizer: Tokenizer | None = None, split: DevSplit | None = None) -> str:
@@ -82,7 +86,7 @@ def corpus_fingerprint(config: DataConfig) -> str:
 
 def _fingerprint(config: DataConfig, sources: Sources, tokenizer: Tokenizer | None, split: DevSplit | None) -> str:
     recipe = {
-        "held_out": [source and source.content() for source in (sources.dev, sources.test)],
+        "held_out": [_contents(each) for each in (sources.dev, sources.test, *filter(None, [sources.general]))],
         "split": split and sorted(split.ranks),
         "tokenizer": tokenizer.sha256 if tokenizer else [config.tokenizer, config.vocab_size],
         "max_length": config.max_length,
@@ -92,12 +96,21 @@ def _fingerprint(config: DataConfig, sources: Sources, tokenizer: Tokenizer | No
     return _hashed(_reading(config, sources) | recipe)
 
 
+def _contents(held_out: list[Source]) -> Any:
+    """One corpus stands alone, since runs are bound to their data by these names."""
+    contents = [source.content() for source in held_out]
+    return contents[0] if len(contents) == 1 else contents or None
+
+
 def _reading(config: DataConfig, sources: Sources) -> dict[str, Any]:
-    return {
+    reading = {
         "format_version": FORMAT_VERSION,
         "languages": [config.source, config.target],
         "train": [source.content() for source in sources.train],
     }
+    directions = [[source.languages, source.direction] for source in sources]
+    is_plain = all(each == [config.languages] * 2 for each in directions)
+    return reading if is_plain else reading | {"directions": directions}
 
 
 def _hashed(recipe: dict[str, Any]) -> str:
@@ -121,6 +134,10 @@ class _Corpus:
             )
 
 
+def _spooled_pairs(corpora: list[_Corpus]) -> Iterator[Pair]:
+    return (pair for corpus in corpora for chunk in corpus.spool for pair in chunk.pairs())
+
+
 @dataclass
 class _Preparation:
     folder: Path
@@ -131,47 +148,55 @@ class _Preparation:
 
     def write(self, sources: Sources, tokenizer: Tokenizer | None, split: DevSplit | None) -> dict[str, Any]:
         config = self.config
-        if sources.dev is None and split is None:
+        if not sources.dev and split is None:
             self._tell(SPLITTING_PHASE)
-            split = split_off_dev(sources.training_pairs())
-        dev = list(split.pairs if split else sources.dev.pairs() if sources.dev else ())
-        test = list(sources.test.pairs()) if sources.test else []
-        for name, pairs in (("dev", dev), ("test", test)):
-            write_json(self.folder / f"{name}.json", [[pair.source, pair.target] for pair in pairs])
-
+            split = sources.split_off_dev()
+        dev = split_sets(config.wanted, sources.train, split) if split else read_sets(config.wanted, sources.dev)
+        test, general = (read_sets(config.wanted, each) for each in (sources.test, sources.general))
+        for name, sets in {"dev": dev, "test": test, **({"general": general} if sources.general else {})}.items():
+            write_sets(self.folder / f"{name}.json", sets)
+        held_out = {direction: dev[direction] + test[direction] + general[direction] for direction in config.wanted}
         with ExitStack() as stack:
             corpora = [
                 _Corpus(
                     source,
-                    config.task.screening(config.clean, config.languages, dev + test),
+                    config.task.screening(config.clean, source.direction, held_out[source.direction]),
                     Spool(stack.enter_context(tempfile.TemporaryFile(dir=self.folder))),
                 )
                 for source in sources.train
             ]
-            self._screen(corpora, split, self._variants(dev + test, tokenizer))
+            self._screen(corpora, split, held_out, tokenizer)
             by_word = tokenizer is None and config.tokenizer == "bpe"
             tokenizer = tokenizer or self._learn(corpora)
+            if isinstance(tokenizer, ImportedTokenizer):
+                self._tell("looking for new characters")
+                tokenizer = tokenizer.extended(_spooled_pairs(corpora))
             (self.folder / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
             encoder = Encoder(config.target, tokenizer.serialized, config.max_length, by_word)
             corpus_sizes = self._encode(corpora, encoder)
         return {
             "corpus_sizes": corpus_sizes,
-            "dev_pairs": len(dev),
-            "dev_split_off": sources.dev is None,
+            "dev_pairs": sum(map(len, dev.values())),
+            "dev_split_off": not sources.dev,
             "reports": [corpus.screening.report() for corpus in corpora],
         }
 
-    def _variants(self, held_out: list[Pair], tokenizer: Tokenizer | None) -> Variants | None:
+    def _variants(self, direction: Direction, held_out: list[Pair], tokenizer: Tokenizer | None) -> Variants | None:
         if not self.config.augment:
             return None
         alphabet = frozenset("".join(tokenizer.text_pieces)) if tokenizer and not tokenizer.has_bytes else None
-        return Variants(self.config.languages, HeldOut(held_out), alphabet)
+        return Variants(direction, HeldOut(held_out), alphabet)
 
-    def _screen(self, corpora: list[_Corpus], split: DevSplit | None, variants: Variants | None) -> None:
+    def _screen(
+        self, corpora: list[_Corpus], split: DevSplit | None, held_out: ByDirection, tokenizer: Tokenizer | None
+    ) -> None:
         self._tell("reading the corpus")
         for corpus in corpora:
-            pairs: Iterable[Pair] = corpus.source.pairs(corpus.screening.skipped)
-            kept = corpus.screening.keep_chunks(filterfalse(split.takes, pairs) if split else pairs, self.mapper)
+            source = corpus.source
+            variants = self._variants(source.direction, held_out[source.direction], tokenizer)
+            pairs = source.pairs(corpus.screening.skipped)
+            pairs = source.turned(filterfalse(split.takes, pairs) if split else pairs)
+            kept = corpus.screening.keep_chunks(pairs, self.mapper)
             for chunk in self.mapper(variants, kept) if variants else kept:
                 corpus.spool.add(chunk)
                 self._tell_if_due(f"reading the corpus: {sum(each.spool.pairs for each in corpora):,} pairs")
@@ -180,9 +205,10 @@ class _Preparation:
     def _learn(self, corpora: list[_Corpus]) -> Tokenizer:
         self._tell("learning the vocabulary")
         spools = [corpus.spool for corpus in corpora]
-        pairs = (pair for spool in spools for chunk in spool for pair in chunk.pairs())
+        config, targets = self.config, dict.fromkeys(direction.target for direction in self.config.wanted)
+        tags = list(map(target_tag, targets)) if len(targets) > 1 else []
         sample = partial(sampled_sentences, spools, VOCABULARY_SAMPLE_PAIRS)
-        return self.config.task.learn_tokenizer(pairs, sample, self.config.vocab_size, self.config.tokenizer)
+        return config.task.learn_tokenizer(_spooled_pairs(corpora), sample, config.vocab_size, config.tokenizer, tags)
 
     def _encode(self, corpora: list[_Corpus], encoder: Callable[[Chunk], Encoded]) -> list[int]:
         """Returns how many pairs of each corpus are stored."""

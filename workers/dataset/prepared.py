@@ -11,10 +11,12 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from workers.base.directions import Direction, Example
 from workers.base.errors import BadInput
 from workers.base.files import read_versioned_json, sha256_of
 from workers.base.locations import Location
-from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer
+from workers.tokenizers.stored import read_tokenizer
+from workers.tokenizers.subwords import TOKENIZER_FILE
 
 # Part of the cache key too: raise it when the same files would be prepared differently.
 FORMAT_VERSION = 2
@@ -93,7 +95,7 @@ class PreparedData:
         self.manifest = read_versioned_json(folder / MANIFEST_FILE, FORMAT_VERSION)
         self.fingerprint = folder.name
         self.corpus_sizes: list[int] = self.manifest["corpus_sizes"]
-        self.tokenizer = Tokenizer.from_file(folder / TOKENIZER_FILE)
+        self.tokenizer = read_tokenizer(folder / TOKENIZER_FILE)
         self.source, self.target = Side(folder, "source"), Side(folder, "target")
 
     @staticmethod
@@ -106,5 +108,8 @@ class PreparedData:
         """Equal for two runs exactly when their dev scores are on the same sentences."""
         return sha256_of(self.folder / "dev.json")[:20]
 
-    def held_out(self, split: str) -> list[tuple[str, str]]:
-        return [(source, target) for source, target in json.loads((self.folder / f"{split}.json").read_bytes())]
+    def held_out(self, split: str, usual: Direction) -> list[Example]:
+        """`usual` is for the rows that name no direction."""
+        path = self.folder / f"{split}.json"
+        rows = json.loads(path.read_bytes()) if split != "general" or path.exists() else []
+        return [Example(source, target, Direction(*named[0]) if named else usual) for source, target, *named in rows]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
-from model.config import SearchConfig
+from model.config import NO_CUE, Cue, SearchConfig
 from workers.base.errors import BadInput
 
 if TYPE_CHECKING:
@@ -28,11 +28,12 @@ class Engine(Protocol):
         batch_size: int,
         prefixes: Sequence[list[int]] | None = None,
         banned: Collection[int] = (),
+        cue: Cue = NO_CUE,
     ) -> list[list["Hypothesis"]]:
         """Each source's best hypotheses, best first. Sources come without the end symbol, in any order.
 
         A hypothesis begins with its source's prefix, which counts towards its probability and its limit.
-        After it come none of the `banned` tokens.
+        After it come none of the `banned` tokens. The cue counts towards nothing, and is in no hypothesis.
         """
 
 

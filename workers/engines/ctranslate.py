@@ -19,7 +19,7 @@ from typing import Any
 import ctranslate2
 import torch
 
-from model.config import SearchConfig
+from model.config import NO_CUE, Cue, SearchConfig
 from model.search.beam import FORCED_FLOOR, Hypothesis, check_prefix
 from model.transformer import Transformer
 from workers.engines.ctranslate_format import convert, position_rows
@@ -36,6 +36,7 @@ class _Sentence:
     source: list[int]
     limit: int
     prefix: list[int]
+    cue: Cue
     # Outputs without the end symbol, and their log-probabilities where the search's are the model's.
     found: dict[tuple[int, ...], float | None] = field(default_factory=dict)
 
@@ -72,12 +73,14 @@ class CTranslate2Engine:
         batch_size: int,
         prefixes: Sequence[list[int]] | None = None,
         banned: Collection[int] = (),
+        cue: Cue = NO_CUE,
     ) -> list[list[Hypothesis]]:
-        sentences = [_Sentence(*rules) for rules in zip(sources, limits, prefixes or [[]] * len(sources), strict=True)]
+        rules = zip(sources, limits, prefixes or [[]] * len(sources), strict=True)
+        sentences = [_Sentence([*cue.source, *source], limit, prefix, cue) for source, limit, prefix in rules]
         for sentence in sentences:
             check_prefix(sentence.prefix, sentence.limit)
         # CTranslate2 skips an empty source, and its table of positions has an end.
-        fitting = [s for s in sentences if s.source and max(len(s.source), s.limit) < self._positions]
+        fitting = [s for s in sentences if s.source and max(len(s.source), len(cue.target) + s.limit) < self._positions]
         self._search_freely([s for s in fitting if not (s.prefix or banned)], config.beam, batch_size)
         for batch in _of_one_limit([s for s in fitting if not s.found], batch_size, config.beam):
             self._search_with_rules(batch, config.beam, self._banned.union(banned))
@@ -85,7 +88,9 @@ class CTranslate2Engine:
         results = [_ranked(sentence, config.alpha)[:n_best] for sentence in sentences]
         for index, s in enumerate(sentences):
             if not results[index]:
-                [results[index]] = self._reference.search([s.source], [s.limit], config, n_best, 1, [s.prefix], banned)
+                [results[index]] = self._reference.search(
+                    [sources[index]], [s.limit], config, n_best, 1, [s.prefix], banned, cue
+                )
         return results
 
     def _search_freely(self, sentences: list[_Sentence], beam: int, batch_size: int) -> None:
@@ -103,12 +108,12 @@ class CTranslate2Engine:
     def _search_without_rules(self, batch: list[_Sentence], beam: int) -> list[_Sentence]:
         """Keeps the results that break no rule. Returns the sentences that met a limit lower than their own."""
         limit = min(sentence.limit for sentence in batch)
-        cut = []
-        for sentence, result in zip(batch, self._translate(batch, limit, beam, min_decoding_length=0), strict=True):
-            if limit < sentence.limit and any(len(pieces) == limit for pieces in result.hypotheses):
+        cut, given = [], len(batch[0].cue.target)
+        for sentence, result in zip(batch, self._translate(batch, limit, beam, fewest=0), strict=True):
+            if limit < sentence.limit and any(len(pieces) == given + limit for pieces in result.hypotheses):
                 cut.append(sentence)
                 continue
-            found = self._outputs(result)
+            found = self._outputs(result, given)
             if found and all(ids and self._banned.isdisjoint(ids) for ids in found):
                 sentence.found = found
         return cut
@@ -118,17 +123,18 @@ class CTranslate2Engine:
             batch,
             batch[0].limit,
             beam,
-            target_prefix=[self._spell(sentence.prefix) for sentence in batch],
             suppress_sequences=[self._spell([token]) for token in banned],
-            min_decoding_length=1,
+            fewest=1,
         )
         for sentence, result in zip(batch, results, strict=True):
-            sentence.found = dict.fromkeys(self._outputs(result))
+            sentence.found = dict.fromkeys(self._outputs(result, len(sentence.cue.target)))
             if sentence.prefix:
                 # CTranslate2 lets a prefix stand alone only if the end symbol is the likeliest next token.
                 sentence.found[tuple(sentence.prefix)] = None
 
-    def _translate(self, batch: list[_Sentence], limit: int, beam: int, **rules: Any) -> Any:
+    def _translate(self, batch: list[_Sentence], limit: int, beam: int, fewest: int, **rules: Any) -> Any:
+        given = batch[0].cue.target
+        prefixes = [self._spell([*given, *sentence.prefix]) for sentence in batch]
         # With no penalty the scores are log-probabilities, and a search goes on until its leader has ended. With
         # one, it would stop at any `beam` ends, however unlikely. The whole beam is asked for, whatever `n_best` is.
         return self._model.translate_batch(
@@ -137,18 +143,20 @@ class CTranslate2Engine:
             num_hypotheses=beam,
             length_penalty=0,
             max_input_length=0,
-            max_decoding_length=limit,
+            target_prefix=prefixes if any(prefixes) else None,
+            min_decoding_length=len(given) + fewest,
+            max_decoding_length=len(given) + limit,
             return_scores=True,
             return_end_token=True,
             **rules,
         )
 
-    def _outputs(self, result: Any) -> dict[tuple[int, ...], float | None]:
+    def _outputs(self, result: Any, given: int) -> dict[tuple[int, ...], float | None]:
         """An output that met the limit lacks the end symbol's probability."""
         outputs: dict[tuple[int, ...], float | None] = {}
         for pieces, score in zip(result.hypotheses, result.scores, strict=True):
-            ids = tuple(map(self._ids.__getitem__, pieces))
-            if score > FILLER_SCORE and self._end not in ids[:-1]:
+            ids = tuple(map(self._ids.__getitem__, pieces[given:]))
+            if ids and score > FILLER_SCORE and self._end not in ids[:-1]:
                 ended = ids[-1] == self._end
                 outputs[ids[:-1] if ended else ids] = score if ended else None
         return outputs
@@ -158,10 +166,12 @@ class CTranslate2Engine:
         # Scoring holds the logits of every position at once, so these batches are small.
         for batch in batches([len(sentence.source) + len(ids) for sentence, ids in pairs], batch_size, beam=16):
             chosen = [pairs[index] for index in batch]
-            sources, targets = [self._spell(s.source) for s, _ in chosen], [self._spell(ids) for _, ids in chosen]
+            sources = [self._spell(sentence.source) for sentence, _ in chosen]
+            targets = [self._spell([*sentence.cue.target, *ids]) for sentence, ids in chosen]
             results = self._model.score_batch(sources, targets, max_input_length=0)
             for (sentence, ids), result in zip(chosen, results, strict=True):
-                sentence.found[ids] = sum(max(value, FORCED_FLOOR) for value in result.log_probs)
+                own = result.log_probs[len(sentence.cue.target) :]
+                sentence.found[ids] = sum(max(value, FORCED_FLOOR) for value in own)
 
     def _spell(self, ids: Sequence[int]) -> list[str]:
         return [self._pieces[token] for token in ids]

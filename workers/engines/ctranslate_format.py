@@ -4,14 +4,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from ctranslate2 import specs
 from torch import Tensor
 
 from model.config import TransformerConfig
-from model.layers import NORM_EPSILON
-from model.positions import sinusoids
+from model.positions import SINUSOIDS
 from model.transformer import Transformer
 from workers.tokenizers.subwords import Tokenizer
 
@@ -21,7 +21,15 @@ SINUSOID_ROWS = 1024
 # Only what is listed is converted, so that a new option is refused until it is dealt with here.
 SIZES = {"vocab_size", "encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "max_positions"}
 TRAINING_ONLY = {"dropout", "attention_dropout", "branch_gain"}
-CHOICES = {"attention": ("scaled_dot", "dot"), "norm": ("post", "pre"), "positions": ("sinusoidal", "learned")}
+ANY_VALUE = {"norm_epsilon", "biases", "tied_output", "output_bias", "relative_buckets", "relative_distance"}
+ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gated_gelu": "GELUTanh"}
+CHOICES = {
+    "attention": ("scaled_dot", "dot"),
+    "norm": ("post", "pre"),
+    "norm_kind": ("layer", "rms"),
+    "positions": ("learned", "relative", *SINUSOIDS),
+    "activation": tuple(ACTIVATIONS),
+}
 CHOICES_OFF = {"attention_window": None, "guide": "none", "output_size": None}
 
 
@@ -37,7 +45,7 @@ def convert(network: Transformer, tokenizer: Tokenizer, folder: Path, int8: bool
     """The result adds the source's end symbol itself."""
     for key, value in asdict(network.config).items():
         if (
-            key not in SIZES | TRAINING_ONLY
+            key not in SIZES | TRAINING_ONLY | ANY_VALUE
             and value not in CHOICES.get(key, ())
             and (key, value) not in CHOICES_OFF.items()
         ):
@@ -49,7 +57,7 @@ def convert(network: Transformer, tokenizer: Tokenizer, folder: Path, int8: bool
     spec.config.bos_token = spec.config.decoder_start_token = pieces[tokenizer.start_id]
     spec.config.eos_token, spec.config.unk_token = pieces[tokenizer.end_id], pieces[tokenizer.unknown_id]
     spec.config.add_source_eos = True
-    spec.config.layer_norm_epsilon = NORM_EPSILON
+    spec.config.layer_norm_epsilon = network.config.norm_epsilon
     spec.validate()
     spec.optimize()
     spec.save(str(folder))
@@ -76,10 +84,23 @@ class _Converter:
 
     def spec(self) -> Any:
         config = self.config
-        shape = {"num_heads": config.heads, "pre_norm": config.norm == "pre", "head_dim": self.head_size}
+        shape = {
+            "num_heads": config.heads,
+            "pre_norm": config.norm == "pre",
+            "head_dim": self.head_size,
+            "activation": specs.Activation[ACTIVATIONS[config.activation]],
+            "ffn_glu": config.activation == "gated_gelu",
+            "rms_norm": config.norm_kind == "rms",
+            "relative_attention_bias": config.positions == "relative",
+        }
         encoder = specs.TransformerEncoderSpec(config.encoder_layers, **shape)
         decoder = specs.TransformerDecoderSpec(config.decoder_layers, **shape)
-        self._matrix([encoder.embeddings[0], decoder.embeddings, decoder.projection], self.left.pop("embedding.weight"))
+        tied = [decoder.projection] if config.tied_output else []
+        self._matrix([encoder.embeddings[0], decoder.embeddings, *tied], self.left.pop("embedding.weight"))
+        if not tied:
+            self._matrix([decoder.projection], self.left.pop("untied"))
+        if config.output_bias:
+            decoder.projection.bias = self.left.pop("output_bias").numpy()
         self._stack(encoder, "encoder", "source_positions")
         self._stack(decoder, "decoder", "target_positions")
         for number, layer in enumerate(decoder.layer):
@@ -91,15 +112,27 @@ class _Converter:
     def _stack(self, spec: Any, name: str, positions: str) -> None:
         if self.config.positions == "learned":
             spec.position_encodings.encodings = self.left.pop(f"{positions}.table").numpy()
+        elif self.config.positions == "relative":
+            biases = self.left.pop(f"{positions}.biases.weight").numpy()
+            for layer in spec.layer:
+                layer.self_attention.relative_attention_bias = biases
+                layer.self_attention.relative_attention_max_distance = np.int32(self.config.relative_distance)
         else:
-            spec.position_encodings.encodings = sinusoids(SINUSOID_ROWS, self.config.d_model).float().numpy()
+            table = SINUSOIDS[self.config.positions](SINUSOID_ROWS, self.config.d_model)
+            spec.position_encodings.encodings = table.float().numpy()
         if self.config.norm == "pre":
             self._norm(spec.layer_norm, f"{name}_norm")
         for number, layer in enumerate(spec.layer):
             self._attention(layer.self_attention, f"{name}.{number}.self_attention", {"query_key_value": "qkv"})
             feed_forward = f"{name}.{number}.feed_forward"
             self._norm(layer.ffn.layer_norm, f"{feed_forward}.norm")
-            self._linear(layer.ffn.linear_0, *self._take(f"{feed_forward}.sublayer.expand"))
+            halves = [
+                layer.ffn.linear_0,
+                *([layer.ffn.linear_0_noact] if self.config.activation == "gated_gelu" else []),
+            ]
+            expand = self._take(f"{feed_forward}.sublayer.expand")
+            for index, linear in enumerate(halves):
+                self._linear(linear, *(tensor.chunk(len(halves))[index] for tensor in expand))
             self._linear(layer.ffn.linear_1, *self._take(f"{feed_forward}.sublayer.contract"))
 
     def _attention(self, spec: Any, name: str, projections: dict[str, str]) -> None:
@@ -111,8 +144,8 @@ class _Converter:
             self._linear(
                 linear, *(self._widen(tensor, parts) for tensor in self._take(f"{name}.sublayer.{projection}"))
             )
-        weight, bias = self._take(f"{name}.sublayer.output")
-        self._linear(output, self._widen(weight.T, "v").T, bias)
+        weight, *bias = self._take(f"{name}.sublayer.output")
+        self._linear(output, self._widen(weight.T, "v").T, *bias)
 
     def _widen(self, tensor: Tensor, parts: str) -> Tensor:
         """Gives each head of each part `head_size` rows."""
@@ -125,9 +158,10 @@ class _Converter:
         widened = [F.pad(block, (0, self.head_size - block.size(-1))).flatten(-2) for block in heads]
         return torch.cat(widened, -1).movedim(-1, 0)
 
-    def _linear(self, spec: Any, weight: Tensor, bias: Tensor) -> None:
+    def _linear(self, spec: Any, weight: Tensor, bias: Tensor | None = None) -> None:
         self._matrix([spec], weight)
-        spec.bias = bias.contiguous().numpy()
+        if bias is not None:
+            spec.bias = bias.contiguous().numpy()
 
     def _matrix(self, users: list[Any], weight: Tensor) -> None:
         if self.int8:
@@ -139,7 +173,9 @@ class _Converter:
                 spec.weight_scale = scales.numpy()
 
     def _norm(self, spec: Any, name: str) -> None:
-        spec.gamma, spec.beta = (tensor.numpy() for tensor in self._take(name))
+        for field, tensor in zip(("gamma", "beta"), self._take(name), strict=False):
+            setattr(spec, field, tensor.numpy())
 
-    def _take(self, name: str) -> tuple[Tensor, Tensor]:
-        return self.left.pop(f"{name}.weight"), self.left.pop(f"{name}.bias")
+    def _take(self, name: str) -> list[Tensor]:
+        """The weight, and the bias if there is one."""
+        return [self.left.pop(key) for key in (f"{name}.weight", f"{name}.bias") if key in self.left]

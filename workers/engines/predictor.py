@@ -3,19 +3,25 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, Protocol, Self
 
 import torch
 
-from model.config import SearchConfig
+from model.config import Cue, SearchConfig
 from model.kernels.packing import Packed, Rows
 from model.loss import log_likelihoods
 from model.transformer import Transformer
+from workers.base.directions import Direction, Directions
 from workers.base.errors import BadInput
 from workers.engines.length_batches import BATCH_SIZE, batches
 from workers.text.string_checks import check_string
 from workers.tokenizers.subwords import Tokenizer
+
+# Each holds its own tables of the vocabulary's words.
+REMEMBERED_DIRECTIONS = 32
 
 
 class Result(Protocol):
@@ -31,7 +37,7 @@ class LoadedModel:
     network: Transformer
     tokenizer: Tokenizer
     decode: SearchConfig
-    languages: tuple[str, str]
+    directions: Directions
     name: str = "the model"  # for notices
 
 
@@ -43,8 +49,42 @@ class Predictor(ABC):
 
     def __init__(self, model: LoadedModel) -> None:
         self.network, self.tokenizer, self.decode = model.network.eval(), model.tokenizer, model.decode
-        self.source, self.target = model.languages
+        self.directions, self.name = model.directions, model.name
         self.device = self.network.embedding.weight.device
+        self._chosen: Direction | None = None
+        self._directed = lru_cache(REMEMBERED_DIRECTIONS)(self._copy_for)
+
+    def towards(self, source: str | None = None, target: str | None = None) -> Self:
+        """For one direction, on the same weights and engine. A side that is left out stays, if it was chosen."""
+        if not (source or target):
+            return self
+        if self._chosen:
+            source, target = source or self.source, target or self.target
+        return self._directed(self.directions.pick(source, target, self.name))
+
+    def _copy_for(self, direction: Direction) -> Self:
+        twin = copy(self)
+        for name in [name for name in vars(twin) if isinstance(getattr(type(twin), name, None), cached_property)]:
+            delattr(twin, name)
+        twin._chosen = direction
+        return twin
+
+    @cached_property
+    def direction(self) -> Direction:
+        """Raises BadInput while the model leaves a choice."""
+        return self._chosen or self.directions.pick(None, None, self.name)
+
+    @cached_property
+    def cue(self) -> Cue:
+        return self.directions.cue(self.direction)
+
+    @property
+    def source(self) -> str:
+        return self.direction.source
+
+    @property
+    def target(self) -> str:
+        return self.direction.target
 
     @abstractmethod
     def search(
@@ -70,12 +110,21 @@ class Predictor(ABC):
         return None
 
     @torch.inference_mode()
-    def score(self, sources: str | Sequence[str], targets: str | Sequence[str]) -> list[float]:
+    def score(
+        self,
+        sources: str | Sequence[str],
+        targets: str | Sequence[str],
+        *,
+        source: str | None = None,
+        target: str | None = None,
+    ) -> list[float]:
         """The natural log of P(target | source) for each pair, the end symbol included."""
+        cue = self.towards(source, target).cue
         sources, targets = as_list(sources), as_list(targets)
         if len(sources) != len(targets):
             raise BadInput(f"{len(sources)} sources cannot be paired with {len(targets)} targets.")
         pairs = [self._pair_ids(number, *pair) for number, pair in enumerate(zip(sources, targets, strict=True), 1)]
+        pairs = [([*cue.source, *read], [*cue.target, *written]) for read, written in pairs]
         widths, limit = [max(map(len, pair)) for pair in pairs], self.network.config.position_limit
         for number, width in enumerate(widths, 1):
             if limit and width > limit:
@@ -84,7 +133,7 @@ class Predictor(ABC):
         for batch in batches(widths, BATCH_SIZE):
             read, written = ([pairs[index][side] for index in batch] for side in (0, 1))
             packed = Packed.of(read, self.device), Packed.of(written, self.device, self._pointers(read, written))
-            values = log_likelihoods(self.network, *packed, self.tokenizer.start_id).tolist()
+            values = log_likelihoods(self.network, *packed, self.tokenizer.start_id, len(cue.target)).tolist()
             for index, value in zip(batch, values, strict=True):
                 scores[index] = value
         return scores

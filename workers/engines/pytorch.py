@@ -6,7 +6,7 @@ from functools import cached_property
 
 import torch
 
-from model.config import SearchConfig
+from model.config import NO_CUE, Cue, SearchConfig
 from model.kernels.packing import Packed
 from model.kernels.prepacked import prepacked
 from model.search.beam import Hypothesis, Symbols, beam_search
@@ -41,14 +41,18 @@ class TorchEngine:
         batch_size: int,
         prefixes: Sequence[list[int]] | None = None,
         banned: Collection[int] = (),
+        cue: Cue = NO_CUE,
     ) -> list[list[Hypothesis]]:
-        symbols = replace(self._symbols, banned=(*self._symbols.banned, *banned))
+        *opening, start = self._symbols.start, *cue.target
+        symbols = replace(self._symbols, start=start, banned=(*self._symbols.banned, *banned))
         device = self.network.embedding.weight.device
         results: list[list[Hypothesis]] = [[] for _ in sources]
         for batch in batches(list(map(len, sources)), batch_size, config.beam):
-            source = Packed.of([[*sources[index], self._symbols.end] for index in batch], device)
+            source = Packed.of([[*cue.source, *sources[index], symbols.end] for index in batch], device)
+            decoder = CachedDecoder(self._prepacked, source)
+            decoder.begin_with(opening)
             found = beam_search(
-                CachedDecoder(self._prepacked, source),
+                decoder,
                 [limits[index] for index in batch],
                 symbols,
                 config,

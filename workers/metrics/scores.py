@@ -28,7 +28,7 @@ _WORD = regex.compile(
 
 @dataclass(frozen=True)
 class Measured:
-    """A sentence pair, and what a model made of it. The last two fields are about the reference."""
+    """A sentence pair, and what a model made of it. Its probability and its tokens are the reference's."""
 
     source: str
     reference: str
@@ -36,6 +36,7 @@ class Measured:
     warnings: list[str]
     log_probability: float
     tokens: int
+    direction: str = ""  # such as en-de. Empty in what was stored while a model had only one
 
 
 @dataclass(frozen=True)

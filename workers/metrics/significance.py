@@ -40,6 +40,18 @@ class Run:
             score_of(statistics.sum(0).tolist()), np.array([score_of(s) for s in (samples @ statistics).tolist()])
         )
 
+    @staticmethod
+    def mean(runs: Sequence["Run"]) -> "Run":
+        """Of one model's directions."""
+        return Run(float(np.mean([run.score for run in runs])), np.mean([run.resampled for run in runs], axis=0))
+
+
+def bootstrap_p_value(variant: Run, baseline: Run) -> float:
+    """Two-sided: how often a sample's difference strays from the observed one by as much as that is from zero."""
+    observed = variant.score - baseline.score
+    strays = np.abs(variant.resampled - baseline.resampled - observed) >= abs(observed)
+    return float((strays.sum() + 1) / (RESAMPLES + 1))
+
 
 def perplexity_run(log_probabilities: Sequence[float], tokens: Sequence[int]) -> Run:
     return Run.of(np.stack([log_probabilities, tokens], axis=1), lambda sums: perplexity(sums[0], sums[1]))

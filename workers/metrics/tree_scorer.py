@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
-
 from workers.base.errors import BadInput
 from workers.metrics.evalb import Totals, TreeScores, count_brackets, f1_of, score_trees
 from workers.metrics.measures import TREE_MEASURES
 from workers.metrics.scorer import Report, Scorer, Texts
-from workers.metrics.significance import RESAMPLES, Run
+from workers.metrics.significance import Run, bootstrap_p_value
 from workers.textfiles.lines import read_lines
 from workers.trees.brackets import tree_of, trees_in
 
@@ -31,11 +29,7 @@ class TreeScorer(Scorer):
         return Run.of([self.sentence_score(*pair)[1] for pair in zip(outputs, self.references, strict=True)], f1_of)
 
     def p_value(self, measure: str, outputs: tuple[Texts, Texts], runs: tuple[Run, Run]) -> float:
-        """Two-sided: how often a sample's difference strays from the observed one by as much as that is from zero."""
-        variant, baseline = runs
-        observed = variant.score - baseline.score
-        strays = np.abs(variant.resampled - baseline.resampled - observed) >= abs(observed)
-        return float((strays.sum() + 1) / (RESAMPLES + 1))
+        return bootstrap_p_value(*runs)
 
     def sentence_score(self, output: str, reference: str) -> tuple[float, Sequence[int]]:
         brackets = count_brackets(output, tree_of(reference)).brackets

@@ -1,31 +1,57 @@
 """A model is one folder: weights, tokenizer and a description. Checking one needs no PyTorch."""
 
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
 from model.config import SearchConfig, TransformerConfig
+from workers.base.directions import Directions
 from workers.base.errors import BadInput
 from workers.base.files import read_versioned_json, sha256_of
 from workers.base.section import Section
 from workers.tokenizers.subwords import TOKENIZER_FILE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+_NON_COMMERCIAL = re.compile(r"\bnc\b|non-?commercial", re.IGNORECASE)
+
+
+class Ancestor(Section):
+    """The public model whose weights these are, or began as."""
+
+    name: str  # as a MODEL, with its revision
+    family: Literal["marian", "m2m_100", "nllb", "t5"]
+    licence: str | None
+
+    @property
+    def licence_notice(self) -> str | None:
+        if self.licence and _NON_COMMERCIAL.search(self.licence):
+            return f"The licence of {self.name} is {self.licence}, which allows no commercial use."
+        return None
 
 
 class ModelDescription(Section):
     format_version: int = FORMAT_VERSION
     task: str = "translation"
-    source: str
-    target: str
+    directions: Directions
     model: TransformerConfig
     decode: SearchConfig
     tokenizer_sha256: str
     weights_sha256: str
     origin: dict[str, Any]
+    ancestor: Ancestor | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, stored: Any) -> Any:
+        """Version 1 has one direction."""
+        if not (isinstance(stored, dict) and stored.get("format_version") == 1 and {"source", "target"} <= {*stored}):
+            return stored
+        kept = {key: value for key, value in stored.items() if key not in ("format_version", "source", "target")}
+        return kept | {"directions": [{"sources": {stored["source"]: ()}, "targets": {stored["target"]: {}}}]}
 
 
 def read_description(folder: Path) -> ModelDescription:

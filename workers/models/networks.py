@@ -10,9 +10,10 @@ from torch import Tensor
 
 from model.config import SearchConfig, TransformerConfig
 from model.transformer import Transformer
+from workers.base.directions import Directions
 from workers.base.errors import BadInput
 from workers.base.files import atomic_folder, sha256_of, write_json
-from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE, ModelDescription
+from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE, Ancestor, ModelDescription
 from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer
 
 Weights = dict[str, Tensor]
@@ -54,21 +55,22 @@ def save_model(
     network: Transformer,
     tokenizer: Tokenizer,
     decode: SearchConfig,
-    languages: tuple[str, str],
+    directions: Directions,
     origin: dict[str, Any],
     task: str = "translation",
+    ancestor: Ancestor | None = None,
 ) -> None:
     with atomic_folder(folder) as draft:
         save_tensors(network.state_dict(), draft / WEIGHTS_FILE)
         (draft / TOKENIZER_FILE).write_bytes(tokenizer.serialized)
         description = ModelDescription(
             task=task,
-            source=languages[0],
-            target=languages[1],
+            directions=directions,
             model=network.config,
             decode=decode,
             tokenizer_sha256=tokenizer.sha256,
             weights_sha256=sha256_of(draft / WEIGHTS_FILE),
             origin=origin,
+            ancestor=ancestor,
         )
         write_json(draft / DESCRIPTION_FILE, description.model_dump(mode="json"))

@@ -11,7 +11,7 @@ TASKS: tuple[Task, ...] = (TRANSLATION, PARSING)
 TaskName = Literal["translation", "parsing"]
 
 
-def task_of(target: str) -> Task:
+def task_of(target: str | None) -> Task:
     """A task that has a target of its own is known by that, so a pair of languages tells the task."""
     return next((task for task in TASKS if task.target == target), TRANSLATION)
 

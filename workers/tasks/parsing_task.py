@@ -67,7 +67,9 @@ class Parsing(Task):
 
         return TreebankScreening(rules, *languages, held_out)
 
-    def learn_tokenizer(self, pairs: Iterable[Pair], sample: Sampler, size: int, kind: str) -> Tokenizer:
+    def learn_tokenizer(
+        self, pairs: Iterable[Pair], sample: Sampler, size: int, kind: str, tags: Sequence[str]
+    ) -> Tokenizer:
         symbols = control_symbols(pair[:2] for pair in pairs)
         return Tokenizer.learn(map(spelled, sample(1)), size, kind, symbols)
 

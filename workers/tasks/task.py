@@ -94,7 +94,10 @@ class Task(ABC):
     # The encoding.
 
     @abstractmethod
-    def learn_tokenizer(self, pairs: Iterable[Pair], sample: Sampler, size: int, kind: str) -> Tokenizer: ...
+    def learn_tokenizer(
+        self, pairs: Iterable[Pair], sample: Sampler, size: int, kind: str, tags: Sequence[str]
+    ) -> Tokenizer:
+        """`tags` ask for a target language, where there are several."""
 
     @abstractmethod
     def encoding(self, tokenizer: Tokenizer, by_word: bool = False) -> Encoding:

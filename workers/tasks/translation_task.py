@@ -6,6 +6,7 @@ import difflib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -81,8 +82,10 @@ class Translating(Task):
 
         return Screening(rules, *languages, held_out)
 
-    def learn_tokenizer(self, pairs: Iterable[Pair], sample: Sampler, size: int, kind: str) -> Tokenizer:
-        return Tokenizer.learn(sample(2), size, kind)
+    def learn_tokenizer(
+        self, pairs: Iterable[Pair], sample: Sampler, size: int, kind: str, tags: Sequence[str]
+    ) -> Tokenizer:
+        return Tokenizer.learn(sample(2), size, kind, tags)
 
     def encoding(self, tokenizer: Tokenizer, by_word: bool = False) -> Encoding:
         return _TextEncoding(tokenizer, by_word)
@@ -106,16 +109,16 @@ class _TextEncoding:
         self._word = lru_cache(REMEMBERED_WORDS)(lambda word: as_stored(tokenizer.encode(word)))
 
     def pair_ids(self, source: str, target: str) -> tuple[list[int], list[int]]:
-        return self._tokenizer.encode_sentence(source), self._tokenizer.encode_sentence(target)
+        return self._tokenizer.encode_sentence(source), self._tokenizer.for_target.encode_sentence(target)
 
     def stored_ids(self, chunk: Chunk) -> list[bytes]:
-        return list(map(self._sentence, chunk.sides()))
+        return list(map(self._sentence, chunk.sides(), cycle((self._tokenizer, self._tokenizer.for_target))))
 
     def pointers(self, sources: Rows, targets: Rows) -> None:
         return None
 
-    def _sentence(self, text: str) -> bytes:
+    def _sentence(self, text: str, tokenizer: Tokenizer) -> bytes:
         # An empty word, as between two spaces, and a word with a real space mark do depend on their place.
         if self._by_word and SPACE_MARK not in text and all(words := text.split(" ")):
             return b"".join(map(self._word, words)) + self._end
-        return as_stored(self._tokenizer.encode_sentence(text))
+        return as_stored(tokenizer.encode_sentence(text))

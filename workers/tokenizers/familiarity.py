@@ -12,11 +12,11 @@ class Vocabulary:
     def __init__(self, tokenizer: Tokenizer) -> None:
         # SentencePiece lists its pieces from the commonest down.
         self._ranks = {piece: rank for rank, piece in enumerate(tokenizer.text_pieces, 1)}
-        self._characters = {*"".join(self._ranks), " "}
+        self._characters = {*(piece for piece in self._ranks if len(piece) == 1), " "}
         self.subwords = lru_cache(REMEMBERED_WORDS)(lambda word: len(tokenizer.encode(word)))
 
     def knows(self, characters: str) -> bool:
-        """Any other character is spelled as bytes, which a model has hardly seen."""
+        """Any other character is spelled as bytes, which a model has hardly seen, or not at all."""
         return self._characters.issuperset(characters)
 
     def character_rank(self, character: str) -> float:

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
+from itertools import accumulate
 
 import sentencepiece
 
@@ -14,6 +14,12 @@ from workers.base.errors import BadInput
 TOKENIZER_FILE = "tokenizer.model"
 # SentencePiece writes spaces as this character, and would decode a real one as a space.
 SPACE_MARK = "\u2581"
+# Marian's spelling of the token that asks for a target language.
+TARGET_TAG = re.compile(">>(.+)<<")
+
+
+def target_tag(language: str) -> str:
+    return f">>{language}<<"
 
 
 class Tokenizer:
@@ -26,19 +32,6 @@ class Tokenizer:
         self.end_id: int = self._pieces.eos_id()
         self.unknown_id: int = self._pieces.unk_id()
         self.has_bytes = self._byte_ids("\n") != [self.unknown_id]
-
-    @staticmethod
-    def from_file(path: Path) -> "Tokenizer":
-        try:
-            # SentencePiece takes an empty model for none at all, and then logs an error at each call.
-            tokenizer = Tokenizer(path.read_bytes() or b"empty")
-        except OSError as error:
-            raise BadInput(f"{path}: {error.strerror}.") from error
-        except (RuntimeError, ValueError) as error:
-            raise BadInput(f"{path} is not a SentencePiece model.") from error
-        if min(tokenizer.start_id, tokenizer.end_id) < 0:
-            raise BadInput(f"{path} lacks a start or an end symbol. Learn it with bos_id and eos_id set.")
-        return tokenizer
 
     @staticmethod
     def learn(
@@ -75,7 +68,18 @@ class Tokenizer:
         """Never generated: they print nothing, or would add a line to the output."""
         breaks = {token for token in range(self.size) if {"\n", "\r"} & set(self.piece(token))}
         special = {self.unknown_id, self.start_id, self._pieces.pad_id(), *self._byte_ids("\n\r")}
-        return tuple(sorted((special | breaks) - {-1}))
+        return tuple(sorted((special | breaks | {*self.target_tags.values()}) - {-1}))
+
+    @cached_property
+    def target_tags(self) -> dict[str, int]:
+        """By language. Only a vocabulary that was learned for several target languages has them."""
+        symbols = filter(self._pieces.is_control, range(self.size))
+        return {tag[1]: token for token in symbols if (tag := TARGET_TAG.fullmatch(self.piece(token)))}
+
+    @property
+    def for_target(self) -> "Tokenizer":
+        """What encodes translations. It has the same ids."""
+        return self
 
     def encode(self, text: str) -> list[int]:
         if SPACE_MARK not in text or not self.has_bytes:
@@ -94,6 +98,11 @@ class Tokenizer:
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._pieces.decode(list(ids))) if ids else ""
+
+    def token_ends(self, ids: Sequence[int], text: str | None = None) -> list[int]:
+        """Where each token ends in the `text` that it was encoded from, or else in the decoded one."""
+        lengths = [len(self.decode(ids[:count])) for count in range(len(ids), 0, -1)]
+        return list(accumulate(lengths, min))[::-1]
 
     def piece(self, token: int) -> str:
         return str(self._pieces.id_to_piece(token))

@@ -6,14 +6,19 @@ import torch
 from safetensors.torch import load_file
 
 from workers.base.errors import WorkFailed
+from workers.corpora.general_text import built_in_examples
 from workers.dataset.prepared import PreparedData
+from workers.engines.predictor import LoadedModel
+from workers.metrics.measures import is_better
+from workers.metrics.scores import Scores
 from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE
-from workers.models.networks import Weights, network_with, save_model
+from workers.models.networks import Weights, save_model
 from workers.tasks.evaluation import Evaluation
 from workers.training.checkpoints import Checkpoint, CheckpointStore
+from workers.training.parent import Parent
 from workers.training.plan import Delivery, Observer, TrainingPlan
 from workers.training.position import Position
-from workers.training.ranks import LeadStorage, evaluate
+from workers.training.ranks import LeadStorage, evaluate, plain_copy
 
 
 def tensors_of(checkpoint: Checkpoint, name: str = WEIGHTS_FILE) -> Weights:
@@ -38,34 +43,64 @@ class Deliverer:
         self._store = CheckpointStore(plan.run_folder, observer.notice)
         self._storage = LeadStorage(plan, observer)
 
-    def deliver(self, position: Position, parent: Evaluation | None) -> Delivery:
+    def deliver(self, position: Position, parent_dev: Evaluation | None) -> Delivery:
         checkpoints = self._storage.read(lambda: self._to_average(position.step))
-        weights, dev = self._scored(checkpoints)
+        model, dev = self._scored(checkpoints)
         metrics = {
             "tokens_per_second": position.tokens_per_second,
             "training_seconds": position.seconds,
             "target_tokens": position.tokens,
             "training_flops": self._flops(position.tokens),
         }
-        if parent:
-            metrics |= parent.metrics("parent_dev")
         if len(checkpoints) > 1:
             metrics |= self._scored(checkpoints[:1])[1].metrics("unaveraged_dev")
+        last = dev.metrics("last_dev")
         if best := self._storage.read(lambda: self._better_checkpoint(position, dev)):
-            metrics |= dev.metrics("last_dev")
-            checkpoints = [best]
-            weights, dev = self._scored(checkpoints)
+            checkpoints, metrics = [best], metrics | last
+            model, dev = self._scored(checkpoints)
+        if parent_dev and self._plan.parent_folder:
+            parent = Parent(self._plan.parent_folder).as_it_was(self._plan, self._device)
+            if self._is_beaten(dev, parent_dev):
+                checkpoints, metrics, model, dev = [], metrics | last, parent, parent_dev
+            metrics |= parent_dev.metrics("parent_dev") | self._on_general_text(parent, model)
         self._observer.validated(position.step, dev)
         metrics |= dev.metrics("dev")
         if self._plan.score_test:
-            metrics |= evaluate(self._plan, self._data, weights, self._device, "test").metrics("test")
+            metrics |= evaluate(self._plan, model, self._plan.held_out(self._data, "test"), "test").metrics("test")
         origin: dict[str, object] = {
             "averaged_steps": sorted(checkpoint.step for checkpoint in checkpoints),
             "metrics": metrics,
             "signature": dev.scores.signature,
         }
-        self._storage.write("the model", lambda: self._save(weights, origin))
+        if isinstance(dev.scores, Scores):
+            origin["chrf_signature"] = dev.scores.chrf_signature
+        self._storage.write("the model", lambda: self._save(model, origin))
         return Delivery(position, metrics, dev.sentences)
+
+    def _is_beaten(self, dev: Evaluation, parent: Evaluation) -> bool:
+        """A parent that lacks one of the job's directions could not stand in for its model."""
+        plan, metric = self._plan, self._plan.train.best_metric
+        if not plan.train.delivers_best or len(plan.parent_directions) < len(plan.directions.fitting()):
+            return False
+        own, theirs = dev.metrics("dev")[metric], parent.metrics("dev")[metric]
+        if is_beaten := is_better(metric.removeprefix("dev_"), theirs - own):
+            self._observer.notice(
+                f"Training did not help: its best {metric} is {own:.2f}, and the parent's {theirs:.2f}. "
+                "The model has the parent's weights."
+            )
+        return is_beaten
+
+    def _on_general_text(self, parent: LoadedModel, model: LoadedModel) -> dict[str, float]:
+        """What fine-tuning has cost outside its own field."""
+        plan = self._plan
+        examples = plan.held_out(self._data, "general") or built_in_examples(plan.parent_directions)
+        if not examples:
+            if plan.parent_directions and not plan.task.target:
+                self._observer.notice("To see what the model has forgotten, give a general test set as data.general.")
+            return {}
+        before = evaluate(plan, parent, examples, "general")
+        after = before if model is parent else evaluate(plan, model, examples, "general")
+        return before.metrics("parent_general") | after.metrics("general")
 
     def _to_average(self, step: int) -> list[Checkpoint]:
         wanted = self._plan.train.average_last
@@ -91,18 +126,18 @@ class Deliverer:
         )
         return best
 
-    def _scored(self, checkpoints: list[Checkpoint]) -> tuple[Weights, Evaluation]:
-        weights = self._storage.read(lambda: average_weights(checkpoints))
-        return weights, evaluate(self._plan, self._data, weights, self._device, "dev")
+    def _scored(self, checkpoints: list[Checkpoint]) -> tuple[LoadedModel, Evaluation]:
+        model = plain_copy(
+            self._plan, self._data, self._storage.read(lambda: average_weights(checkpoints)), self._device
+        )
+        return model, evaluate(self._plan, model, self._plan.held_out(self._data, "dev"), "dev")
 
     def _flops(self, tokens: int) -> float:
         source, target = (float(side.lengths.mean()) for side in (self._data.source, self._data.target))
         return self._plan.model.training_flops(source, target) * tokens / target
 
-    def _save(self, weights: Weights, origin: dict[str, object]) -> None:
+    def _save(self, model: LoadedModel, origin: dict[str, object]) -> None:
         plan = self._plan
-        network = network_with(plan.model, weights, torch.device("cpu"))
         with plan.model_folder.writing_folder(DESCRIPTION_FILE) as draft:
-            save_model(
-                draft, network, self._data.tokenizer, plan.decode, plan.languages, plan.origin | origin, plan.task.name
-            )
+            about = plan.decode, plan.directions, plan.origin | origin, plan.task.name, plan.ancestor
+            save_model(draft, model.network.cpu(), model.tokenizer, *about)

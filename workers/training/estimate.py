@@ -83,12 +83,13 @@ def activation_bytes(model: TransformerConfig, is_bf16: bool, device: Device, re
     residual = d * (number + mask + 4)
     # Queries, keys and values, and the attended values. Where attention pads, it keeps those twice.
     is_plain = model.attention != "additive" and not model.attention_dropout and keys == values
+    is_plain = is_plain and model.positions != "relative"
     pads = not (is_plain and (is_bf16 if device == "gpu" else model.attention_window is None))
     attending = 4 if device == "cpu" and pads else number  # a CPU's padded attention is in fp32 at either precision
     attention = residual + attending * (2 * keys + values + pads * values) + number * values
     if model.attention == "additive":
         attention += attending * SENTENCE_TOKENS * (keys + model.heads)
-    feed_forward = residual + number * model.d_ff
+    feed_forward = residual + number * model.expanded_width
     layers = model.encoder_layers * (attention + feed_forward) + model.decoder_layers * (2 * attention + feed_forward)
     if recomputed:  # each layer's input, the source's keys and values, and one whole layer at a time
         inputs = 4 * d * (model.encoder_layers + model.decoder_layers)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 import torch.distributed as dist
-from safetensors.torch import load_file
 
 from model.kernels.packing import Packed
 from model.loss import Objective
@@ -20,9 +19,10 @@ from workers.tokenizers.subword_dropout import SubwordDropout
 from workers.training.checkpoints import MOMENTS_FILE, Checkpoint, CheckpointStore, State
 from workers.training.delivery import Deliverer, tensors_of
 from workers.training.meter import Meter
+from workers.training.parent import Parent
 from workers.training.plan import Delivery, Observer, TrainingPlan
 from workers.training.position import Position
-from workers.training.ranks import DIVERGENCE_ADVICE, LeadStorage, evaluate, on_each
+from workers.training.ranks import DIVERGENCE_ADVICE, LeadStorage, evaluate, on_each, plain_copy
 from workers.training.sharded_engine import MicroBatch, ShardedEngine
 
 # A validation that would end past this share of `train.minutes` is left out, as it might overrun them.
@@ -51,7 +51,7 @@ class _Run:
         self.plan, self.config, self.device, self.observer = plan, plan.train, device, observer
         self.rank, self.ranks = dist.get_rank(), dist.get_world_size()
         self.data = on_each(lambda: PreparedData.at(plan.data_folder))
-        plan.check_held_out_lengths(self.data)
+        plan.check_lengths(self.data)
         self.encoding = plan.task.encoding(self.data.tokenizer)
         lengths = (self.data.source.lengths, self.data.target.lengths)
         self.batches = BatchPlan(
@@ -62,6 +62,12 @@ class _Run:
             plan.corpus_weights,
             self.config.batch_by_length,
         )
+        self.config = self.config.with_epochs_as_steps(self.batches.steps_per_epoch)
+        self.cues = [plan.directions.cue(each) for each in plan.corpus_directions or [plan.directions.first]]
+        # The first pair of each corpus but the first.
+        self.corpus_starts = np.cumsum(self.data.corpus_sizes)[: len(self.cues) - 1]
+        self.dev = plan.held_out(self.data, "dev")
+        self.parent = Parent(plan.parent_folder) if plan.parent_folder else None
         rate = self.config.subword_dropout
         self.split_subwords = SubwordDropout(self.data.tokenizer, rate, int(lengths[0].max())) if rate else None
         self.store = CheckpointStore(plan.run_folder, observer.notice)
@@ -78,9 +84,7 @@ class _Run:
             updates = self.position.step - self.position.skipped
             self.engine.restore_moments(on_each(lambda: tensors_of(checkpoint, MOMENTS_FILE)), updates)
             observer.notice(f"Resumed from the checkpoint at step {self.position.step}, on {self.ranks} worker(s).")
-        self.parent_scores = (
-            evaluate(plan, self.data, self._parent_weights(), device, "dev") if plan.parent_folder else None
-        )
+        self.parent_scores = self.parent and evaluate(plan, self.parent.as_it_was(plan, device), self.dev, "dev")
         if self.parent_scores and not checkpoint:
             observer.validated(0, self.parent_scores)
 
@@ -93,14 +97,10 @@ class _Run:
                         "Change it back, or start a new job."
                     )
             return network_with(self.plan.model, tensors_of(checkpoint), self.device)
-        if self.plan.parent_folder:
-            return network_with(self.plan.model, self._parent_weights(), self.device)
+        if self.parent:
+            return network_with(self.plan.model, self.parent.weights_for(self.data.tokenizer), self.device)
         torch.manual_seed(self.config.seed)
         return Transformer(self.plan.model)
-
-    def _parent_weights(self) -> Weights:
-        assert self.plan.parent_folder
-        return load_file((self.plan.parent_folder / WEIGHTS_FILE).cached())
 
     def take_steps(self) -> None:
         position, config = self.position, self.config
@@ -108,10 +108,10 @@ class _Run:
         done = config.progress(position.step, position.seconds) >= 1 or position.is_out_of(config.patience)
         clock_zero = time.perf_counter() - position.seconds
         longest_pause = 0.0  # for a checkpoint and a validation
-        upcoming = None
+        upcoming, stage = None, config.stage(position.step, position.seconds)
         while not done:
             started = time.perf_counter()
-            rate = config.rate(position.step + 1, position.seconds, self.plan.model.d_model)
+            rate = config.rate(position.step + 1, position.seconds, self.plan.model)
             micro_batches, tokens = upcoming or self._batch(position.step + 1)
             loss = self._accumulate(position.step + 1, micro_batches, tokens)
             upcoming = self._batch(position.step + 2)  # while a GPU still works through this step
@@ -124,6 +124,7 @@ class _Run:
             longest_pause = max(longest_pause, seconds - step_estimate - position.seconds)
             position.seconds = seconds
             position.step += 1
+            stage, last_stage = config.stage(position.step, seconds), stage
             # A checkpoint that falls on a skipped step is made up for at the next update.
             scheduled = position.step // config.checkpoint_every > self.last_update // config.checkpoint_every
             updated = self._update(rate)
@@ -137,7 +138,7 @@ class _Run:
             # After a skipped step the weights are in doubt, so they are neither scored nor saved until the end.
             if updated or done:
                 has_time = config.progress(0, position.seconds + 2 * longest_pause) < LAST_VALIDATION_PROGRESS
-                if not done and has_time and position.step % config.validate_every == 0:
+                if not done and has_time and (stage > last_stage or position.step % config.validate_every == 0):
                     self._validate()
                 done = done or position.is_out_of(config.patience)
                 if done or halt or scheduled or position.best_step == position.step:
@@ -168,6 +169,9 @@ class _Run:
         sources, targets = ([side[index] for index in pairs.tolist()] for side in (self.data.source, self.data.target))
         if split := self.split_subwords:  # seeded by the pair, so that the number of ranks does not matter
             sources = [split(ids, f"{self.config.seed} {step} {i}") for ids, i in zip(sources, pairs, strict=True)]
+        cues = [self.cues[corpus] for corpus in np.searchsorted(self.corpus_starts, pairs, "right")]
+        sources = [[*cue.source, *ids] for cue, ids in zip(cues, sources, strict=True)]
+        targets = [[*cue.target, *ids] for cue, ids in zip(cues, targets, strict=True)]
         pointers = self.encoding.pointers(sources, targets)
         return MicroBatch(Packed.of(sources, self.device), Packed.of(targets, self.device, pointers))
 
@@ -184,7 +188,8 @@ class _Run:
         return False
 
     def _validate(self) -> None:
-        evaluation = evaluate(self.plan, self.data, self._finite_weights(), self.device, "dev")
+        model = plain_copy(self.plan, self.data, self._finite_weights(), self.device)
+        evaluation = evaluate(self.plan, model, self.dev, "dev")
         self.position.record_validation(evaluation.metrics("dev")[self.config.best_metric])
         if not self.position.is_out_of(self.config.patience):  # or this step's point is the delivered model's
             self.observer.validated(self.position.step, evaluation)

@@ -5,8 +5,10 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from model.config import SearchConfig, TransformerConfig
+from workers.base.directions import Direction, Directions, Example
 from workers.base.errors import BadInput
 from workers.base.locations import Location
+from workers.models.folder import Ancestor
 from workers.tasks import Task, task_of
 from workers.training.position import Position
 from workers.training.train_config import TrainConfig
@@ -22,18 +24,21 @@ class TrainingPlan:
     model: TransformerConfig
     train: TrainConfig
     decode: SearchConfig
-    languages: tuple[str, str]
+    directions: Directions
     data_folder: Location
     run_folder: Location
     corpus_weights: list[float] | None = None
+    corpus_directions: Sequence[Direction] = ()  # needed if there are several
     parent_folder: Location | None = None  # a model to start from
+    parent_directions: Sequence[Direction] = ()  # those of the job's that it has already
+    ancestor: Ancestor | None = None
     score_test: bool = False
     origin: dict[str, Any] = field(default_factory=dict)  # written into the model folder
     owner: str | None = None  # from `run_storage.claim`
 
     @property
     def task(self) -> Task:
-        return task_of(self.languages[1])
+        return task_of(self.directions.first.target)
 
     @property
     def model_folder(self) -> Location:
@@ -46,18 +51,27 @@ class TrainingPlan:
             "the vocabulary": data.tokenizer.sha256[:20],
             "the weights in data.train": self.corpus_weights,
             "train.optimizer": self.train.optimizer,
+            "train.freeze": self.train.freeze,
             "train.seed": self.train.seed,
             "train.batch_tokens": self.train.batch_tokens,
             "train.batch_by_length": self.train.batch_by_length,
         }
 
-    def check_held_out_lengths(self, data: "PreparedData") -> None:
+    def held_out(self, data: "PreparedData", split: str) -> list[Example]:
+        return data.held_out(split, self.directions.first)
+
+    def check_lengths(self, data: "PreparedData") -> None:
         """Dev and test sets are never filtered, and a pair that does not fit should not wait for the end to say so."""
         limit, encoding = self.model.position_limit, self.task.encoding(data.tokenizer)
-        for split in ("dev", "test") if limit else ():
-            for number, pair in enumerate(data.held_out(split), 1):
-                longest = max(map(len, encoding.pair_ids(*pair)))
-                if limit and longest > limit:
+        if limit is None:
+            return
+        cue = max(len(self.directions.cue(each).source) for each in self.directions.fitting())
+        if (longest := cue + int(data.source.lengths.max())) > limit:
+            raise BadInput(f"With its direction's tokens, a source has {longest}. Raise model.max_positions.")
+        for split in ("dev", "test", "general"):
+            for number, example in enumerate(self.held_out(data, split), 1):
+                source, target = encoding.pair_ids(*example[:2])
+                if (longest := max(cue + len(source), len(target))) > limit:
                     raise BadInput(f"data.{split}: pair {number} has {longest} tokens. Raise model.max_positions.")
 
 

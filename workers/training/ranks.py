@@ -1,18 +1,19 @@
 """What all ranks do together, so that none is left waiting for another."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
 
+from workers.base.directions import Example
 from workers.base.errors import BadInput, Diverged, WorkFailed
 from workers.dataset.prepared import PreparedData
 from workers.engines.predictor import LoadedModel
 from workers.models.networks import Weights, network_with
-from workers.tasks.evaluation import Evaluation, measure, summarize
+from workers.tasks.evaluation import Evaluation, measure_examples, summarize
 from workers.training.plan import Observer, TrainingPlan
 from workers.training.run_storage import outlasting_outages, writing_as
 
@@ -62,15 +63,17 @@ class LeadStorage:
         self.read(writing_as(self._plan.owner, self._plan.run_folder, what)(work))
 
 
-def evaluate(plan: TrainingPlan, data: PreparedData, weights: Weights, device: torch.device, split: str) -> Evaluation:
-    """On a plain copy of the network: ranks decode for different lengths, which shards could not follow."""
-    network = network_with(plan.model, weights, device)
-    model = plan.task.predictor(LoadedModel(network, data.tokenizer, plan.decode, plan.languages))
-    pairs, rank, ranks = data.held_out(split), dist.get_rank(), dist.get_world_size()
-    share = math.ceil(len(pairs) / ranks)
+def plain_copy(plan: TrainingPlan, data: PreparedData, weights: Weights, device: torch.device) -> LoadedModel:
+    """To evaluate: ranks decode for different lengths, which shards could not follow."""
+    return LoadedModel(network_with(plan.model, weights, device), data.tokenizer, plan.decode, plan.directions)
+
+
+def evaluate(plan: TrainingPlan, model: LoadedModel, examples: Sequence[Example], split: str) -> Evaluation:
+    rank, ranks = dist.get_rank(), dist.get_world_size()
+    share = math.ceil(len(examples) / ranks)
     own: Any
     try:
-        own = measure(model, pairs[rank * share : (rank + 1) * share], plan.decode)
+        own = measure_examples(plan.task.predictor(model), examples[rank * share : (rank + 1) * share], plan.decode)
     except (BadInput, WorkFailed) as error:
         own = error
     parts: list[Any] = [None] * ranks
@@ -80,4 +83,4 @@ def evaluate(plan: TrainingPlan, data: PreparedData, weights: Weights, device: t
             raise part
     if any(isinstance(part, Diverged) or not all(math.isfinite(s.log_probability) for s in part) for part in parts):
         raise Diverged(f"Training diverged: the model's scores on the {split} set are not finite. {DIVERGENCE_ADVICE}")
-    return summarize(list(chain.from_iterable(parts)), plan.languages[1])
+    return summarize(list(chain.from_iterable(parts)), plan.directions.first.target)

@@ -105,13 +105,17 @@ class ShardedEngine:
         self._device = device
         self._sharded = config.zero_stage > 0
         objective.network.recomputes_layers = config.activation_checkpointing
+        if config.freeze == "encoder":
+            objective.network.freeze_encoder()
         self._parameters = dict(objective.network.named_parameters())
         matrices = [layer.weight for layer in objective.to(device).modules() if isinstance(layer, nn.Linear)]
-        self._optimizer = _optimizer(list(self._parameters.values()), matrices, config)
+        matrices = [matrix for matrix in matrices if matrix.requires_grad]
+        trained = {name: parameter for name, parameter in self._parameters.items() if parameter.requires_grad}
+        self._optimizer = _optimizer(list(trained.values()), matrices, config)
         only_momentum = set(matrices) if config.optimizer == "muon" else set()
         self._moments = [
             (f"{name}/{key}", parameter, key)
-            for name, parameter in self._parameters.items()
+            for name, parameter in trained.items()
             for key in (MOMENTS[:1] if parameter in only_momentum else MOMENTS)
         ]
         self._gradient_was_finite = True
@@ -167,7 +171,9 @@ class ShardedEngine:
 
     def weights(self) -> Weights:
         return {
-            name: _host_copy(safe_get_full_fp32_param(parameter) if self._sharded else parameter)
+            name: _host_copy(
+                safe_get_full_fp32_param(parameter) if self._sharded and parameter.requires_grad else parameter
+            )
             for name, parameter in self._parameters.items()
         }
 

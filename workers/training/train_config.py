@@ -1,23 +1,30 @@
 """The `train` section of a job. Defaults are the paper's base recipe (§5)."""
 
+import math
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
-from model.config import BadKey
-from model.schedule import inverse_sqrt_rate, linear_rate, paper_peak_rate
+from model.config import Architecture, BadKey
+from model.schedule import fine_tuning_rate, inverse_sqrt_rate, linear_rate, paper_peak_rate
 from workers.base.key_rules import Rule
 from workers.base.section import Section
 from workers.metrics.measures import DevMetric
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
+Rate = Annotated[
+    Annotated[float, Field(gt=0), Tag("<number>")] | Annotated[Literal["auto"], Tag("<auto>")],
+    Discriminator(lambda value: "<auto>" if value == "auto" else "<number>"),
+]
 
 
 class TrainConfig(Section):
     steps: Annotated[int | None, Rule.LENGTH] = Field(100_000, ge=1)
-    """Training ends after this many updates. With `null`, only `train.minutes` ends it."""
+    """Training ends after this many updates. With `null`, only `train.minutes` or `train.epochs` ends it."""
     minutes: Annotated[float | None, Rule.LENGTH] = Field(None, gt=0)
     """Training ends after this many minutes, if that comes first."""
+    epochs: Annotated[float | None, Rule.LENGTH] = Field(None, gt=0, le=1_000_000)
+    """Training ends after this many passes over the data, if that comes first."""
     batch_tokens: Annotated[int, Rule.FIXED] = Field(25_000, ge=1)
     """Real target tokens in an update, over all workers. An epoch is cut into equal batches of up to about this."""
     micro_batch_tokens: Annotated[int, Rule.LAYOUT] = Field(4096, ge=1)
@@ -26,8 +33,8 @@ class TrainConfig(Section):
     """Batches pairs of like length, as the paper does. Mixed ones teach a little more, but are slower if padded."""
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
     """After warm-up, the paper's `inverse_sqrt` decays. `linear` holds until 40% of the run, then falls to zero."""
-    learning_rate: float | None = Field(None, gt=0)
-    """The peak rate. By default, the paper's `(d_model * warmup)^-0.5`."""
+    learning_rate: Rate | None = None
+    """The peak rate. By default, the paper's `(d_model * warmup)^-0.5`. `auto` suits it to `train.init_from`."""
     warmup: int = Field(4000, ge=0)
     """The number of steps in which the rate rises to its peak."""
     optimizer: Annotated[Literal["adam", "muon"], Rule.FIXED] = "adam"
@@ -47,7 +54,9 @@ class TrainConfig(Section):
     seed: Annotated[int, Rule.FIXED] = Field(1, ge=0, lt=2**32)
     """Decides the starting weights, the order of the data, and dropout."""
     init_from: Annotated[str | None, Rule.FIXED] = None
-    """A model to fine-tune: a folder, a run id or a registered name."""
+    """A model to fine-tune: a folder, a run id, a registered name, or a public one like `hf:google-t5/t5-small`."""
+    freeze: Annotated[Literal["nothing", "encoder"], Rule.FIXED] = "nothing"
+    """`encoder` leaves the parent's encoder as it is, which saves time and memory."""
 
     workers: Annotated[int, Rule.LAYOUT] = Field(1, ge=1)
     """The number of processes that share each batch."""
@@ -72,6 +81,8 @@ class TrainConfig(Section):
     """The steps between points of the training curves. The last step always has one."""
     validate_every: int = Field(1500, ge=1)
     """The steps between scores on the dev set. The last step always has one."""
+    stages: int = Field(1, ge=1, le=1000)
+    """Also scores the dev set between this many equal parts of the run, however many steps it has."""
     checkpoint_every: int = Field(1500, ge=1)
     """The steps between checkpoints. The last step always has one."""
     average_last: Annotated[int, Rule.ENDING] = Field(1, ge=1)
@@ -81,11 +92,11 @@ class TrainConfig(Section):
     patience: Annotated[int | None, Rule.ENDING] = Field(None, ge=1)
     """Stops after this many validations in a row that do not beat the best."""
     deliver: Annotated[Literal["auto", "last", "best"], Rule.ENDING] = "auto"
-    """`best` delivers the best checkpoint if it beats the `last` ones' mean on dev. `auto` does, given a patience."""
+    """`best` takes the best checkpoint or the parent, if better on dev than `last`. `auto` does, given a patience."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if self.steps is None and self.minutes is None:
+        if self.steps is None and self.minutes is None and self.epochs is None:
             raise BadKey("steps", "and train.minutes are both null, so training would never end")
         if self.warmup == 0 and self.schedule == "inverse_sqrt":
             raise BadKey("warmup", "must be at least 1 for the inverse_sqrt schedule; the linear one allows 0")
@@ -93,6 +104,12 @@ class TrainConfig(Section):
             raise BadKey("learning_rate", "is needed when train.warmup is 0")
         if self.optimizer == "muon" and self.zero_stage == 3:
             raise BadKey("optimizer", "muon needs whole matrices, and ZeRO stage 3 cuts every one. Use stage 0 to 2")
+        if self.learning_rate == "auto" and self.init_from is None:
+            raise BadKey("init_from", "is missing: name the model to fine-tune, such as hf:google-t5/t5-small")
+        if self.freeze != "nothing" and self.init_from is None:
+            raise BadKey("freeze", "needs train.init_from, or the encoder would stay random")
+        if self.freeze != "nothing" and self.zero_stage == 3:
+            raise BadKey("freeze", "needs train.zero_stage 0 to 2")
         if self.fewest_workers > self.workers:
             raise BadKey("min_workers", f"({self.min_workers}) must not be above train.workers ({self.workers})")
         return self
@@ -109,8 +126,22 @@ class TrainConfig(Section):
         """The share of the run that is done. Whichever limit comes first ends it."""
         return max(step / self.steps if self.steps else 0, seconds / (60 * self.minutes) if self.minutes else 0)
 
-    def rate(self, step: int, seconds: float, d_model: int) -> float:
-        peak = self.learning_rate or paper_peak_rate(d_model, self.warmup)
+    def stage(self, step: int, seconds: float) -> int:
+        return int(self.progress(step, seconds) * self.stages)
+
+    def with_epochs_as_steps(self, steps_per_epoch: int) -> Self:
+        if self.epochs is None:
+            return self
+        steps = math.ceil(self.epochs * steps_per_epoch)
+        return self.model_copy(update={"steps": min(steps, self.steps or steps)})
+
+    def peak_rate(self, model: Architecture) -> float:
+        if self.learning_rate == "auto":
+            return fine_tuning_rate(model.d_model, has_large_weights=model.positions == "relative")
+        return self.learning_rate or paper_peak_rate(model.d_model, self.warmup)
+
+    def rate(self, step: int, seconds: float, model: Architecture) -> float:
+        peak = self.peak_rate(model)
         if self.schedule == "linear":
             return linear_rate(step, peak, max(1, self.warmup), self.progress(step - 1, seconds))
         return inverse_sqrt_rate(step, peak, self.warmup)

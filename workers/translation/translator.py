@@ -1,6 +1,7 @@
 """Text in, text out, in the order given."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import TypedDict, Unpack, overload
 
 from model.config import SearchConfig
@@ -30,6 +31,8 @@ class Options(TypedDict, total=False):
     glossary: Mapping[str, str] | None
     prefix: str
     split_sentences: bool
+    source: str | None
+    target: str | None
 
 
 class Translator(Predictor):
@@ -37,13 +40,21 @@ class Translator(Predictor):
 
     def __init__(self, model: LoadedModel, engine: Engine) -> None:
         super().__init__(model)
-        network, tokenizer, (source, target) = self.network, self.tokenizer, map(Language.of, model.languages)
         self.engine, self.engine_name, self.notice = engine, engine.name, engine.notice
-        positions = network.config.position_limit
-        self._max_tokens = None if positions is None else positions - 1
+
+    @cached_property
+    def _max_tokens(self) -> int | None:
+        positions = self.network.config.position_limit
+        return None if positions is None else positions - 1 - max(len(self.cue.source), len(self.cue.target))
+
+    @cached_property
+    def _planner(self) -> Planner:
         longest = min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS)
-        self._planner = Planner(tokenizer, source, target, longest)
-        self._attempts = Attempts(network, tokenizer, self._planner.forms, target)
+        return Planner(self.tokenizer, Language.of(self.source), Language.of(self.target), longest)
+
+    @cached_property
+    def _attempts(self) -> Attempts:
+        return Attempts(self.network, self.tokenizer, self.cue, self._planner.forms, Language.of(self.target))
 
     @overload
     def translate(self, texts: str, **options: Unpack[Options]) -> str: ...  # type: ignore[overload-overlap]
@@ -60,21 +71,24 @@ class Translator(Predictor):
         glossary: Mapping[str, str] | None = None,
         prefix: str = "",
         split_sentences: bool = True,
+        source: str | None = None,
+        target: str | None = None,
     ) -> str | list[str]:
         """A translation for a string, or a list of them for a list. Doubtful results raise a `UserWarning`."""
         terms = Glossary.of({} if glossary is None else glossary)
         requests = [TextRequest(text, format, prefix, terms, False, split_sentences) for text in as_list(texts)]
-        results = self.translate_requests(requests, self.search_config(beam, alpha), batch_size=batch_size)
+        search = self.search_config(beam, alpha)
+        results = self.towards(source, target).translate_requests(requests, search, batch_size=batch_size)
         return shaped_like(texts, results)
 
     def sentence_ids(self, line: str) -> list[int]:
         return [*encode_line(self.tokenizer, line), self.tokenizer.end_id]
 
     def target_ids(self, target: str) -> list[int]:
-        return self.sentence_ids(target)
+        return [*encode_line(self.tokenizer.for_target, target), self.tokenizer.end_id]
 
     def _pair_ids(self, number: int, source: str, target: str) -> tuple[list[int], list[int]]:
-        return self.sentence_ids(source), self.sentence_ids(target)
+        return self.sentence_ids(source), self.target_ids(target)
 
     def translate_requests(
         self, requests: Sequence[TextRequest], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
@@ -131,4 +145,6 @@ class Translator(Predictor):
         limits = [max(1, max(map(len, pair)) + config.extra_length) for pair in zip(sources, prefixes, strict=True)]
         limits = [min(limit, self._max_tokens or limit) for limit in limits]
         fitting = [ids[:limit] for ids, limit in zip(prefixes, limits, strict=True)] if any(prefixes) else None
-        return self.engine.search(sources, limits, config, n_best, batch_size, fitting, banned) if sources else []
+        if not sources:
+            return []
+        return self.engine.search(sources, limits, config, n_best, batch_size, fitting, banned, self.cue)

@@ -47,6 +47,8 @@ class Question(BaseModel):
 
     model: str = Field(max_length=1000)
     text: str = Field(min_length=1, max_length=MAX_CHARACTERS)
+    source: str | None = Field(None, max_length=100)
+    target: str | None = Field(None, max_length=100)
     beam: Annotated[int, Field(ge=1, le=MAX_BEAM)] | None = None
 
 
@@ -69,7 +71,7 @@ def translate(visit: Visiting, question: Question) -> JSONResponse:
         "parse": {"format": "json"},
     }
     wanted = by_route[task_of(model["target"]).verb]
-    reply, seconds = _ask(url, model, q=question.text, beam=question.beam, **wanted)
+    reply, seconds = _ask(url, model, question, q=question.text, **wanted)
     return JSONResponse(reply | {"milliseconds": 1000 * seconds})
 
 
@@ -78,9 +80,9 @@ def attention(visit: Visiting, question: Question) -> JSONResponse:
     """The endpoint translates, and the same weights are run here on its words: its engines keep no attention."""
     url, model = _served(visit, question.model)
     with _one_at_a_time:
-        translator = _translator(model["pinned"], model["weights_sha256"])
+        translator = _translator(model["pinned"], model["weights_sha256"]).towards(question.source, question.target)
     sentences = sentences_as_read(plan_of(translator, question.text))
-    reply, _ = _ask(url, model, q=sentences, beam=question.beam, split_sentences=False)
+    reply, _ = _ask(url, model, question, q=sentences, split_sentences=False)
     if reply["model"] != model["pinned"]:
         raise WorkFailed(f"The endpoint has moved on to {reply['model']}. Translate again.")
     with _one_at_a_time:
@@ -98,11 +100,12 @@ def _served(visit: Visit, name: str) -> tuple[str, dict[str, Any]]:
     raise BadInput("That model is not being served any more. Choose another.")
 
 
-def _ask(url: str, model: dict[str, Any], **fields: Any) -> tuple[dict[str, Any], float]:
+def _ask(url: str, model: dict[str, Any], question: Question, **fields: Any) -> tuple[dict[str, Any], float]:
     """The reply, and the seconds that it took."""
     task = task_of(model["target"])
-    route, target = task.verb, None if task.target else model["target"]
-    fields |= {"model": model["pinned"], "source": model["source"], "target": target, "api_key": users_key()}
+    route, target = task.verb, None if task.target else question.target or model["target"]
+    fields |= {"model": model["pinned"], "source": question.source or model["source"], "target": target}
+    fields |= {"beam": question.beam, "api_key": users_key()}
     body = {name: value for name, value in fields.items() if value is not None}
     try:
         with httpx.Client(timeout=TIMEOUT, trust_env=False, verify=url.startswith("https")) as client:

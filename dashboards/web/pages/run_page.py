@@ -19,6 +19,7 @@ from orchestrator.tracking.lineage import standings
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_pages import corpus_reports, sampled_steps, samples_at
 from workers.base.errors import BadInput
+from workers.metrics.measures import score_lines
 from workers.base.program_output import without_terminal_codes
 
 LOG_LINES = 400
@@ -63,7 +64,7 @@ def progress(visit: Visiting, job_id: str, step: int | None = None) -> Response:
     awaited = {*(set(TITLES) - {"skipped_steps", "dev_bleu", "dev_f1"}), *headline_keys([record])}
     keys = [key for key in TITLES if key in record.metrics or (key in awaited and record.status == "running")]
     charts = [curve_chart(key, [record], marks=marks, until=record.metrics.get("step", 0)) for key in keys]
-    shown = {"restarts": restarts, "charts": charts}
+    shown = {"restarts": restarts, "charts": charts, "scores": score_lines(record.result)}
     with visit.unless_away():
         shown |= _samples(records, record, step)
     return job_page(visit, "run.html", records, record, **shown)

@@ -5,10 +5,24 @@ from typing import TYPE_CHECKING
 
 from jobs.terminal.console import say
 from model.config import SearchConfig
+from workers.base.directions import UNSTATED
 
 if TYPE_CHECKING:
+    from orchestrator.tracking.model_folders import LocatedModel
     from workers.engines.predictor import Predictor
     from workers.translation.translator import Translator
+
+
+def locate(reference: str) -> "LocatedModel":
+    from orchestrator.tracking.model_folders import locate_model
+
+    located = locate_model(reference)
+    about = located.description
+    if about.ancestor and about.ancestor.licence_notice:
+        say(about.ancestor.licence_notice)
+    if about.ancestor and about.directions.targets == [UNSTATED]:
+        say(f"{located.name} does not say what it translates. If it was not trained to, fine-tune it first.")
+    return located
 
 
 def open_model(folder: Path, device: str, engine: str) -> "Predictor":

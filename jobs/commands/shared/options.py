@@ -22,7 +22,13 @@ Overrides = Annotated[
 ]
 Detach = Annotated[bool, typer.Option("--detach", help="Return once submitted.")]
 JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id, or its first six or more characters.")]
-Model = Annotated[str, typer.Argument(help="A folder, a run id, or a registry name: en-de, en-de@champion, en-de/3.")]
+Model = Annotated[
+    str, typer.Argument(help="A folder, a run id, a registry name such as en-de or en-de/3, or hf:ORG/NAME.")
+]
+Source = Annotated[str | None, typer.Option(metavar="LANGUAGE", help="The language to read, if the model has several.")]
+Target = Annotated[
+    str | None, typer.Option(metavar="LANGUAGE", help="The language to write, if the model has several.")
+]
 Engine = Annotated[EngineName, typer.Option(help="What runs the search. auto is the fastest for the device.")]
 Device = Annotated[str, typer.Option(help="Where the model runs: auto, cpu, cuda or cuda:N.")]
 Beam = Annotated[int | None, typer.Option(help="Hypotheses kept; 1 is greedy. Default: the model's.")]

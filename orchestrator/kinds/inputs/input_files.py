@@ -14,6 +14,7 @@ from workers.base.errors import BadInput
 from workers.base.locations import Location, is_uri
 from workers.corpora.treebanks import holds_trees
 from workers.dataset.digests import remembered_sha256
+from workers.pretrained.cache import is_public
 
 INPUTS_FILE = "inputs.json"
 CHECKSUM_FILE = ".sha256"
@@ -119,6 +120,9 @@ class Inputs:
     def parent(self, job: Job) -> str | None:
         """As a MODEL on this node."""
         reference = job.train.init_from
+        # The job's vocabulary is its parent's converted folder, so a node needs no way to the Hub.
+        if reference and is_public(reference):
+            reference = job.data.tokenizer
         return self._fetched(job, reference) if reference and reference in input_paths([job]) else reference
 
     def hashes_now(self, job: Job) -> dict[str, str]:

@@ -11,7 +11,7 @@ from orchestrator.tracking.records import Record, Records, TrackingError, where
 from orchestrator.tracking.run_state import RunState
 from workers.base.files import NewerFormat
 from workers.base.pair import Pair
-from workers.corpora.dev_split import DevSplit, split_off_dev
+from workers.corpora.dev_split import DevSplit
 from workers.dataset.corpus_files import locate
 
 SPLIT_FILE = "dev_split.json"
@@ -29,7 +29,7 @@ def dev_split_for(records: Records, job: Job, corpus: str) -> DevSplit:
         with suppress(*_UNREADABLE):
             if split := recorded_split(records, run):
                 return split
-    return split_off_dev(locate(job.data).training_pairs(), list(_earlier_splits(records, job.languages)))
+    return locate(job.data).split_off_dev(list(_earlier_splits(records, job.languages)))
 
 
 def record_split(records: Records, run_id: str, split: DevSplit, corpus: str) -> None:

@@ -96,7 +96,7 @@ def prepared_data(records: Records, run_id: str, job: Job, mapper: Mapper = map)
         refuse_changed([job], inputs.recorded, hashes)
         refuse_other_readers(records, job, others)
         split = recorded_split(records, run)
-    elif sources.dev is None:
+    elif not sources.dev:
         show(SPLITTING_PHASE)
         corpus = corpus_fingerprint(local.data)
         split = dev_split_for(records, local, corpus)
@@ -139,7 +139,7 @@ def restore_data(records: Records, binding: Binding, mapper: Mapper = map) -> No
             config = Inputs(records, run.run_id).localised(binding.job).data
             if not binding.content_hash and (source := _read_differently(locate(config))):
                 raise BadInput(f"This release may read {source} differently than the one that prepared it.")
-            split = recorded_split(records, run) if config.held_out_files("dev") is None else None
+            split = recorded_split(records, run) if not config.readings("dev") else None
             data = prepare(config, Path(scratch), split=split, mapper=mapper)
         except (BadInput, FileNotFoundError) as error:
             raise _lost(binding, f"is gone, and cannot be made again. {str(error).rstrip('.')}") from error

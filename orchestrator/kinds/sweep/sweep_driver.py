@@ -55,16 +55,16 @@ def _conclude(records: Records, sweep_id: str, sweep: Sweep) -> None:
 
 
 def _test_scores(records: Records, job: Job, run_id: str) -> dict[str, Any] | None:
-    pairs = prepared_data(records, run_id, job).held_out("test")
-    if not pairs:
+    examples = prepared_data(records, run_id, job).held_out("test", job.data.wanted[0])
+    if not examples:
         return None
     import torch  # only now, so that the first trial does not wait for it
 
-    from workers.tasks.evaluation import measure, summarize
+    from workers.tasks.evaluation import measure_examples, summarize
 
     torch.set_num_threads(min(8, os.cpu_count() or 1))
     model = workers.load(locate_model(run_id).folder)
-    metrics = summarize(measure(model, pairs, model.decode), model.target).metrics("test")
+    metrics = summarize(measure_examples(model, examples, model.decode), job.data.target).metrics("test")
     return {key.removeprefix("test_"): value for key, value in metrics.items()}
 
 

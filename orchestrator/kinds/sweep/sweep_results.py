@@ -15,6 +15,7 @@ from orchestrator.tracking.winners import REPORT_FILE
 from workers.base.errors import BadInput, WorkFailed
 from workers.metrics.comparison import Outputs, compare_systems, empty_row
 from workers.tasks import task_of
+from workers.tasks.evaluation import scorer_for
 
 REPORT_FORMAT_VERSION = 1
 # The seeds that came through these are the lucky ones, so their mean flatters the variant.
@@ -72,11 +73,10 @@ def _compare(
     if len({record.state.dev_hash for done in finished.values() for record in done}) > 1:
         raise WorkFailed("The dev set changed while the sweep ran, so its trials cannot be compared.")
     sentences = {name: [dev_sentences(records, record) for record in done] for name, done in finished.items()}
-    references = [sentence.reference for sentence in next(iter(sentences.values()))[0]]
     systems = {name: list(map(Outputs.of, seeds)) for name, seeds in sentences.items()}
     language = records.config(next(iter(finished.values()))[0].run_id)["data"]["target"]
     return compare_systems(
-        systems, sweep.baseline, task_of(language).scorer(references, language), sweep.measure, survivors
+        systems, sweep.baseline, scorer_for(next(iter(sentences.values()))[0], language), sweep.measure, survivors
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -19,11 +20,14 @@ from orchestrator.tracking.records import Records
 from orchestrator.tracking.run_state import RunState
 from workers.base.home import transduce_home
 from workers.base.locations import Location
+from workers.base.pair import listed
 from workers.dataset.data_config import TOKENIZER_KINDS
 from workers.dataset.prepared import PreparedData
 from workers.metrics.measures import METRIC_NAMES
 from workers.models.folder import DESCRIPTION_FILE, ModelDescription
+from workers.tokenizers.imported import ImportedTokenizer
 from workers.training.checkpoints import CheckpointStore
+from workers.training.cues import directions_to_train, translates
 from workers.training.plan import Delivery, TrainingPlan
 from workers.training.run_storage import claim
 
@@ -94,26 +98,44 @@ def _plan(
 ) -> TrainingPlan:
     code = records.state(run_id).model_dump(include={"version", "code_hash", "git_commit"}, exclude_defaults=True)
     output_size = job.data.task.encoding(data.tokenizer).output_size
+    theirs = parent.description.directions if parent else None
+    corpora = [
+        {
+            "files": [Path(name).name for name in reading.corpus.names],
+            "pairs": report["kept"],
+            **reading.direction._asdict(),
+        }
+        for reading, report in zip(job.data.readings("train"), data.manifest["reports"], strict=True)
+    ]
     return TrainingPlan(
         model=job.network_config(data.tokenizer.size, output_size),
         train=job.train,
         decode=job.decode,
-        languages=(job.data.source, job.data.target),
+        directions=directions_to_train(job.data.wanted, data.tokenizer, theirs),
         data_folder=job.storage_location / "prepared" / data.fingerprint,
         run_folder=job.run_folder(run_id),
         corpus_weights=job.data.weights,
+        corpus_directions=[reading.direction for reading in job.data.readings("train")],
+        parent_directions=[each for each in job.data.wanted if theirs and translates(theirs, each)],
+        ancestor=parent.description.ancestor if parent else None,
         parent_folder=_shared_parent(parent, job.storage_location) if parent else None,
         score_test=score_test,
         owner=claim(job.run_folder(run_id)),
-        origin={"run_id": run_id, "parent": job.train.init_from, "data_hash": data.fingerprint, **code},
+        origin={
+            "run_id": run_id,
+            "parent": job.train.init_from,
+            "data_hash": data.fingerprint,
+            "corpora": corpora,
+            **code,
+        },
     )
 
 
 def _record_inputs(
     records: Records, run_id: str, job: Job, data: PreparedData, plan: TrainingPlan, parent: LocatedModel | None
 ) -> None:
-    corpora = zip(job.data.training_corpora, data.manifest["reports"], strict=True)
-    reports = [{"files": corpus.files, **report} for corpus, report in corpora]
+    readings = zip(job.data.readings("train"), data.manifest["reports"], strict=True)
+    reports = [{"files": reading.corpus.files, **report} for reading, report in readings]
     records.save_json(run_id, CORPUS_REPORT_FILE, reports)
     state = RunState(
         languages=job.languages,
@@ -132,6 +154,7 @@ def _data_notices(
 ) -> Iterator[str]:
     for number, report in enumerate(reports, 1):
         corpus = f"Corpus {number}" if len(reports) > 1 else "Corpus"
+        corpus += f" ({report['source']} to {report['target']})" if len(job.data.wanted) > 1 else ""
         left_out = [
             f"{count:,} {rule}" for rule, count in (report["dropped"] | report.get("skipped", {})).items() if count
         ]
@@ -145,7 +168,11 @@ def _data_notices(
         yield f"The text fills {data.tokenizer.size:,} of the {job.data.vocab_size:,} entries in data.vocab_size."
     if (epoch_tokens := int(data.target.lengths.sum())) < job.train.batch_tokens:
         yield f"The corpus has {epoch_tokens:,} target tokens, under train.batch_tokens, so each step takes it all."
-    if parent and (parent.source, parent.target) != (job.data.source, job.data.target):
-        yield f"This job is {job.languages}, but train.init_from translates {parent.source} to {parent.target}."
-    if not data.tokenizer.has_bytes:
+    if parent and not all(translates(parent.directions, each) for each in job.data.wanted):
+        yield f"This job is {job.languages}, but train.init_from translates {parent.directions}."
+    if parent and (new := list(map(data.tokenizer.piece, range(parent.model.vocab_size, data.tokenizer.size)))):
+        yield f"The parent's vocabulary lacks {len(new):,} characters of this text, which are added: {listed(new, 20)}."
+    if parent and parent.ancestor and parent.ancestor.licence_notice:
+        yield parent.ancestor.licence_notice
+    if not (data.tokenizer.has_bytes or isinstance(data.tokenizer, ImportedTokenizer)):
         yield "data.tokenizer was learned without byte_fallback, so characters that it lacks are lost."

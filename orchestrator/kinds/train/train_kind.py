@@ -101,7 +101,7 @@ def training_remains(records: Records, record: Record) -> Remains:
     # Every job that trains makes its folder, so this one's is on another machine.
     is_elsewhere = "step" in record.metrics and not folder.exists()
     papers = paper_peak_rate(job.model.d_model, max(1, job.train.warmup))
-    gentler = min((job.train.learning_rate or papers) / 2, papers)
+    gentler = min(job.train.peak_rate(job.model) / 2, papers)
     return Remains(None if is_elsewhere else CheckpointStore(folder).newest_step(), gentler)
 
 

@@ -84,13 +84,15 @@ def served_models(url: str) -> list[dict[str, Any]] | None:
     return None
 
 
-def servable(references: Sequence[str], outside: bool) -> list[str]:
+def servable(references: Sequence[str], outside: bool, say: Callable[[str], None] = print) -> list[str]:
     """Checks the models, and names them so that a Ray job finds them. Aliases stay aliases, to be followed."""
 
     def checked(reference: str) -> str:
         if outside and reference.startswith("/") and not Path(reference).exists():
             return reference  # a folder that only the cluster has
         model = locate_model(reference)
+        if (ancestor := model.description.ancestor) and ancestor.licence_notice:
+            say(ancestor.licence_notice)
         return reference if model.version else model.pinned
 
     return list(dict.fromkeys(map(checked, references)))
@@ -149,9 +151,12 @@ def _adders_key(present: ServedSet | None, say: Callable[[str], None]) -> KeyDig
 
 def _say_what_answers_first(url: str, name: str, say: Callable[[str], None]) -> None:
     pairs = {
-        each["name"]: (Language.of(each["source"]), Language.of(each["target"])) for each in served_models(url) or []
+        each["name"]: {
+            (Language.of(s), Language.of(t)) for g in each["directions"] for s in g["sources"] for t in g["targets"]
+        }
+        for each in served_models(url) or []
     }
-    first = next((other for other, pair in pairs.items() if pair == pairs.get(name)), name)
+    first = next((other for other, own in pairs.items() if own & pairs.get(name, set())), name)
     if first != name:
         say(f"Requests without `model` still go to {first}. To change that, give {name} first to `transduce serve`.")
 

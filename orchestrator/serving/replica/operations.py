@@ -1,7 +1,7 @@
 """What a model can be asked to do to a batch. `run` is called on the model's thread."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from model.config import SearchConfig
@@ -18,7 +18,7 @@ SAMPLE_EXTRA_LENGTH = 8
 @dataclass(frozen=True)
 class ModelOperation:
     model: ServedModel
-    opened: "Predictor" = field(compare=False)
+    opened: "Predictor"  # for one direction
 
     @property
     def weight(self) -> int:
@@ -51,10 +51,11 @@ class Prove(ModelOperation):
     """Shows that a model can answer. It says nothing of how well."""
 
     def run(self, items: list[str]) -> list[Any]:
-        search = Search(self.model, self.opened, replace(self.opened.decode, extra_length=SAMPLE_EXTRA_LENGTH), 1)
-        results = search.run([self.opened.parts_of(text)[0] for text in items])
+        opened = self.opened.towards(*self.opened.directions.first)
+        search = Search(self.model, opened, replace(opened.decode, extra_length=SAMPLE_EXTRA_LENGTH), 1)
+        results = search.run([opened.parts_of(text)[0] for text in items])
         # In 8 bits, weights that are not numbers can pass for some that are. Scoring uses them as they were trained.
-        Score(self.model, self.opened).run([self.opened.sample_pair])
+        Score(self.model, opened).run([opened.sample_pair])
         return results
 
 

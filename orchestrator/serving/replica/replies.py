@@ -21,14 +21,14 @@ def translation_plans(asked: TranslateRequest, translator: "Translator") -> list
 
 
 def translation_reply(
-    asked: TranslateRequest, model: ServedModel, plans: list[Plan], translations: list[Translation]
+    asked: TranslateRequest, model: ServedModel, source: str, plans: list[Plan], translations: list[Translation]
 ) -> dict[str, Any]:
     remaining = iter(translations)
-    items = [_item(asked, model, assemble(plan, [next(remaining) for _ in plan.segments])) for plan in plans]
+    items = [_item(asked, source, assemble(plan, [next(remaining) for _ in plan.segments])) for plan in plans]
     return _by_field(asked, model, items)
 
 
-def _item(asked: TranslateRequest, model: ServedModel, result: Translation) -> dict[str, Any]:
+def _item(asked: TranslateRequest, source: str, result: Translation) -> dict[str, Any]:
     best, *others = result.candidates
     distinct = {best.text: best}
     for candidate in others:
@@ -36,7 +36,7 @@ def _item(asked: TranslateRequest, model: ServedModel, result: Translation) -> d
             distinct.setdefault(candidate.text, candidate)
     reply: dict[str, Any] = {"translatedText": best.text, "warnings": result.warnings}
     if asked.source.lower() == AUTO:
-        reply["detectedLanguage"] = {"language": model.source, "confidence": 0}
+        reply["detectedLanguage"] = {"language": source, "confidence": 0}
     if asked.alternatives:
         reply["alternatives"] = list(distinct)[1:]
     if asked.scores:

@@ -8,7 +8,6 @@ import traceback
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.serving.replica.batcher import Batcher, FinishedBatch
@@ -91,7 +90,7 @@ class Replica:
         unknown = dict.fromkeys(["requests", "batches", "replicas", "follows", "failed_swap"])
         shared = await self.reporter.read("describe", [model.pinned for model in self.models])
         return [
-            asdict(model) | {"engine": opened.engine_name, "notice": opened.notice} | unknown | news
+            model.as_json() | {"engine": opened.engine_name, "notice": opened.notice} | unknown | news
             for (model, opened), news in zip(self._opened.items(), shared or [{}] * len(self.models), strict=True)
         ]
 
@@ -107,7 +106,7 @@ class Replica:
         segments = [(plan, segment) for plan in plans for segment in plan.segments]
         tokens = [len(segment.ids) + len(segment.prefix_ids) + 1 for _, segment in segments]
         translations = await self._queue(Search(model, translator, search, n_best), segments, tokens)
-        return await run(translation_reply, asked, model, plans, translations)
+        return await run(translation_reply, asked, model, translator.source, plans, translations)
 
     async def parse(self, asked: ParseRequest) -> dict[str, Any]:
         parser: Parser
@@ -123,7 +122,9 @@ class Replica:
         translator: Translator
         model, translator = self._chosen(TRANSLATION, asked, asked.target)
         pairs = list(zip(asked.texts, asked.translations, strict=True))
-        lengths = await self._aside(lambda: [[len(translator.sentence_ids(side)) for side in p] for p in pairs])
+        lengths = await self._aside(
+            lambda: [(len(translator.sentence_ids(s)), len(translator.target_ids(t))) for s, t in pairs]
+        )
         limit = min(MAX_SCORED_TOKENS, translator.network.config.position_limit or MAX_SCORED_TOKENS)
         for number, sides in enumerate(lengths, 1):
             if max(sides) > limit:
@@ -133,9 +134,9 @@ class Replica:
 
     def _chosen(self, task: Task, asked: ModelRequest, target: str | None) -> tuple[ServedModel, Any]:
         """One of the route's own task, with its predictor."""
-        model = choose(self.models, asked.source, target, asked.model, task)
+        model, direction = choose(self.models, asked.source, target, asked.model, task)
         self._batcher.check_room(on_their_way=self._set_aside)  # before any work is spent on the texts
-        return model, self._opened[model]
+        return model, self._opened[model].towards(*direction)
 
     async def _aside(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Off the event loop. Work that has not begun is dropped if its request is abandoned."""

@@ -24,6 +24,7 @@ from tests.clusters.embedded.probes import ray_api
 from tests.command import eventually, transduce, transduce_json
 from tests.orchestrator.serving.local import metric
 from tests.toy import untrained_model
+from workers.base.directions import Directions
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
 from workers.models.networks import save_model
@@ -37,7 +38,7 @@ def recorded_model(folder, seed, diverged=False):
         sound = workers.load(model, "cpu", "pytorch")
         sound.network.embedding.weight.data.fill_(float("nan"))
         model = folder / "diverged"
-        save_model(model, sound.network, sound.tokenizer, SearchConfig(), ("en", "de"), {})
+        save_model(model, sound.network, sound.tokenizer, SearchConfig(), Directions.of("en", "de"), {})
     records = Records()
     run_id = records.create("untrained", "train", {})
     log_model(records, run_id, model, [])

@@ -30,6 +30,7 @@ from tests.command import transduce, transduce_json
 from tests.homes import use_home_with_mlflow
 from tests.toy import toy_job, toy_pairs, untrained_model, write_tsv
 from tests.trees import untrained_parser
+from workers.base.directions import Directions
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
 from workers.dataset.preparation import prepare
@@ -78,7 +79,7 @@ def models(records, tmp_path_factory):
         optimizer.zero_grad()
         if step in stages:
             origin = {"data_hash": data.fingerprint}
-            save_model(folder / stages[step], network, tokenizer, job.decode, ("en", "de"), origin)
+            save_model(folder / stages[step], network, tokenizer, job.decode, Directions.of("en", "de"), origin)
     return Models(**{stage: folder / stage for stage in stages.values()})
 
 

@@ -16,10 +16,11 @@ from orchestrator.serving.replica.board import Board
 from orchestrator.serving.replica.responder import Replica
 from orchestrator.serving.replica.served_models import ServedModel
 from orchestrator.serving.settings import EndpointSettings
+from workers.base.directions import Directions
 
 
 def served(name, source="en", target="de"):
-    return ServedModel(name, "1", f"{name}/1", source, target, "")
+    return ServedModel(name, "1", f"{name}/1", Directions.of(source, target), "")
 
 
 class Watched:

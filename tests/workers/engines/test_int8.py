@@ -7,6 +7,7 @@ import pytest
 
 from model.config import SearchConfig
 from tests.model.reference import tiny_network
+from workers.base.directions import Directions
 from workers.models.networks import save_model
 
 # The libraries read their settings once, so each case needs a process of its own.
@@ -37,7 +38,7 @@ def test_the_largest_weights_are_not_clipped_with_any_instructions(tokenizer, tm
         matrix.data = matrix.data.abs().mean(1, keepdim=True) * matrix.data.sign()
         # In these rows a pair holds one weight of 127, which is clipped if a library pairs them in another way.
         matrix.data[::3, 0::4] = matrix.data[::3, 3::4] = 0
-    save_model(tmp_path / "model", network, tokenizer, SearchConfig(), ("en", "de"), {})
+    save_model(tmp_path / "model", network, tokenizer, SearchConfig(), Directions.of("en", "de"), {})
     command = [sys.executable, "-c", GAP, tmp_path / "model"]
     gap = subprocess.check_output(command, env=os.environ | settings, cwd=Path(__file__).parents[3], text=True)
     assert float(gap) < 0.15  # clipping gives over 1

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from tests.toy import toy_pairs
 from workers.base.errors import BadInput
+from workers.tokenizers.stored import read_tokenizer
 from workers.tokenizers.subwords import Tokenizer
 
 TEXT = [side for pair in toy_pairs(200) for side in pair] + ["red\u2028car\x85 a\rb ca\x00t"] * 20
@@ -39,4 +40,4 @@ def test_a_vocabulary_too_small_for_the_alphabet_names_the_key():
 def test_another_kind_of_file_is_refused_by_name(tmp_path, content):
     (tmp_path / "x.model").write_bytes(content)
     with pytest.raises(BadInput, match=r"x\.model"):
-        Tokenizer.from_file(tmp_path / "x.model")
+        read_tokenizer(tmp_path / "x.model")

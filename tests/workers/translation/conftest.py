@@ -5,6 +5,7 @@ import workers
 from model.search.beam import Hypothesis
 from tests.toy import untrained_model
 from tests.workers.translation.prose import ENGLISH, GERMAN
+from workers.base.directions import Directions
 from workers.engines.predictor import LoadedModel
 from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextRequest
@@ -47,7 +48,8 @@ def scripted(translator):
     def make(script=str.upper, language="en"):
         engine = ScriptedEngine(translator.tokenizer, script)
         return Scripted(
-            LoadedModel(translator.network, translator.tokenizer, translator.decode, (language, "de")), engine
+            LoadedModel(translator.network, translator.tokenizer, translator.decode, Directions.of(language, "de")),
+            engine,
         )
 
     return make
@@ -61,7 +63,8 @@ def literate(tmp_path_factory):
 
     def make(script=str, source="en", target="de"):
         return Scripted(
-            LoadedModel(model.network, tokenizer, model.decode, (source, target)), ScriptedEngine(tokenizer, script)
+            LoadedModel(model.network, tokenizer, model.decode, Directions.of(source, target)),
+            ScriptedEngine(tokenizer, script),
         )
 
     return make

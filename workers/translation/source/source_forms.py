@@ -85,7 +85,7 @@ class SourceForms:
         segment.numbers = _numbers(
             segment, audit(numbers, prefix, self._source, self._target, lambda *_: False).missing
         )
-        segment.prefix_ids = encode_line(self._tokenizer, " ".join(seen.split()))
+        segment.prefix_ids = encode_line(self._tokenizer.for_target, " ".join(seen.split()))
 
     def _has_words(self, text: str, figures: list[Figure]) -> bool:
         """A unit or a code is no word, but "million" is."""

@@ -1,11 +1,11 @@
 """Which source words each part of a translation came from, read off the cross-attention."""
 
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 
 from model.attention_maps import attention_maps
+from model.config import Cue
 from model.search.beam import Hypothesis
 from model.transformer import Transformer
 from workers.text.edits import blanked
@@ -28,10 +28,10 @@ class Draft:
     """One hypothesis as text. Its alignment costs a pass through the network, and is worked out only if needed."""
 
     def __init__(
-        self, network: Transformer, tokenizer: Tokenizer, plan: Plan, segment: Segment, hypothesis: Hypothesis
+        self, network: Transformer, tokenizer: Tokenizer, cue: Cue, plan: Plan, segment: Segment, hypothesis: Hypothesis
     ) -> None:
         self._network, self._tokenizer, self.plan, self.segment = network, tokenizer, plan, segment
-        self.hypothesis, self.ids = hypothesis, hypothesis.ids
+        self._cue, self.hypothesis, self.ids = cue, hypothesis, hypothesis.ids
         self.text = segment.given or tokenizer.decode(self.ids)
         # Where the model's own words begin.
         self.start = len(tokenizer.decode(self.ids[: len(segment.prefix_ids)]))
@@ -88,15 +88,14 @@ class Draft:
         if not source or not self.ids:
             return np.zeros((0, 2)), np.zeros((0, len(self.source_words)))
         end = [tokenizer.end_id]
-        cross = attention_maps(self._network, source + end, self.ids + end, tokenizer.start_id).cross
+        cross = attention_maps(self._network, source + end, self.ids + end, tokenizer.start_id, self._cue).cross
         attention = token_alignment(cross.float().nan_to_num().numpy())
-        shares = _overlaps(self._token_spans(source), self._source_spans)
+        shares = _overlaps(self._token_spans(source, self.segment.text), self._source_spans)
         return self._token_spans(self.ids), attention @ (shares / shares.sum(1, keepdims=True).clip(1))
 
-    def _token_spans(self, ids: list[int]) -> np.ndarray:
+    def _token_spans(self, ids: list[int], text: str | None = None) -> np.ndarray:
         """[tokens, 2]. The bytes of one character all have that character's span."""
-        lengths = [len(self._tokenizer.decode(ids[:count])) for count in range(len(ids), 0, -1)]
-        ends = np.array(list(accumulate(lengths, min))[::-1])
+        ends = np.array(self._tokenizer.token_ends(ids, text))
         return np.stack([np.minimum([0, *ends[:-1]], ends - 1), ends], axis=1)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from model.config import Cue
 from model.search.beam import Hypothesis
 from model.transformer import Transformer
 from workers.base.language import Language
@@ -36,6 +37,7 @@ class _Attempt:
 class Attempts:
     network: Transformer
     tokenizer: Tokenizer
+    cue: Cue
     forms: SourceForms
     target: Language
 
@@ -62,7 +64,7 @@ class Attempts:
         return [attempt.kept[:n_best] for attempt in first]
 
     def _draft(self, attempt: _Attempt, hypothesis: Hypothesis) -> Draft:
-        return Draft(self.network, self.tokenizer, attempt.plan, attempt.segment, hypothesis)
+        return Draft(self.network, self.tokenizer, self.cue, attempt.plan, attempt.segment, hypothesis)
 
     def _keep(self, attempt: _Attempt, drafts: list[Draft], n_best: int) -> list[_Attempt]:
         """Returns the next attempt, if one is needed. Whatever the last leaves wrong is mended in restoring."""

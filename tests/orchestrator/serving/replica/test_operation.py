@@ -15,6 +15,7 @@ from orchestrator.serving.replica import responder as replica
 from orchestrator.serving.replica.board import Board, News
 from tests.orchestrator.serving.local import Watched, endpoint, metric, served, soon
 from tests.toy import toy_pairs
+from workers.base.directions import Directions
 from workers.base.errors import BadInput, WorkFailed
 from workers.models.networks import save_model
 from workers.translation.requests import TextRequest
@@ -126,7 +127,7 @@ def test_health_is_false_while_a_model_is_broken_or_stuck(watched, monkeypatch):
 def test_a_model_that_cannot_translate_never_starts(translator, engine, tmp_path):
     network = copy.deepcopy(translator.network)
     next(weight for weight in network.decoder.parameters() if weight.dim() == 2).data.fill_(float("nan"))
-    save_model(tmp_path / "model", network, translator.tokenizer, translator.decode, ("en", "de"), {})
+    save_model(tmp_path / "model", network, translator.tokenizer, translator.decode, Directions.of("en", "de"), {})
     diverged = workers.load(tmp_path / "model", "cpu", engine)
     with pytest.raises(WorkFailed, match="new/1 failed on a sample sentence"):
         replica.Replica({served("old"): translator, served("new"): diverged}, None)

@@ -1,0 +1,1 @@
+"""Public models in Hugging Face's layout, brought into our own network and written back."""
