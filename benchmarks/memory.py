@@ -56,7 +56,7 @@ def take_steps(rank: int, rendezvous: Path, model: TransformerConfig, train: Tra
         batches = [MicroBatch(sentences(), sentences()) for _ in range(MICRO_BATCHES)]
         if not engine.accumulate(batches, train.batch_tokens).isfinite():
             raise RuntimeError("The loss is not finite.")
-        engine.update(train.rate(step, 0, model.d_model))
+        engine.update(train.rate(step, 0, model))
     stepped = peak_megabytes()
     checkpoint = engine.weights(), engine.moments()
     del checkpoint

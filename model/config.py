@@ -191,6 +191,8 @@ class SearchConfig:
     """The exponent of the length penalty. A higher one favours longer outputs."""
     extra_length: int = 50
     """An output may have this many subwords more than its input."""
+    longest_sentence: int = 512
+    """`translate` and the endpoint cut a sentence of more subwords than this at its pauses."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.beam <= MAX_BEAM:
@@ -198,5 +200,7 @@ class SearchConfig:
         # Early stopping is sound only while the penalty grows with length.
         if not 0 <= self.alpha <= MAX_ALPHA:
             raise BadKey("alpha", f"must be between 0 and {MAX_ALPHA}, not {self.alpha}")
+        if not 8 <= self.longest_sentence <= 512:
+            raise BadKey("longest_sentence", f"must be between 8 and 512, not {self.longest_sentence}")
         if self.extra_length < 0:
             raise BadKey("extra_length", f"must be at least 0, not {self.extra_length}")

@@ -6,7 +6,7 @@ import torch
 
 from model import Transformer, TransformerConfig
 from model.config import SearchConfig
-from workers.base.directions import Directions
+from workers.base.directions import Direction, Directions
 from workers.models.networks import save_model
 from workers.tokenizers.subwords import Tokenizer
 
@@ -23,6 +23,10 @@ def toy_pairs(count, seed=0):
 def write_tsv(path, pairs):
     path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), encoding="utf-8")
     return str(path)
+
+
+def dev_pairs(data):
+    return [example[:2] for example in data.held_out("dev", Direction("en", "de"))]
 
 
 def toy_job(folder, **train):

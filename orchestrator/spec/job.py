@@ -150,6 +150,7 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
                 f"{where}{key} is {chosen}, but the model in train.init_from has {equivalent.get(key, value)}. "
                 "Fine-tuning keeps the parent's shape and vocabulary, so remove this key."
             )
+    free |= flattened({"decode": asdict(parent.description.decode)})
     unset = {key: value for key, value in free.items() if key not in given}
     # The user may name other languages, to start one pair from another's weights.
     source, target = (

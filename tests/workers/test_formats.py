@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import workers
+from tests.toy import dev_pairs
 from workers.base.locations import Location
 from workers.dataset.prepared import PreparedData
 from workers.training.checkpoints import MOMENTS_FILE, CheckpointStore
@@ -17,7 +18,7 @@ STORED = Path(__file__).parents[1] / "fixtures" / "version-1"
 
 def test_a_model_gives_the_score_that_was_recorded_with_it():
     translator, data = workers.load(STORED / "model"), PreparedData(STORED / "prepared")
-    sources, targets = zip(*data.held_out("dev"), strict=True)
+    sources, targets = zip(*dev_pairs(data), strict=True)
     tokens = sum(len(translator.sentence_ids(target)) for target in targets)
     recorded = json.loads((STORED / "model" / "model.json").read_text())["origin"]["metrics"]["dev_perplexity"]
     assert math.exp(-sum(translator.score(sources, targets)) / tokens) == pytest.approx(recorded, rel=1e-4)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, cast
 
 import torch
 
@@ -60,7 +60,7 @@ class Predictor(ABC):
             return self
         if self._chosen:
             source, target = source or self.source, target or self.target
-        return self._directed(self.directions.pick(source, target, self.name))
+        return cast(Self, self._directed(self.directions.pick(source, target, self.name)))
 
     def _copy_for(self, direction: Direction) -> Self:
         twin = copy(self)

@@ -33,7 +33,7 @@ def export_model(folder: Path, about: ModelDescription, destination: Path) -> No
     symbols = {"pad_token_id": pad, "eos_token_id": tokenizer.end_id, "decoder_start_token_id": tokenizer.start_id}
     config |= symbols | {"is_encoder_decoder": True}
     config[DIRECTIONS_KEY] = _renumbered(about.directions, new_id)
-    generation = symbols | {"num_beams": about.decode.beam, "max_length": EXPORTED_POSITIONS // 2}
+    generation: dict[str, Any] = symbols | {"num_beams": about.decode.beam, "max_length": EXPORTED_POSITIONS // 2}
     cues = {each: about.directions.cue(each) for each in about.directions.fitting(about.directions.first.source)}
     forced = {new_id[token] for cue in cues.values() for token in cue.target}
     generation["suppress_tokens"] = sorted(

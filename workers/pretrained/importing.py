@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,10 @@ LAYOUTS: dict[str, FamilyLayout] = {
     "nllb": M2m100Layout(),
     "t5": T5Layout(),
 }
-ALPHA = 1.0
 # These vocabularies favour English, so a translation may have half as many subwords again as its source.
 EXTRA_LENGTH = 80
+# T5 ends its output after 113 subwords, in mid-sentence if need be. A translation of so many fits into those.
+T5_LONGEST_SENTENCE = 64
 
 
 def import_model(repository: Repository, folder: Path) -> None:
@@ -45,10 +47,7 @@ def import_model(repository: Repository, folder: Path) -> None:
         for name, expected in network.state_dict().items():
             if weights[name].shape != expected.shape:
                 raise Unfit(f"its weights for {name} do not have the shape that config.json says")
-        beam = repository.config.get("num_beams", 1)
-        decode = SearchConfig(
-            beam=beam if 1 < beam <= MAX_BEAM else SearchConfig.beam, alpha=ALPHA, extra_length=EXTRA_LENGTH
-        )
+        decode = _search(repository)
     except BadInput:
         raise
     except Unfit as error:
@@ -61,6 +60,15 @@ def import_model(repository: Repository, folder: Path) -> None:
     network.load_state_dict(weights, assign=True)
     ancestor = Ancestor(name=repository.name, family=family, licence=repository.licence)
     save_model(folder, network, tokenizer, decode, directions, {}, ancestor=ancestor)
+
+
+def _search(repository: Repository) -> SearchConfig:
+    """Not their length penalty of 1. Our search stops only when nothing can win, and so would find long repetitions."""
+    beam = repository.config.get("num_beams", 1)
+    search = SearchConfig(extra_length=EXTRA_LENGTH)
+    search = replace(search, beam=beam) if 1 < beam <= MAX_BEAM else search
+    is_first_t5 = repository.config["model_type"] == "t5" and "task_specific_params" in repository.config
+    return replace(search, longest_sentence=T5_LONGEST_SENTENCE) if is_first_t5 else search
 
 
 def _family(repository: Repository) -> Any:

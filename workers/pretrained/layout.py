@@ -40,10 +40,10 @@ class FamilyLayout(ABC):
 
     def imported(self, config: Mapping[str, Any], tensors: Weights) -> tuple[TransformerConfig, Weights]:
         """Empties `tensors`. Their scales are folded into the matrices, so the network needs no option for them."""
-        embedding, *copies = [tensors.pop(name) for name in self.embeddings if name in tensors] or [None]
-        if embedding is None:
+        if not (copies := [tensors.pop(name) for name in self.embeddings if name in tensors]):
             raise Unfit(f"it has no tensor {self.embeddings[0]}")
-        if not all(each is not None and torch.equal(each, embedding) for each in copies):
+        embedding = copies.pop()
+        if not all(torch.equal(each, embedding) for each in copies):
             raise Unfit("its encoder and decoder have different embeddings")
         output, (scales_up, scales_down) = tensors.pop(self.output, embedding), self.scales(config)
         if output is embedding and config.get("tie_word_embeddings") is False:

@@ -13,11 +13,15 @@ class Vocabulary:
         # SentencePiece lists its pieces from the commonest down.
         self._ranks = {piece: rank for rank, piece in enumerate(tokenizer.text_pieces, 1)}
         self._characters = {*(piece for piece in self._ranks if len(piece) == 1), " "}
+        self._tokenizer, self.loses_characters = tokenizer, not tokenizer.has_bytes
         self.subwords = lru_cache(REMEMBERED_WORDS)(lambda word: len(tokenizer.encode(word)))
 
     def knows(self, characters: str) -> bool:
         """Any other character is spelled as bytes, which a model has hardly seen, or not at all."""
         return self._characters.issuperset(characters)
+
+    def can_spell(self, word: str) -> bool:
+        return self._tokenizer.unknown_id not in self._tokenizer.encode(word)
 
     def character_rank(self, character: str) -> float:
         return self._ranks.get(character, math.inf)

@@ -84,7 +84,9 @@ class _Run:
             updates = self.position.step - self.position.skipped
             self.engine.restore_moments(on_each(lambda: tensors_of(checkpoint, MOMENTS_FILE)), updates)
             observer.notice(f"Resumed from the checkpoint at step {self.position.step}, on {self.ranks} worker(s).")
-        self.parent_scores = self.parent and evaluate(plan, self.parent.as_it_was(plan, device), self.dev, "dev")
+        self.parent_scores = (
+            evaluate(plan, self.parent.as_it_was(plan, device), self.dev, "dev") if self.parent else None
+        )
         if self.parent_scores and not checkpoint:
             observer.validated(0, self.parent_scores)
 

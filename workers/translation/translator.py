@@ -49,7 +49,7 @@ class Translator(Predictor):
 
     @cached_property
     def _planner(self) -> Planner:
-        longest = min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS)
+        longest = min(self.decode.longest_sentence, self._max_tokens or MAX_SEGMENT_TOKENS)
         return Planner(self.tokenizer, Language.of(self.source), Language.of(self.target), longest)
 
     @cached_property
@@ -128,7 +128,8 @@ class Translator(Predictor):
         self, texts: Sequence[str], config: SearchConfig, n_best: int = 1, batch_size: int = BATCH_SIZE
     ) -> list[Translation]:
         check_search(config, n_best, batch_size)
-        plans = [line_parts(self.tokenizer, text, self._planner.max_tokens) for text in texts]
+        longest = min(MAX_SEGMENT_TOKENS, self._max_tokens or MAX_SEGMENT_TOKENS)
+        plans = [line_parts(self.tokenizer, text, longest) for text in texts]
         sources = [ids for plan in plans for line in plan for ids in line]
         found = iter(self._search_ids(sources, [[]] * len(sources), config, n_best, batch_size))
         return [join_lines(self.tokenizer, plan, [[next(found) for _ in line] for line in plan]) for plan in plans]

@@ -19,8 +19,8 @@ from orchestrator.tracking.lineage import standings
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_pages import corpus_reports, sampled_steps, samples_at
 from workers.base.errors import BadInput
-from workers.metrics.measures import score_lines
 from workers.base.program_output import without_terminal_codes
+from workers.metrics.measures import score_lines
 
 LOG_LINES = 400
 LOG_CHARACTERS = 200_000

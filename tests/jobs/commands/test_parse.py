@@ -72,8 +72,12 @@ def test_the_parser_preset_is_the_papers():
     job = load_job("parser")
     assert (job.model.encoder_layers, job.model.decoder_layers, job.model.d_model) == (4, 4, 1024)
     assert (job.decode.beam, job.decode.alpha, job.decode.extra_length) == (21, 0.3, 300)
-    assert (job.model.guide, job.data.vocab_size, job.data.held_out_files("dev")) == ("none", 16_000, "wsj:dev")
-    assert load_job("parser-cpu").data.held_out_files("dev") is None
+    assert (job.model.guide, job.data.vocab_size, job.data.readings("dev")[0].corpus.files) == (
+        "none",
+        16_000,
+        "wsj:dev",
+    )
+    assert load_job("parser-cpu").data.readings("dev") == []
 
 
 @pytest.mark.parametrize(

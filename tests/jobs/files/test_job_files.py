@@ -44,7 +44,7 @@ def test_the_papers_presets_do_not_drift(name, shape, dropout, steps, averaged, 
         0.1,
     )
     assert (train.adam_betas, train.adam_epsilon, train.clip_norm) == ((0.9, 0.98), 1e-9, None)
-    assert train.rate(4000, 0, model.d_model) == pytest.approx({512: 6.988e-4, 1024: 4.941e-4}[model.d_model], rel=1e-3)
+    assert train.rate(4000, 0, model) == pytest.approx({512: 6.988e-4, 1024: 4.941e-4}[model.d_model], rel=1e-3)
     assert (job.decode.beam, job.decode.alpha, job.decode.extra_length) == (4, 0.6, 50)
     assert (job.data.vocab_size, job.data.target) == (vocabulary, target)
 

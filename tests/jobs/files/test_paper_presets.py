@@ -15,7 +15,7 @@ def test_a_preset_trains_on_wmt14_and_averages_checkpoints_ten_of_the_papers_min
     job = load_job(name)
     corpus = "wmt14-en-fr" if name.endswith("fr") else "wmt14-en-de"
     assert [entry.files for entry in job.data.training_corpora] == [f"{corpus}:train"]
-    assert (job.data.source, job.data.held_out_files("dev")) == ("en", f"{corpus}:dev")
+    assert (job.data.source, job.data.readings("dev")[0].corpus.files) == ("en", f"{corpus}:dev")
     assert job.train.checkpoint_every * PRESETS[name] == 600
     assert (job.train.minutes, job.train.schedule, job.train.warmup) == (None, "inverse_sqrt", 4000)
 

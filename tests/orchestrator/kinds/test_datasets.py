@@ -15,7 +15,7 @@ from orchestrator.tracking.records import Records
 from orchestrator.tracking.rollback import undone_if_refused
 from orchestrator.tracking.run_state import RunState
 from tests.homes import use_home_with_mlflow
-from tests.toy import toy_pairs, untrained_model, write_tsv
+from tests.toy import dev_pairs, toy_pairs, untrained_model, write_tsv
 from workers.base.errors import BadInput, WorkFailed
 from workers.base.files import sha256_of
 from workers.dataset.prepared import PreparedData, content_hash
@@ -81,7 +81,7 @@ def first_release_files(folder, name="train.tsv"):
     sides = (OLD_DATA.source, OLD_DATA.target)
     pairs = [[OLD_DATA.tokenizer.decode(side[index]) for side in sides] for index in range(20)]
     shutil.copytree(OLD_DATA.folder, folder / "prepared" / OLD_NAME)
-    dev = write_tsv(folder / "dev.tsv", OLD_DATA.held_out("dev"))
+    dev = write_tsv(folder / "dev.tsv", dev_pairs(OLD_DATA))
     return raw_job(folder, write_tsv(folder / name, pairs), dev=dev)
 
 
@@ -224,7 +224,7 @@ def test_a_grown_corpus_keeps_the_dev_set_of_an_earlier_job(records, tmp_path, m
         return run_id, data
 
     first_id, first = run(300, "first")
-    dev, first_hash = first.held_out("dev"), first.dev_hash
+    dev, first_hash = dev_pairs(first), first.dev_hash
     if by_first_release:
         scored = {"output": "", "warnings": [], "log_probability": 0, "tokens": 1}
         records.save_json(first_id, "dev/model.json", [{"source": s, "reference": t} | scored for s, t in dev])

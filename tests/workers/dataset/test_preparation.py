@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.toy import toy_pairs, write_tsv
+from tests.toy import dev_pairs, toy_pairs, write_tsv
 from tests.trees import toy_trees, write_trees
 from workers.base.errors import BadInput
 from workers.dataset.corpus_files import check_corpora
@@ -53,7 +53,7 @@ def test_long_pairs_are_dropped_from_training_only(tmp_path):
     data = prepared(tmp_path, files, dev=files, max_length=10, clean={"drop_overlap": False})
     assert decoded(data) == [("one", "eins")]
     assert data.manifest["reports"][0]["dropped"]["too_long"] == 1
-    assert long in data.held_out("dev")
+    assert long in dev_pairs(data)
 
 
 def test_a_corpus_with_nothing_left_is_refused(tmp_path):
@@ -114,7 +114,7 @@ def test_self_training_trees_of_dev_sentences_are_dropped_however_the_parser_div
 
 def test_a_split_off_dev_set_shares_no_source_with_training(tmp_path):
     data = prepared(tmp_path, write_tsv(tmp_path / "train.tsv", toy_pairs(600)), dev=None)
-    dev_sources = {source for source, _ in data.held_out("dev")}
+    dev_sources = {source for source, _ in dev_pairs(data)}
     assert dev_sources
     assert not dev_sources & {source for source, _ in decoded(data)}
 

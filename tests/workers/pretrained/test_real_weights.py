@@ -86,6 +86,23 @@ def test_markup_terms_and_alignments_fit_a_real_translation(t5):
     assert {("house", "Haus"), ("red", "rote"), ("door", "Pforte")} <= links
 
 
+def test_a_name_keeps_the_letters_that_the_vocabulary_lacks(t5):
+    written = t5.translate("President Piñera met Mr Wałęsa on Monday.", target="de")
+    assert "Piñera" in written and "Wałęsa" in written
+
+
+def test_a_long_sentence_is_translated_to_its_end(t5):
+    clauses = [text[0].lower() + text[1:-1] for text in ENGLISH[10:20]]
+    with pytest.warns(UserWarning, match="in parts"):
+        written = t5.translate(f"They say that {', and '.join(clauses[:-1])}, and that the dog sleeps.", target="de")
+    assert len(t5.tokenizer.encode(written)) > 113 and "Hund" in written
+
+
+def test_a_made_up_number_is_barred_in_french_too(t5):
+    french = t5.towards("en", "fr")
+    assert {"3", "2000"} <= set(french._attempts._number_tokens.values())
+
+
 def test_the_command_asks_for_a_direction_and_then_translates():
     model = real_model(REAL[0])
     assert "en to de/fr/ro. Choose with --target" in transduce("translate", model, expect=2).stderr

@@ -22,7 +22,7 @@ class ScriptedEngine:
     def __init__(self, tokenizer, script):
         self.tokenizer, self.script, self.sources = tokenizer, script, []
 
-    def search(self, sources, limits, config, n_best, batch_size, prefixes=None, banned=()):
+    def search(self, sources, limits, config, n_best, batch_size, prefixes=None, banned=(), cue=None):
         found = []
         for source, prefix in zip(sources, prefixes or [[]] * len(sources), strict=True):
             self.sources.append(self.tokenizer.decode(source))

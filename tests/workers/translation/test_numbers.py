@@ -43,6 +43,8 @@ def test_a_cell_without_words_is_copied(literate, cell):
         ("It was on March 14, 2019.", "Es war am 14.03.2019."),
         ("He came 3rd.", "Er wurde Dritter."),
         ("It was in the 1990s.", "Es war in den 1990er Jahren."),
+        ("It was in the mid-1990's.", "Es war Mitte der 90er Jahre."),
+        ("It was in the 1980s.", "Es war in den achtziger Jahren."),
         ("It has 1.7m people.", "Es hat 1,7 Millionen Einwohner."),
         ("She lifts 70 kg and 3 cm.", "Sie hebt 70 Kilo und drei Zentimeter."),
         ("We meet at 11:10 a.m. today.", "Wir treffen uns heute um 11 Uhr 10."),
@@ -143,3 +145,8 @@ def test_the_same_holds_for_each_alternative_of_a_real_engine(tmp_path, engine):
     translator = workers.load(untrained_model(tmp_path / "model"), engine=engine)
     [result] = translator.translate_requests([TextRequest("A man sells 317 of 48213 pears.")], translator.decode, 3)
     assert [sorted(re.findall(r"\d+", each.text)) for each in result.candidates] == [["317", "48213"]] * 3
+
+
+def test_a_percentage_may_be_written_as_in_canada(literate):
+    written = "Il y a 75 p. 100 de plus."
+    assert literate(lambda _: written, target="fr").ask("There are 75% more.").text == written

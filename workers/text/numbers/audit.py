@@ -12,6 +12,7 @@ from workers.text.words import Span, find_whole
 
 _WORD = re.compile(r"[^\W\d]+")
 _MINUS = re.compile(r"(?<!\w)[-−–]\s?\D?\d")
+_PER_HUNDRED = re.compile(r"(?<=\d\s)p\.\s?100\b")  # how Canadian French writes %
 _IN_RUN = re.compile(r"\w{0,2}\W?")  # after an ending, as in "ciento veinte"
 _ROMAN = re.compile(r"\b(?=[IVX])(X{0,3})(IX|IV|V?I{0,3})(?=e?\b)")
 _ROMAN_UNITS = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
@@ -59,6 +60,8 @@ def audit(numbers: SourceNumbers, translation: str, source: Numerals, target: Nu
     if not (numbers.figures or numbers.stand_ins or checks_words or has_digits(translation)):
         return Audit()
     result = Audit()
+    if not _PER_HUNDRED.search(numbers.text):
+        translation = _PER_HUNDRED.sub(lambda found: "%".ljust(len(found[0])), translation)
     for code in (figure for figure in numbers.figures if not figure.numbers):
         spelling = r"[-\s]?".join(map(re.escape, numbers.text[code.start : code.end].split("-")))
         if found := re.search(rf"(?<![a-z0-9]){spelling}(?!\d)", translation, re.IGNORECASE):

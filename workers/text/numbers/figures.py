@@ -21,6 +21,7 @@ _AMOUNT = rf"\d{{1,3}}(?:{_SPACE}\d{{3}}(?!\d))+(?:[.,]\d++)?|\d++(?:[.,'’٫٬
 _NUMBER = regex.compile(rf"{_CLOCK}|(?P<amount>{_AMOUNT})")
 _DIGITS = re.compile(r"\d+")
 _GROUPED = re.compile(r"([1-9]\d{0,2}(?:(\D)(?:\d\d\2)*\d{3}(?:\2\d{3})*)?|\d+)(?:(?!\2)([.,٫])(\d+))?")
+_DECADE = re.compile(r"(?:19|20)[1-9]0(?:['’]?s|er)\b")
 _ORDINAL_SUFFIX = re.compile(r"(?:st|nd|rd|th)\b")
 
 # Letters and digits that belong together: B52, 3D, AB-1234, v1.2, m², 2.5GB, 1e-5.
@@ -170,6 +171,8 @@ def _amount(match: "regex.Match[str]", amounts: list[Amount], numerals: Numerals
         values = _times(values, scale)
     elif is_short and _METRES_OR_MILLIONS.match(match.string, end):
         values |= _times(values, 10**6)
+    elif _DECADE.match(match.string, match.start()):
+        values.add(match[0][2:])  # "die 90er"
     elif "." in match[0] and len(amounts[0].fraction) == 2 and len(amounts[0].whole) <= 2:
         values.add(f"{int(amounts[0].whole)}:{amounts[0].fraction}")  # "10.30 Uhr"
     return Number(match.start(), end, match.end(), frozenset(values), amounts[0] if len(amounts) == 1 else None, scale)

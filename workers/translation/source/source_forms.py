@@ -18,6 +18,7 @@ from workers.translation.source.endings import ending_of, without_unknown_ending
 from workers.translation.source.letter_case import Case, Casing
 from workers.translation.source.segments import NUMBERS, Pin, Segment, encode_line, stand_ins
 from workers.translation.source.spelling import Spelling
+from workers.translation.source.unknown_letters import plain_spellings
 
 # A single letter is no word, unless its script has no capitals.
 _WORD = regex.compile(r"(?V1)\p{L}[\p{L}\p{M}]+|[\p{L}--\p{Cased}]")
@@ -40,6 +41,10 @@ class SourceForms:
         if ending == "" and (opening := self._casing.label_opening(segment.without(segment.pins, "_"))):
             segment = segment.edited([opening])
             segment.case = replace(segment.case or Case(), opening_capital=True)
+        if edits := plain_spellings(segment.without(segment.pins), self.vocabulary):
+            case, typed = segment.case or Case(), segment.text
+            names = {edit.text.lower(): typed[edit.start : edit.end] for edit in edits if edit.text[0].isupper()}
+            segment = replace(segment, case=replace(case, names=names | case.names)).edited(edits)
         own = segment.without(segment.pins, "_")
         figures = source_figures(own, self._source, self._target)
         if not self._has_words(own, figures) and not _settle_terms(segment):
