@@ -11,10 +11,12 @@ from typing import Annotated
 import torch
 import typer
 
+from model.kernels.prepacked import PrepackedLinear
+from model.kernels.products import has_onednn_on_amd
 from workers.metrics.scores import score_corpus
 from workers.textfiles.lines import read_lines
 
-BATCH_SIZE = 32
+BATCH_SIZE = 16
 WAYS = ("transformers", "evaluate", "evaluate-int8", "translate-int8")
 
 
@@ -23,6 +25,10 @@ def by_transformers(name: str, target: str, sources: list[str]) -> list[str]:
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+    # The same float32 products, laid out once. On some processors PyTorch's default takes twice as long.
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear) and has_onednn_on_amd():
+            layer.forward = PrepackedLinear(layer.weight, None)  # type: ignore[method-assign, assignment]
     settings = dict(model.config.task_specific_params[f"translation_en_to_{target}"])
     prefix, outputs = settings.pop("prefix"), [""] * len(sources)
     order = sorted(range(len(sources)), key=lambda index: len(sources[index]))

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args, get_origin
 MAX_BEAM = 1024
 MAX_ALPHA = 10
 # Leaves the weights' shapes and meaning alone, so a fine-tuned model may differ from its parent in it.
-Regularisation = Annotated[float, "regularisation"]
+Regularisation = Annotated[float, "inherited"]
 
 
 class BadKey(ValueError):

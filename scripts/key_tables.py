@@ -21,7 +21,7 @@ RULES = {
     Rule.LAYOUT: ("layout", "It only decides where the work is done, so even a sweep's resume may change it"),
     Rule.SHARED: ("shared", "All variants of a [sweep](../sweeps.md) must have the same value"),
     Rule.PARENTS: ("parent's", "When [fine-tuning](../jobs.md#fine-tune-a-model), it must be the parent's"),
-    Rule.REGULARISATION: ("inherited", "When fine-tuning, it is the parent's unless the job or its preset sets it"),
+    Rule.INHERITED: ("inherited", "When fine-tuning, it is the parent's unless the job or its preset sets it"),
     Rule.LANGUAGE: ("language", "When fine-tuning, both languages are the parent's unless you set one"),
 }
 NOUNS = {"integer": "integer", "number": "number", "string": "text", "boolean": "boolean", "object": ""}
@@ -110,7 +110,7 @@ def rule_table() -> str:
 
 
 def _labels(rules: frozenset[Rule]) -> str:
-    lifted = {Rule.PARENTS} if Rule.REGULARISATION in rules else set()
+    lifted = {Rule.PARENTS} if Rule.INHERITED in rules else set()
     return ", ".join(label for rule, (label, _) in RULES.items() if rule in rules - lifted)
 
 

@@ -8,7 +8,8 @@ from model import Transformer, TransformerConfig
 from model.config import SearchConfig
 from workers.base.directions import Direction, Directions
 from workers.models.networks import save_model
-from workers.tokenizers.subwords import Tokenizer
+from workers.tokenizers.subwords import Tokenizer, target_tag
+from workers.training.cues import directions_to_train
 
 NUMBERS = {"one": "eins", "two": "zwei", "three": "drei", "four": "vier", "five": "fünf", "six": "sechs"}
 SHAPE = {"encoder_layers": 1, "decoder_layers": 1, "d_model": 32, "d_ff": 48, "heads": 2}
@@ -51,4 +52,16 @@ def untrained_model(folder, seed=0, tokenizer=None, **shape):
     torch.manual_seed(seed)
     network = Transformer(TransformerConfig(vocab_size=tokenizer.size, **SHAPE | shape))
     save_model(folder, network, tokenizer, SearchConfig(extra_length=3), Directions.of("en", "de"), {})
+    return folder
+
+
+def model_of_directions(folder, *names, seed=0):
+    wanted = list(map(Direction.parse, names))
+    tags = [target_tag(target) for target in dict.fromkeys(each.target for each in wanted)]
+    tokenizer = Tokenizer.learn([side for pair in toy_pairs(100) for side in pair], 300, "bpe", tags)
+    torch.manual_seed(seed)
+    network = Transformer(TransformerConfig(vocab_size=tokenizer.size, **SHAPE))
+    save_model(
+        folder, network, tokenizer, SearchConfig(extra_length=3), directions_to_train(wanted, tokenizer, None), {}
+    )
     return folder

@@ -12,6 +12,7 @@ from orchestrator.spec.job_paths import with_absolute_paths
 from orchestrator.spec.sweep_spec import Sweep
 from orchestrator.spec.variants import checked_jobs, with_search_points
 from workers.base.errors import BadInput
+from workers.base.key_rules import Rule, keys_with
 from workers.tasks import task_named
 from workers.training.train_config import TrainConfig
 
@@ -49,7 +50,8 @@ def load_sweep(reference: str, overrides: Sequence[str] = ()) -> tuple[Sweep, di
     if "train.init_from" in flattened(base.values):
         # Like a preset's, these give way to a variant that names another parent.
         settled = settled_by_parent(job_from(base.values, base.origins))
-        base = base.then(Settings(settled, dict.fromkeys(settled, Preset("preset from train.init_from"))))
+        chosen = {key: origin for key, origin in base.origins.items() if key in keys_with(Job, Rule.LANGUAGE)}
+        base = base.then(Settings(settled, dict.fromkeys(settled, Preset("preset from train.init_from")) | chosen))
     _yield_to_overrides(variants, space, for_sweep, for_jobs)
     variants = variants or {BASELINE: {"changes": {}}}
     raw = {

@@ -40,7 +40,7 @@ class Job(Section):
     """The shape of the network."""
     train: TrainConfig = TrainConfig()
     """How to train, on which workers, and what to keep."""
-    decode: SearchConfig = SearchConfig()
+    decode: Annotated[SearchConfig, Rule.INHERITED] = SearchConfig()
     """How to search for a translation. Validation uses these settings, and they become the model's defaults."""
 
     @model_validator(mode="after")
@@ -112,7 +112,7 @@ def _is_chosen(key: str, given: Mapping[str, Any], origins: Origins) -> bool:
 
 
 def with_task_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:
-    return _with_defaults(raw, task_named(raw.get("task")).job_defaults)
+    return _with_defaults(_in_first_direction(raw, {}), task_named(raw.get("task")).job_defaults)
 
 
 def with_first_defaults(raw: Mapping[str, Any]) -> dict[str, Any]:
@@ -137,9 +137,9 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
         raise BadInput(f"train.init_from is a model for {parent.description.task}, but this job's task is {task}.")
     config = parent.description.model
     data = {"vocab_size": config.vocab_size, "tokenizer": str(parent.folder)}
-    theirs = flattened({"model": asdict(config), "data": data})
+    theirs = flattened({"model": asdict(config), "data": data, "decode": asdict(parent.description.decode)})
     fixed = {key: theirs[key] for key in keys_with(Job, Rule.PARENTS)}
-    free = {key: fixed.pop(key) for key in keys_with(Job, Rule.REGULARISATION)}
+    free = {key: fixed.pop(key, theirs[key]) for key in keys_with(Job, Rule.INHERITED)}
     equivalent = {"model.d_k": config.key_size, "model.d_v": config.value_size}
     given = flattened(raw)
     for key, value in fixed.items():
@@ -150,7 +150,6 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
                 f"{where}{key} is {chosen}, but the model in train.init_from has {equivalent.get(key, value)}. "
                 "Fine-tuning keeps the parent's shape and vocabulary, so remove this key."
             )
-    free |= flattened({"decode": asdict(parent.description.decode)})
     unset = {key: value for key, value in free.items() if key not in given}
     # The user may name other languages, to start one pair from another's weights.
     source, target = (
@@ -173,5 +172,8 @@ def _parents_languages(directions: Directions, source: str | None, target: str |
 
 def settled_by_parent(job: Job) -> dict[str, Any]:
     """The keys that a fine-tuning job got from its parent, to be stored so that they are not worked out again."""
-    values, keys = flattened(job.as_json()), [*keys_with(Job, Rule.PARENTS, Rule.LANGUAGE), "train.init_from"]
+    values, keys = (
+        flattened(job.as_json()),
+        [*keys_with(Job, Rule.PARENTS, Rule.LANGUAGE, Rule.INHERITED), "train.init_from"],
+    )
     return {key: values[key] for key in keys} if job.train.init_from else {}

@@ -22,7 +22,7 @@ class Rule(StrEnum):
     SHARED = "shared"  # the same in all variants, whose scores could otherwise not be compared
     # Under train.init_from.
     PARENTS = "parents"  # must be the parent's
-    REGULARISATION = "regularisation"  # the parent's unless it is set, as it leaves the weights' meaning alone
+    INHERITED = "inherited"  # the parent's unless it is set, as it leaves the weights' meaning alone
     LANGUAGE = "language"  # the parent's unless one of them is set
     # On another machine.
     CORPUS = "corpus"  # names files of text

@@ -58,6 +58,7 @@ def test_a_fine_tuning_from_python_is_followed_from_submission_to_the_playground
     assert (child.parent_model, child.tokenizer_sha256) == ("synthetic-en-de/1", parent.tokenizer_sha256)
     expect(page.locator("#figures dd").first).to_have_text(f"{finished['metrics']['dev_bleu']:.2f}")
 
+    expect(page.locator("#scores th")).to_have_text(["Dev before", "Dev", "General before", "General"])
     page.get_by_role("link", name="Corpus").click()
     expect(page.locator(".stat").first).to_have_text("Pairs read400")
     page.get_by_role("link", name="Log", exact=True).click()
@@ -120,6 +121,7 @@ def test_a_sweep_of_parsers_ends_in_a_tree_drawn_in_the_playground(urls, page, t
     expect(page.locator("tbody")).to_contain_text(f"{trained['f1']:.2f}")
 
     page.goto(f"{urls['dashboard']}/playground")
+    expect(page.get_by_label("Into")).to_be_hidden()
     page.get_by_label("Model").select_option("trees/1")
     page.locator("#text").fill(text := "the <b>dog sees the cat.")
     page.keyboard.press("Enter")

@@ -23,6 +23,7 @@ from tests.clusters.foreign.site import BUCKET, Site, can_hide_folders
 from tests.clusters.warm_starts import warm_starts
 from tests.command import eventually, transduce, transduce_json, write_yaml
 from tests.needs import need, need_program
+from tests.public_models import tiny_model
 from tests.toy import toy_job, untrained_model
 from tests.training import plan_of, train_on_rank, weights
 from workers.base.errors import BadInput
@@ -177,8 +178,9 @@ def test_what_a_killed_transfer_left_is_cleared_and_a_live_ones_is_not(site, lap
     assert not list(abandoned.parents[1].glob(".scratch-*"))
 
 
-def test_a_sweep_fine_tunes_a_local_model_on_local_and_stored_corpora(site, two_nodes, laptop):
-    job = toy_job(laptop, init_from=str(untrained_model(laptop / "parent"))) | {"storage": STORAGE}
+def test_a_sweep_fine_tunes_a_public_models_folder_on_local_and_stored_corpora(site, two_nodes, laptop):
+    tiny_model("marian", laptop / "parent")
+    job = toy_job(laptop, init_from=str(laptop / "parent")) | {"storage": STORAGE}
     del job["model"], job["data"]["vocab_size"]
     Location(f"{STORAGE}/dev.tsv").write_bytes(Path(job["data"]["dev"]).read_bytes())
     job["data"]["dev"] = f"{STORAGE}/dev.tsv"

@@ -5,7 +5,7 @@ from jobs.files.sweep_files import load_sweep
 from orchestrator.base.validation import validated
 from orchestrator.spec.sweep_spec import Sweep
 from tests.command import transduce_json
-from tests.toy import untrained_model
+from tests.toy import model_of_directions, untrained_model
 from workers.base.errors import BadInput
 
 
@@ -136,3 +136,12 @@ def test_a_fine_tuning_sweep_builds_its_trials_again_without_knowing_where_keys_
     stored = validated(Sweep, sweep.as_json())
     assert {name: stored.trial_job(name) for name in "abc"} == jobs
     assert [job.model.d_model for job in jobs.values()] == [16, 24, 16]
+
+
+def test_a_sweep_keeps_the_direction_that_was_chosen_of_its_parents(tmp_path):
+    parent = model_of_directions(tmp_path / "parent", "en-de", "en-fr")
+    job = f"{{extends: finetune, train.init_from: {parent}, data: {{name: multi30k, target: fr}}}}"
+    (tmp_path / "sweep.yaml").write_text(f"job: {job}\nvariants: {{a: {{}}, b: {{train.freeze: encoder}}}}")
+    sweep, jobs = load_sweep(str(tmp_path / "sweep.yaml"))
+    assert {job.languages for job in jobs.values()} == {"en to fr"}
+    assert validated(Sweep, sweep.as_json()).trial_job("b") == jobs["b"]

@@ -28,9 +28,9 @@ from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.run_state import RunState
 from tests.command import transduce, transduce_json
 from tests.homes import use_home_with_mlflow
-from tests.toy import toy_job, toy_pairs, untrained_model, write_tsv
+from tests.toy import model_of_directions, toy_job, toy_pairs, untrained_model, write_tsv
 from tests.trees import untrained_parser
-from workers.base.directions import Directions
+from workers.base.directions import Direction, Directions, Example
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
 from workers.dataset.preparation import prepare
@@ -189,7 +189,12 @@ def test_sentences_too_few_or_trained_on_decide_nothing(records, models, tmp_pat
         challenge(records, run_of(records, champion, []), name)
         assert bool(challenge(records, run_of(records, models.good, CORPUS[:50]), name).verdict.refusal) == refused
     child = with_origin(models.fair, tmp_path / "child", {"parent": "both/1"})
-    assert challenge(records, child, "one", data=CORPUS[:50]).verdict.comparisons[0].sentences == 0
+    assert (
+        challenge(records, child, "one", data=[Example(*pair, Direction("en", "de")) for pair in CORPUS[:50]])
+        .verdict.comparisons[0]
+        .sentences
+        == 0
+    )
     # The champion's dev set speaks where the candidate's cannot.
     challenge(records, run_of(records, models.fair), "small")
     assert challenge(records, run_of(records, models.poor, DEV[:1]), "small").champion == "1"
@@ -276,3 +281,40 @@ def test_moves_made_at_once_lose_none_and_outlast_a_mover_that_died(records, mon
     monkeypatch.undo()
     assert registry.roll_back("busy") == "1"
     assert records.client.get_registered_model("busy").tags == {"transduce.past_champions": "[]"}
+
+
+def test_a_name_keeps_its_directions_unless_it_is_called_after_one(records, models, tmp_path):
+    many = model_of_directions(tmp_path / "many", "en-de", "en-fr")
+    for name in ("general", "EN-deu"):
+        assert challenge(records, many, name).version == "1"
+    better = run_of(records, models.good)
+    assert (
+        "general translates en to de, en to fr, and this model en to de"
+        in challenge(records, better, "general").verdict.refusal
+    )
+    assert challenge(records, better, "EN-deu").champion == "2"
+
+
+def test_a_model_of_several_directions_must_pass_in_each(records, tmp_path):
+    first, second = (model_of_directions(tmp_path / str(seed), "en-de", "de-en", seed=seed) for seed in (0, 1))
+    challenge(records, first, "both")
+    forth = [Example(*pair, Direction("en", "de")) for pair in DEV]
+    assert "has a dev set for de-en" in challenge(records, second, "both", data=forth).verdict.refusal
+    back = [Example(target, source, Direction("de", "en")) for source, target in DEV[:20]]
+    found = challenge(records, second, "both", data=forth + back).verdict.comparisons
+    assert [(each.data, each.sentences) for each in found] == [
+        ("the given data for en-de", 60),
+        ("the given data for de-en", 20),
+    ]
+
+
+def test_a_logged_model_takes_each_rows_direction(records, tmp_path):
+    import mlflow.pyfunc
+    import pandas
+
+    folder = model_of_directions(tmp_path / "many", "en-de", "en-fr")
+    logged = mlflow.pyfunc.load_model(f"{records.get(run_of(records, folder)).artifact_uri}/model")
+    table = pandas.DataFrame({"text": ["one two", "three", "one two"], "target": ["fr", "de", "de"]})
+    assert logged.predict(table) == [
+        workers.load(folder, target=row.target).translate(row.text) for row in table.itertuples()
+    ]

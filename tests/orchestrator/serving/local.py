@@ -34,6 +34,9 @@ class Watched:
     def __getattr__(self, name):
         return getattr(self._translator, name)
 
+    def towards(self, source, target):
+        return self
+
     def search_parts(self, segments, *options):
         texts = [segment.text for _, segment in segments]
         self.batches.append(texts)

@@ -12,7 +12,9 @@ def test_every_key_of_a_job_is_in_the_table():
 
 def test_a_section_passes_its_rules_on_to_its_keys():
     in_sections = {key for key in KEYS if key.startswith(("model.", "data."))}
-    batches = {f"train.{key}" for key in ("seed", "batch_tokens", "batch_by_length", "init_from", "optimizer")}
+    batches = {
+        f"train.{key}" for key in ("seed", "batch_tokens", "batch_by_length", "init_from", "optimizer", "freeze")
+    }
     assert set(keys_with(Job, Rule.FIXED)) == in_sections | batches | {"task", "storage"}
     assert keys_with(Sweep, Rule.LENGTH) == ["seeds", "budget.minutes", "budget.concurrent"]
 

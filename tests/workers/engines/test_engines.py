@@ -170,7 +170,7 @@ def test_weights_that_are_not_numbers_give_an_error(tokenizer, name):
 
 @dataclass(frozen=True, kw_only=True)
 class LaterConfig(TransformerConfig):
-    activation: str = "gelu"
+    experts: int = 8
 
 
 def with_a_new_option(tokenizer):
@@ -179,7 +179,7 @@ def with_a_new_option(tokenizer):
 
 def with_a_new_weight(tokenizer):
     network = untrained(tokenizer)
-    network.output_bias = torch.nn.Parameter(torch.ones(tokenizer.size))
+    network.gate = torch.nn.Parameter(torch.ones(tokenizer.size))
     return network
 
 
@@ -189,8 +189,8 @@ def with_a_new_weight(tokenizer):
     [
         (lambda tokenizer: untrained(tokenizer, attention="additive"), "model.attention=additive"),
         (lambda tokenizer: untrained(tokenizer, attention_window=2), "model.attention_window=2"),
-        (with_a_new_option, "model.activation=gelu"),
-        (with_a_new_weight, "output_bias"),
+        (with_a_new_option, "model.experts=8"),
+        (with_a_new_weight, "gate"),
     ],
 )
 def test_what_cannot_be_converted_falls_back_with_a_notice(tokenizer, name, build, reason):
@@ -200,7 +200,12 @@ def test_what_cannot_be_converted_falls_back_with_a_notice(tokenizer, name, buil
 
 
 def test_every_option_of_today_has_been_decided():
-    decided = conversion.SIZES | conversion.TRAINING_ONLY | set(conversion.CHOICES | conversion.CHOICES_OFF)
+    decided = (
+        conversion.SIZES
+        | conversion.TRAINING_ONLY
+        | conversion.ANY_VALUE
+        | set(conversion.CHOICES | conversion.CHOICES_OFF)
+    )
     assert decided == {field.name for field in fields(TransformerConfig)}
 
 

@@ -86,7 +86,7 @@ def test_alignments_point_at_the_words_in_both_texts(reverser, format):
 
 
 def test_attention_is_mapped_from_bytes_and_subwords_to_words(scripted, monkeypatch):
-    def diagonal(network, source, target, start):
+    def diagonal(network, source, target, start, cue):
         return AttentionMaps(None, None, torch.eye(len(source))[None, None])
 
     monkeypatch.setattr("workers.translation.target.alignment.attention_maps", diagonal)

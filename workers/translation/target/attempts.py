@@ -91,7 +91,8 @@ class Attempts:
             if any(map(str.isdecimal, text)):
                 tokens[token] = text
             elif target.vouches_for_words and self.forms.vocabulary.has_word(text) and target.has_cardinal(text):
-                tokens |= {token: str(word.value) for word in target.number_words(text)}
+                for word in target.number_words(text):
+                    tokens[token] = str(word.value)
         return tokens
 
 
