@@ -17,6 +17,8 @@ from orchestrator.serving.replica.responder import Replica
 from orchestrator.serving.replica.served_models import ServedModel
 from orchestrator.serving.settings import EndpointSettings
 from workers.base.directions import Directions
+from workers.engines.predictor import LoadedModel
+from workers.translation.translator import Translator
 
 
 def served(name, source="en", target="de"):
@@ -46,9 +48,17 @@ class Watched:
         return self._translator.search_parts(segments, *options)
 
 
+def speaking(model, directions):
+    """A toy model stands in for one of any languages."""
+    if not isinstance(model, Translator) or model.directions == directions:
+        return model
+    return Translator(LoadedModel(model.network, model.tokenizer, model.decode, directions), model.engine)
+
+
 @contextmanager
 def endpoint(translators, key=None, board=None, settings=None, front=False, **options):
     board = board or Board()
+    translators = {model: speaking(translator, model.directions) for model, translator in translators.items()}
 
     def ask_board(name, *given):
         return getattr(board, name)(*given)

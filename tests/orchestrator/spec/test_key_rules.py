@@ -18,6 +18,9 @@ def test_a_section_passes_its_rules_on_to_its_keys():
     assert set(keys_with(Job, Rule.FIXED)) == in_sections | batches | {"task", "storage"}
     assert keys_with(Sweep, Rule.LENGTH) == ["seeds", "budget.minutes", "budget.concurrent"]
 
+    search = {key for key in KEYS if key.startswith("decode.")}
+    assert set(keys_with(Job, Rule.INHERITED)) == {"model.dropout", "model.attention_dropout"} | search
+
 
 def test_the_model_marks_its_keys_without_knowing_the_rules():
     assert keys_with(Job, Rule.REGULARISATION) == ["model.dropout", "model.attention_dropout"]

@@ -27,8 +27,8 @@ def alone(translator, text, n_best=1, beam=None, alpha=None, **options):
 def test_a_language_may_be_spelled_in_any_way():
     models = [served("simple", "eng_Latn", "zho_Hans"), served("old", "en", "zho_Hant"), served("de", "eng", "deu")]
     asked = {"zh-CN": "simple", "cmn_Hans": "simple", "zh_TW": "old", "ger": "de", "de-AT": "de"}
-    assert {target: choose(models, "en-US", target, None).name for target in asked} == asked
-    assert choose([models[2], served("same", "en", "de")], "auto", None, None).name == "de"
+    assert {target: choose(models, "en-US", target, None)[0].name for target in asked} == asked
+    assert choose([models[2], served("same", "en", "de")], "auto", None, None)[0].name == "de"
     assert [(each["code"], each["targets"]) for each in languages(models)][:2] == [
         ("eng_Latn", ["deu", "zho_Hans", "zho_Hant"]),
         ("zho_Hans", []),
@@ -38,10 +38,10 @@ def test_a_language_may_be_spelled_in_any_way():
 def test_a_request_picks_its_model_or_is_told_why_not():
     models = [served("old"), served("new"), served("br", target="pt-BR"), served("pt", target="pt-PT")]
     models.append(served("fr-de", source="fr"))
-    assert choose(models, "EN", "DE", None).name == "old"
-    assert choose(models, "auto", None, "new/1").name == "new"
-    assert choose(models, "AUTO", "pt_br", None).name == "br"
-    assert choose(models, "fr-CA", None, None).name == "fr-de"
+    assert choose(models, "EN", "DE", None)[0].name == "old"
+    assert choose(models, "auto", None, "new/1")[0].name == "new"
+    assert choose(models, "AUTO", "pt_br", None)[0].name == "br"
+    assert choose(models, "fr-CA", None, None)[0].name == "fr-de"
     refusals = {
         ("auto", "de", None): "source cannot be auto",
         ("en", None, None): "More than one language pair",
