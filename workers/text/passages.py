@@ -50,14 +50,16 @@ class Passage:
     def origin(self, start: int, end: int) -> Span:
         return self.starts[start], self.ends[end - 1]
 
-    def edited(self, edits: Sequence[Edit]) -> "Passage":
-        """What is removed becomes part of the word beside it, and so goes when that is translated."""
+    def edited(self, edits: Sequence[Edit], are_marks: bool = False) -> "Passage":
+        """What is removed becomes part of the word beside it, and so goes when that is translated. A mark does not."""
         if not edits:
             return self
         changes, removed = Edits(edits), None
         text, starts, ends = changes.applied(self.text), list[int](), list[int]()
         for start, end, new in changes.stretches(len(self.text)):
             (low, high), first = self.origin(start, end), len(starts)
+            if new == "" and are_marks:
+                continue
             if new == "" and ends and ends[-1] == low and not text[first - 1].isspace():
                 ends[-1] = high
             elif new == "":

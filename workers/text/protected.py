@@ -22,6 +22,8 @@ _NAMED = (
 # The first test spares "50%ig", "20%off", "5%-Grenze" and "5%, a record".
 _PRINTF = rf"(?!(?<=\d)%(?:-?\p{{L}}{{2}}|[ ,'(]))%(?:%|{_NAMED}|{_ARGUMENT}{_CONVERSION}|\d{{1,2}}(?!\d))"
 _VARIABLE = r"(?<![\w$])\$[a-zA-Z_]\w{1,63}+\$?|(?<!\w)__\w{1,64}__(?!\w)|\[\[\w{1,64}\]\]"
+# Another message, as i18next and Vue I18n include one.
+_INCLUDED = r"\$t\([^()]{1,200}+\)|@(?:\.[a-z]{1,16})?:\w{1,64}+(?:\.\w{1,64}+){0,16}"
 _TEMPLATE = r"<%[^%<>]{1,200}+%>|(?<!\S):[a-z][a-zA-Z_]{1,63}+(?![\w:])"
 # Before a small letter, it is as likely a path or LaTeX.
 _ESCAPE = r"(?:\\[nrt](?!\p{Ll}))++"
@@ -67,7 +69,8 @@ EMOJI = rf"\p{{Regional_Indicator}}{{1,2}}|[#*0-9]\ufe0f?\u20e3|{_PICTURE}(?:\u2
 _PROTECTED = regex.compile(
     rf"(?V1)(?P<sign>{EMOJI}|{_FACE})|(?P<address>{_URL}|{_EMAIL}|{_DOMAIN}(?:(?=/|[?#]\w){_URL_REST}|/)?"
     rf"|{_HANDLE}|{_HASHTAG}|{_PATH}|{_IDENTIFIER})"
-    rf"|(?P<placeholder>{_BRACES}|{_PRINTF}|{_VARIABLE}|{_TEMPLATE})|(?P<sign>{_ESCAPE}|[{{}}]|\[\d{{1,3}}\])"
+    rf"|(?P<placeholder>{_BRACES}|{_PRINTF}|{_INCLUDED}|{_VARIABLE}|{_TEMPLATE})"
+    rf"|(?P<sign>{_ESCAPE}|[{{}}]|\[\d{{1,3}}\])"
 )
 _UNCHANGEABLE = regex.compile(rf"(?V1){EMOJI}|{_URL}|{_EMAIL}|{_DOMAIN}|[{{}}]")
 # Plain text, which is most text, is passed over after this one cheap search.
@@ -116,8 +119,15 @@ def is_number(placeholder: str) -> bool:
     return len(placeholder) < 64 and _NUMBER.fullmatch(placeholder) is not None
 
 
-def blank_protected(text: str) -> str:
-    """Spaces in place of all that is protected, so that offsets still hold."""
-    while found := find_protected(text):
-        text = blanked(text, [(start, end) for start, end, _ in found])
+def blank_protected(text: str, source: str = "") -> str:
+    """Spaces in place of all that is protected, so that offsets still hold.
+
+    Words of `source` stay that look like a path only for want of what stood before them, as "/tools" of "@acme/tools".
+    """
+
+    def is_copied(found: Protected) -> bool:
+        return text[found.start] in "/." and text[found.start : found.end] in source
+
+    while spans := [(found.start, found.end) for found in find_protected(text) if not is_copied(found)]:
+        text = blanked(text, spans)
     return text

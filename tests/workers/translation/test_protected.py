@@ -44,6 +44,7 @@ def test_each_kind_is_found_without_the_punctuation_around_it(item, frame):
     [
         *["%1$S", "%S", "%n", "%L1", "%#@files@", "%1$@", "%lu", "%zu", "%I64d", "%*d", "%+05.2f", "%#x", "%'d", "%,d"],
         *["%v", "%[1]q", "%<name>s", "%{name}", "%1!s!", "%name%", "%tY", "$NAME$", "[[name]]", "__name__"],
+        *["$t(common.dog)", "@:common.dog", "@.lower:dog"],
         *["@kim_lee", "@kim@example.org", "#summer", "#Köln2024", ":smile:", "max_size", "report.pdf"],
         *["C:\\Users\\kim\\dog.jpg", "C:\\Program Files\\App\\a.exe", "/usr/local/bin", "~/notes", "src/main.py"],
         *["src/main/dog", ".gitignore", ".config/dogs", "/home/kim/My Photos/dog.jpg", "<%= name %>", ":name"],
@@ -53,6 +54,13 @@ def test_handles_paths_and_each_printf_dialect_come_back_whole(literate, item):
     text = f"A man gives {item} to a woman."
     assert protected_texts(text) == [item]
     assert literate(lambda _: "Ein Mann.").ask(text).text.count(item) == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["The dog sees <b>%s</b> and runs.", 'See <a href="x">{name}</a>.', "The dog sees @acme/tools and runs."]
+)
+def test_what_touches_a_placeholder_is_neither_lost_nor_repeated(literate, exact_attention, text):
+    assert literate().translate(text) == text
 
 
 def test_hashtags_after_a_sentence_are_not_read_as_part_of_it(literate):

@@ -77,4 +77,5 @@ def _with_tags(passage: Passage) -> Passage:
         tags.append((match["name"], Mark(kind, *match.span(), passage.origin(*match.span()))))  # type: ignore[arg-type]
     pair_tags([tag for tag in tags if tag[1].kind != "sign"])
     passage.marks = [mark for _, mark in tags if mark.kind != "open" or mark.partner]
-    return passage.edited([Edit(mark.start, mark.end, " " * (mark.kind == "sign")) for mark in passage.marks])
+    edits = [Edit(mark.start, mark.end, " " * (mark.kind == "sign")) for mark in passage.marks]
+    return passage.edited(edits, are_marks=True)

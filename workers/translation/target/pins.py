@@ -45,7 +45,7 @@ def pinned_words(draft: Draft) -> list[Word]:
             if word.pin or pins[0].shown != wanted:
                 text = text[: word.start] + " " * len(wanted) + text[word.end :]
         words += [word for word in written if word.pin]
-    text = blank_protected(text)
+    text = blank_protected(text, draft.segment.text)
     words += [Word(text[start:end], start, end) for start, end in word_spans(text)]
     words.sort(key=lambda word: word.start)
     for word, end in zip(words, [draft.start, *(word.end for word in words)], strict=False):
