@@ -17,6 +17,7 @@ from workers.text.edits import Edit
 from workers.text.html_attributes import ATTRIBUTE, Attributes
 from workers.text.html_numbers import set_number
 from workers.text.passages import OBJECT, Mark, Passage, pair_tags
+from workers.text.protected import is_number
 from workers.text.words import has_letters
 
 
@@ -178,7 +179,7 @@ class Page:
             elif kind == "kept" or name in _PICTURES:
                 characters.append((OBJECT, start, end))
                 marks.append(Mark("placeholder" if kind == "kept" else "sign", at, at + 1, (start, end)))
-                marks[-1].is_number = not name and not self.source[start].isalpha()
+                marks[-1].is_number = _is_a_number(name, self.source[start:end])
             elif kind == "void":
                 marks.append(Mark("sign", at, at, (start, end)))
             else:
@@ -207,6 +208,13 @@ class Page:
                 elif len(read) == 1:
                     self.spellings.setdefault(read, written)
             characters += [(character, *match.span()) for character in read]
+
+
+def _is_a_number(element: str, kept: str) -> bool:
+    if element != "var":
+        return not element and not kept[0].isalpha()
+    shown = _MARKUP.sub("", kept)
+    return shown.isdecimal() or is_number(shown)
 
 
 def _are_items(element: str, before: str, after: str, has_own_words: bool) -> bool:

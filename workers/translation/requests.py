@@ -24,6 +24,7 @@ class TextRequest:
     alignments: bool = False
     split_sentences: bool = True
     is_wrapped: bool = False  # the caller has found that the text's lines belong together
+    count: str = ""  # the number that a plural form is for, which the model reads in place of %d and the like
 
     def __post_init__(self) -> None:
         check_string("The text", self.text, MAX_TEXT_CHARACTERS)

@@ -23,6 +23,7 @@ from workers.translation.source.plain_text import text_passages
 from workers.translation.source.segments import Segment, build_segment
 from workers.translation.source.source_forms import SourceForms
 
+_LINE_END = re.compile(r"(?<![ \t])[ \t]*+\n[ \t]*+")
 _ITEM_NUMBER = re.compile(r"\d{1,3}\.")
 _PUNCTUATION = re.compile(r"[^\w\s]")
 # The best places to cut an over-long sentence come first.
@@ -50,9 +51,13 @@ class Planner:
         if request.format == "html":
             page = Page(request.text, self._source, self._target)
             passages, plan.edits, plan.warnings = page.passages, page.edits, [UNFINISHED_WARNING] * page.unfinished
+            breaks = [found.span() for found in _LINE_END.finditer(request.text)] if request.is_wrapped else []
+            for passage in passages:
+                passage.breaks = breaks
         else:
             passages = list(text_passages(request, self._source, self.forms.vocabulary))
         for whole in passages:
+            whole.count = "" if request.count in whole.text else request.count
             for passage in message_passages(whole.edited(invisible_marks(whole.text))):
                 if add_marks(passage, Glossary.of(request.glossary), self._source, self.forms.vocabulary):
                     plan.warnings.append(FOREIGN_WARNING)

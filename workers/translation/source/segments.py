@@ -40,7 +40,7 @@ class Segment:
     pins: list[Pin] = field(default_factory=list)
     cuts: list[tuple[int, Mark]] = field(default_factory=list)  # tags and signs, and where they were taken out
     ids: list[int] = field(default_factory=list)
-    given: str | None = None  # the translation, if the glossary has all of it
+    given: str | None = None  # the translation, if a glossary or a memory has all of it
     prefix: str = ""
     prefix_ids: list[int] = field(default_factory=list)
     numbers: SourceNumbers = _NO_NUMBERS

@@ -43,6 +43,8 @@ class Draft:
     @cached_property
     def audit(self) -> Audit:
         """Of the model's own words."""
+        if self.segment.given and not self.segment.pins:
+            return Audit()
         text = " " * self.start + self.text[self.start :]
         for pin in self.segment.pins:
             if not pin.is_number:

@@ -48,7 +48,9 @@ class Attempts:
         first = [_Attempt(plan, segment) for plan, segment in segments]
         for attempt in first:
             if attempt.segment.given:
-                attempt.kept.append(self._draft(attempt, Hypothesis([], 0.0, 0.0, False)))
+                # With ids on both sides, attention can place the tags.
+                ids = self.tokenizer.encode(attempt.segment.given) if attempt.segment.ids else []
+                attempt.kept.append(self._draft(attempt, Hypothesis(ids, 0.0, 0.0, False)))
         pending, is_first = [attempt for attempt in first if not attempt.kept], True
         while pending:
             by_ban: dict[frozenset[int], list[_Attempt]] = defaultdict(list)
