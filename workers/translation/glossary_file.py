@@ -1,4 +1,4 @@
-"""Reads a glossary from a JSON object, or from any file that could hold a corpus."""
+"""Reads a glossary from a JSON object, a TBX file, or from any file that could hold a corpus."""
 
 import json
 from collections.abc import Iterator
@@ -6,10 +6,12 @@ from pathlib import Path
 
 from workers.base.errors import BadInput, OptionNeeded
 from workers.base.pair import excerpt
+from workers.corpora.formats.tbx import read_terms
 from workers.corpora.reader import read_pairs
 from workers.text.glossary import MAX_TERMS, Glossary, check_entry
 from workers.text.words import words_of
 from workers.textfiles.lines import read_lines
+from workers.textfiles.streams import format_suffix
 
 MAX_JSON_BYTES = 32_000_000
 
@@ -28,7 +30,9 @@ def read_glossary(path: Path, source: str, target: str) -> Glossary:
 
 def _entries(path: Path, source: str, target: str) -> Iterator[tuple[str, str, str]]:
     try:
-        if (mapping := _json_object(path, source, target)) is not None:
+        if format_suffix(path.name) == ".tbx":
+            yield from ((f"line {pair.line}", pair.source, pair.target) for pair in read_terms(path, source, target))
+        elif (mapping := _json_object(path, source, target)) is not None:
             yield from ((f"entry {number}", *entry) for number, entry in enumerate(mapping, 1))
         else:
             pairs = read_pairs([path], source, target, allow_keys=True)

@@ -15,7 +15,7 @@ _READERS = {"tmx": tmx.read, "xliff": xliff.read, "dataset": wmt_xml.read}
 
 
 def read(file: Input, request: Request) -> Iterator[Pair]:
-    found = units(file, request.options.encoding, _UNIT_TAGS)
+    found = units(file, request.options.encoding, _UNIT_TAGS, "TMX, XLIFF or WMT")
     if first := next(found, None):
         pairs = _READERS[first[0]]((unit for _, unit in chain([first], found)), file.name, request)
         yield from (mended(pair, request.counts) for pair in pairs)

@@ -26,10 +26,10 @@ class Unit(NamedTuple):
     inherited: dict[str, str]
 
 
-def units(file: Input, encoding: str | None, unit_tags: dict[str, set[str]]) -> Iterator[tuple[str, Unit]]:
+def units(file: Input, encoding: str | None, unit_tags: dict[str, set[str]], kinds: str) -> Iterator[tuple[str, Unit]]:
     """Yields the root's name with each unit. `unit_tags` gives the units' names for each acceptable root."""
     declaration = _DECLARED_ENCODING.match(file.head)
-    collector = _Collector(file.name, unit_tags)
+    collector = _Collector(file.name, unit_tags, kinds)
     for piece in chain(made_legal(decode(file, encoding, declaration[1].decode() if declaration else None)), [None]):
         yield from ((collector.root, unit) for unit in collector.feed(piece))
 
@@ -40,10 +40,10 @@ def line_of(element: Element) -> int:
 
 
 class _Collector:
-    def __init__(self, name: str, unit_tags: dict[str, set[str]]) -> None:
+    def __init__(self, name: str, unit_tags: dict[str, set[str]], kinds: str) -> None:
         self.root = ""
         self._name = name
-        self._unit_tags = unit_tags
+        self._unit_tags, self._kinds = unit_tags, kinds
         self._prefix = ""
         self._ancestors: list[dict[str, str]] = [{}]
         self._builder: TreeBuilder | None = None
@@ -93,7 +93,7 @@ class _Collector:
             self.root = tag.rpartition(":")[2]
             self._prefix = tag.removesuffix(self.root)
             if self.root not in self._unit_tags:
-                self._refuse(f"<{excerpt(tag, 40)}> does not begin a TMX, XLIFF or WMT file. Export it as one of them")
+                self._refuse(f"<{excerpt(tag, 40)}> does not begin a {self._kinds} file. Export it as one")
         self._depth += 1
         if self._depth > MAX_NESTING:
             self._refuse(f"elements are nested beyond the limit of {MAX_NESTING} levels. Flatten them")
