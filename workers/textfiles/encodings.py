@@ -49,10 +49,10 @@ def decode(file: Input, encoding: str | None, declared: str | None = None) -> It
         ) from error
 
 
-def whole_text(file: Input, encoding: str | None, limit: int, kind: str) -> str:
+def whole_text(file: Input, encoding: str | None, limit: int, kind: str, declared: str | None = None) -> str:
     """For markup that cannot be streamed."""
     text = ""
-    for piece in decode(file, encoding):
+    for piece in decode(file, encoding, declared):
         text += piece
         if len(text) > limit:
             raise BadInput(f"{file.name} is over the limit of {limit:,} characters for {kind}. Split it.")

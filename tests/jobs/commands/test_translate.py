@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 import workers
 from jobs.cli import app
 from tests.toy import untrained_model
+from workers.base.errors import BadInput
 
 pytestmark = pytest.mark.filterwarnings("ignore:text \\d+")
 
@@ -60,3 +61,56 @@ def test_a_page_is_written_in_the_charset_that_it_declares(model, tmp_path):
     arguments = ["translate", model, tmp_path / "page", "--format", "html", "--glossary", tmp_path / "terms.tsv"]
     written = CliRunner().invoke(app, [*map(str, arguments), "--engine", "pytorch"]).stdout_bytes
     assert written == b'<meta charset="windows-1252"><p>f\xfcnf &#321;</p>'
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, ["translate", *map(str, arguments), "--engine", "pytorch"], catch_exceptions=False)
+
+
+def test_the_suffix_picks_the_format_with_or_without_an_output(model, tmp_path):
+    (source := tmp_path / "EN.JSON").write_text('{"one": "two", "six": 6}\n')
+    library = workers.load(model)
+    assert json.loads(printed := run(model, source).stdout_bytes) == {"one": library.translate("two"), "six": 6}
+    assert run(model, source, "--output", tmp_path / "de.json").stdout == ""
+    assert (tmp_path / "de.json").read_bytes() == printed
+    assert run(model, source, "--format", "text").stdout == library.translate(source.read_text())
+
+
+def test_a_memory_serves_lines_and_documents(translate, model, tmp_path):
+    unit = '<tu><tuv xml:lang="{}"><seg>one two</seg></tuv><tuv xml:lang="{}"><seg>Paar</seg></tuv></tu>'
+    library = workers.load(model)
+    (memory := tmp_path / "memory.tmx").write_text(
+        f"<tmx><body>{unit.format(library.source, library.target)}</body></tmx>"
+    )
+    assert translate("one two\nsix\n", "--memory", memory) == f"Paar\n{library.translate('six')}\n"
+    assert translate("a: one two\n", "--memory", memory, "--format", "yaml") == "a: Paar\n"
+    assert json.loads(translate("one two\n", "--memory", memory, "--n-best", 2))["translations"][0]["text"] == "Paar"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        ("a.txt", b"one\ncaf\xe9 two\n", [], "line 2: this is not UTF-8"),
+        ("a.json", b'{"a": ', [], "not valid JSON"),
+        ("a.json", b"{}", ["--n-best", 2], "not for documents"),
+        ("a", b"PK\x03\x04\x14\0\0\0\x08\0", [], r"binary file \(application/zip\)"),
+        ("a.pdf", b"%PDF-1.7", [], "a PDF file"),
+    ],
+    ids=["bytes", "syntax", "option", "binary", "kind"],
+)
+def test_a_failure_leaves_the_output_as_it_was(model, tmp_path, name, content, options, message):
+    (tmp_path / name).write_bytes(content)
+    (output := tmp_path / "out").write_text("earlier")
+    with pytest.raises(BadInput, match=message):
+        run(model, tmp_path / name, "--output", output, *options)
+    assert output.read_text() == "earlier" and {path.name for path in tmp_path.iterdir()} == {name, "out"}
+
+
+def test_the_output_is_no_input_and_no_other_format(model, tmp_path):
+    (source := tmp_path / "a.md").write_text("one")
+    (tmp_path / "link.md").symlink_to(source)
+    refusals = {"a.md": "also an input", "link.md": "also an input", "b.docx": "cannot become", "no/b.md": "a folder"}
+    for name, message in refusals.items():
+        with pytest.raises(BadInput, match=message):
+            run(model, source, "--output", tmp_path / name)
+    assert source.read_text() == "one"

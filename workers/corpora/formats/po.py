@@ -101,7 +101,7 @@ def _entries(lines: Iterable[str], name: str, request: Request) -> Iterator[_Ent
         if not statement or not keyword or not is_in_order or statement[1] in entry.strings:
             raise BadInput(f"{name}, line {number} is not valid PO: '{excerpt(line, 60)}'. Check its quotes and order.")
         entry.line = number if statement[1] == "msgid" else entry.line or number
-        entry.strings[keyword] = entry.strings.get(keyword, "") + _unescape(statement[2], name, number)
+        entry.strings[keyword] = entry.strings.get(keyword, "") + unescape(statement[2], name, number)
         if len(entry.strings[keyword]) > MAX_LINE_CHARACTERS:
             raise BadInput(f"{name}, line {number}: a text is over the limit of {MAX_LINE_CHARACTERS:,} characters.")
     if entry.is_complete:
@@ -110,7 +110,7 @@ def _entries(lines: Iterable[str], name: str, request: Request) -> Iterator[_Ent
         raise BadInput(f"{name}, line {entry.line}: this entry has no msgstr. The file may be cut short.")
 
 
-def _unescape(text: str, name: str, line: int) -> str:
+def unescape(text: str, name: str, line: int) -> str:
     def replace(escape: re.Match[str]) -> str:
         if escape[1]:
             return codecs.decode(escape[1], "unicode_escape").encode("latin-1").decode()

@@ -1,0 +1,1 @@
+"""A document in, the same document out. Nothing here needs PyTorch."""
