@@ -83,7 +83,7 @@ def translate(
             )
             translating.document(document, stream.name, sink)
             return
-        refuse_binary(stream.name, stream.head)
+        refuse_binary(stream.name, stream.head, encoding)
         if kind == "html":
             translating.page(stream, encoding, sink)
         else:

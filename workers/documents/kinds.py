@@ -64,13 +64,16 @@ def unknown_kind(name: str) -> BadInput:
     return BadInput(f"The suffix of {name} does not say which kind of file it is. {_ADVICE}")
 
 
-def refuse_binary(name: str, head: bytes) -> None:
+def refuse_binary(name: str, head: bytes, encoding: str | None) -> None:
     """For a file that should be text, whatever its suffix."""
+    # Some signatures, such as "BM" and "ID3", may also begin a sentence.
+    if b"\0" not in head and not head.startswith(b"%PDF-"):
+        return
     import chardet
 
     found = chardet.detect(head)
-    # Some signatures, such as "BM" and "ID3", may also begin a sentence.
-    if found["encoding"] is None and (head.startswith(b"%PDF-") or b"\0" in head):
+    may_be_text = found["mime_type"] == "application/octet-stream" and (encoding or head.isascii())
+    if found["encoding"] is None and not may_be_text:
         raise BadInput(f"{name} is a binary file ({found['mime_type']}), not text. Check its suffix. {_ADVICE}")
 
 

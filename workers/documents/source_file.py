@@ -17,7 +17,9 @@ from workers.textfiles.streams import Input
 
 _LINE_END = re.compile(r"\r{1,2}\n|\r|\n")
 # An XML declaration, or a PO header.
-_DECLARED = re.compile(rb"""\A\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)|"Content-Type:[^"]*charset=([\w.:-]+)""")
+_DECLARED = re.compile(
+    rb"""\A\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)|msgid ""\s++msgstr (?:".*+\s++){0,50}?".*?charset=([\w.:-]+)"""
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class SourceFile:
     @cached_property
     def exact_text(self) -> str:
         file = Input(BytesIO(self.content), self.name, is_regular_file=True)
-        refuse_binary(self.name, file.head)
+        refuse_binary(self.name, file.head, self.encoding)
         found = _DECLARED.search(file.head)
         declared = (found[1] or found[2]).decode() if found else None
         return whole_text(file, self.encoding, MAX_CHARACTERS, "a document", declared)

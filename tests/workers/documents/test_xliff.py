@@ -34,6 +34,7 @@ def test_only_untranslated_units_are_filled_and_marked(translate):
         unit("dog", "<target>Hund</target>"),
         unit("dog", '<target state="translated">dog</target>'),
         unit("dog", '<target state="new">Köter</target>'),
+        unit("dog", '<target state="final"/>'),
         unit("dog", "", ' translate="no"'),
         f'<group translate="no">{unit("dog")}</group>',
     ]
@@ -100,6 +101,8 @@ def test_languages_must_be_the_models(translate):
     for languages in ('source-language="fr"', 'source-language="en" target-language="fr"'):
         with pytest.raises(BadInput, match="-language: it is 'fr', and the model translates en to de"):
             translate(first(unit("dog"), languages), "a.xlf")
+    with pytest.raises(BadInput, match="xml:lang on line 1: it is 'fr'"):
+        translate(first(unit("dog", '<target xml:lang="fr">chien</target>')), "a.xlf")
     template = first(unit("dog", "<target>dog</target>"), 'source-language="en" target-language="en"')
     assert 'target-language="de"' in (written := translate(template, "a.xlf")) and targets(written) == ["DOG"]
 

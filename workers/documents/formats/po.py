@@ -17,7 +17,7 @@ Entry = Any  # the toolkit has no types of its own
 
 _KEYWORD = re.compile(r"(?m)^(msg[a-z]+)")
 # The text is decoded already, and is written as UTF-8.
-_CHARSET = re.compile(r'(?m)^("Content-Type:[^"\n]*?charset=\s*)[\w.:-]+', re.IGNORECASE)
+_CHARSET = re.compile(r'(msgid ""\s++msgstr (?:".*+\s++){0,50}?".*?charset=\s*)[\w.:-]+')
 
 
 def translated(file: SourceFile, passages: Passages) -> bytes:

@@ -11,6 +11,7 @@ from workers.documents.source_file import SourceFile
 from workers.documents.xml_tree import XML, Element, fill, local_name, root_of, serialized
 
 _NOT_BEGUN = ("new", "needs-translation", "initial")
+_SETTLED = ("reviewed", "signed-off", "final")  # even an empty target is then meant
 
 
 def translated(file: SourceFile, passages: Passages) -> bytes:
@@ -32,17 +33,19 @@ def translated(file: SourceFile, passages: Passages) -> bytes:
 
 def _set_languages(element: Element, source: str, target: str, file: SourceFile) -> None:
     file.check_language(source, element.get(source), file.source)
+    targets = [each for each in element.iter("{*}target") if local_name(each.getparent()) != "alt-trans"]
+    copies = [each for each in targets if _is_open(each.getparent().find("{*}source"), each, "new")]
     # A template may name its source language twice. Its targets are then copies of the sources, or missing.
-    is_template = element.get(target) == element.get(source) and all(
-        _is_open(each.getparent().find("{*}source"), each, "new") for each in element.iter("{*}target")
-    )
-    if is_template or not element.get(target):
-        element.set(target, file.target.tag)
-        for each in element.iter("{*}target"):
-            each.attrib.pop(f"{XML}lang", None)
-            if is_template and file.source != file.target and each.getparent().get("translate") != "no":
-                each.text, each[:] = None, []
+    is_template = element.get(target) == element.get(source, "") and len(copies) == len(targets)
+    if is_template and file.source != file.target:
+        del element.attrib[target]
+        for each in targets:
+            if not _is_barred(each):
+                each.clear(keep_tail=True)
     file.check_language(target, element.get(target), file.target)
+    for each in targets:
+        file.check_language(f"the xml:lang on line {each.sourceline}", each.get(f"{XML}lang"), file.target)
+    element.set(target, element.get(target) or file.target.tag)
 
 
 def _fill_trans_unit(unit: Element, namespace: str, file: SourceFile, passages: Passages) -> None:
@@ -91,7 +94,7 @@ def _sides(unit: Element, namespace: str, file: SourceFile) -> tuple[Element, El
 
 def _is_open(source: Element | None, target: Element | None, state: str | None) -> bool:
     """Its source has something, and its target has nothing, or only the copy that a tool put there."""
-    if source is None or not (wanted := _outline(source)):
+    if source is None or (target is not None and state in _SETTLED) or not (wanted := _outline(source)):
         return False
     return target is None or not (own := _outline(target)) or (state in _NOT_BEGUN and own == wanted)
 
