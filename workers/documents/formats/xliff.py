@@ -33,7 +33,7 @@ def translated(file: SourceFile, passages: Passages) -> bytes:
 
 def _set_languages(element: Element, source: str, target: str, file: SourceFile) -> None:
     file.check_language(source, element.get(source), file.source)
-    targets = [each for each in element.iter("{*}target") if local_name(each.getparent()) != "alt-trans"]
+    targets = [each for each in element.iter("{*}target") if local_name(each.getparent()) in ("trans-unit", "segment")]
     copies = [each for each in targets if _is_open(each.getparent().find("{*}source"), each, "new")]
     # A template may name its source language twice. Its targets are then copies of the sources, or missing.
     is_template = element.get(target) == element.get(source, "") and len(copies) == len(targets)
