@@ -10,8 +10,9 @@ from jobs.commands.evaluate import read_test_set
 from jobs.commands.shared.model_argument import locate, open_model
 from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
 from jobs.terminal.console import JsonOption, say
-from workers.base.directions import Direction
+from workers.base.directions import Direction, stated
 from workers.base.errors import BadInput
+from workers.base.language import Language
 from workers.engines.length_batches import BATCH_SIZE
 from workers.tasks import task_of
 
@@ -65,7 +66,8 @@ def compare(
     if metric == "perplexity" and len({about.tokenizer_sha256 for about in abouts}) > 1:
         raise BadInput(f"{a} and {b} have different vocabularies, so their perplexities cannot be compared.")
     if abouts:
-        source, target = _shared_direction(list(models.values()), source, target)
+        direction = _shared_direction(models, source, target)
+        source, target = source or direction.source, target or direction.target
     elif implied := task_measuring(metric or "").target:
         source, target = source or "source", implied
     task = task_of(target or "")
@@ -83,7 +85,7 @@ def compare(
         if name in models:
             from workers.tasks.evaluation import measure
 
-            opened = open_model(models[name].folder, device, engine).towards(source, target)
+            opened = open_model(models[name].folder, device, engine).towards(*direction)
             return Outputs.of(measure(opened, pairs, opened.search_config(beam, alpha), batch_size))
         return Outputs(scorer.read_outputs(Path(name), encoding))
 
@@ -104,11 +106,19 @@ def compare(
     print_report(report, "json" if as_json else table, plot)
 
 
-def _shared_direction(models: list["LocatedModel"], source: str | None, target: str | None) -> Direction:
-    """The model that leaves the least choice settles it."""
-    narrowest = min(models, key=lambda model: len(model.description.directions.fitting(source, target)))
-    own = narrowest.direction(source, target)
-    direction = Direction(source or own.source, target or own.target)
-    if not all(model.description.directions.fitting(*direction) for model in models):
-        raise BadInput(f"{' and '.join(model.name for model in models)} are for different tasks or language pairs.")
-    return direction
+def _shared_direction(models: dict[str, "LocatedModel"], source: str | None, target: str | None) -> Direction:
+    """The model that leaves the least choice settles it for both."""
+
+    def within(model: "LocatedModel") -> list[Direction]:
+        directions = model.description.directions
+        # The options may only name the test set's languages: en-GB for a model of en-US, or en for one of "src".
+        sides = zip(map(Language.of, directions.first), (source, target), strict=True)
+        is_near = all(not (tag and own.name) or own.code == Language.of(tag).code for own, tag in sides)
+        return directions.fitting(source, target) or [directions.first] * is_near
+
+    narrowest = min(models.values(), key=lambda model: len(within(model)))
+    fitting = within(narrowest)
+    own = stated(fitting[0], source, target) if len(fitting) == 1 else narrowest.direction(source, target)
+    if not all(model.description.directions.fitting(*own) for model in models.values()):
+        raise BadInput(f"{' and '.join(models)} are for different tasks or language pairs.")
+    return own

@@ -31,7 +31,9 @@ class LocatedModel:
         return task_of(self.description.directions.targets[0])
 
     def direction(self, source: str | None, target: str | None) -> Direction:
-        return self.description.directions.pick(source, target, self.name)
+        """In the user's spelling where there is one, which may choose among a file's regional languages."""
+        own = self.description.directions.pick(source, target, self.name)
+        return Direction(source or own.source, target or own.target)
 
 
 def local_model(location: Location) -> Path:

@@ -17,10 +17,9 @@ _REFERENCE = re.compile(r"hf:(?P<name>[\w.-]+(?:/[\w.-]+)?)(?:@(?P<revision>[\w.
 
 
 def is_public(reference: str) -> bool:
-    path = Path(reference)
-    return reference.startswith(HUB_PREFIX) or (
-        (path / CONFIG_FILE).is_file() and not (path / DESCRIPTION_FILE).exists()
-    )
+    """Our own folders have a model.json, and CTranslate2's a model.bin beside their config.json."""
+    has = {name: Path(reference, name).is_file() for name in (CONFIG_FILE, DESCRIPTION_FILE, "model.bin")}
+    return reference.startswith(HUB_PREFIX) or (has.pop(CONFIG_FILE) and not any(has.values()))
 
 
 def imported(reference: str) -> Path:

@@ -121,8 +121,8 @@ class Inputs:
         """As a MODEL on this node."""
         reference = job.train.init_from
         # The job's vocabulary is its parent's converted folder, so a node needs no way to the Hub.
-        if reference and is_public(reference):
-            reference = job.data.tokenizer
+        if reference and is_public(reference) and Path(converted := self._fetched(job, job.data.tokenizer)).is_dir():
+            return converted
         return self._fetched(job, reference) if reference and reference in input_paths([job]) else reference
 
     def hashes_now(self, job: Job) -> dict[str, str]:

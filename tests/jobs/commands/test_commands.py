@@ -8,7 +8,7 @@ import pytest
 import sacrebleu
 
 from tests.command import TRANSDUCE, transduce, transduce_json, write_yaml
-from tests.toy import toy_job, toy_pairs, untrained_model, write_tsv
+from tests.toy import model_of_directions, toy_job, toy_pairs, untrained_model, write_tsv
 
 
 @pytest.fixture(scope="module")
@@ -127,3 +127,11 @@ def test_a_model_and_a_file_of_its_own_output_show_no_difference(model, tmp_path
     transduce("evaluate", model, test, "--output", output)
     result = transduce_json("compare", model, output, test, "--metric", "chrf")
     assert (result["difference"], result["test_set_p_value"], result["winner"]) == (0, 1, None)
+
+
+def test_compare_takes_the_direction_that_both_models_have(tmp_path):
+    one, many = untrained_model(tmp_path / "one"), model_of_directions(tmp_path / "many", "en-fr", "en-de")
+    data = write_tsv(tmp_path / "test.tsv", toy_pairs(8))
+    german = transduce_json("evaluate", many, data, "--target", "de")
+    assert transduce_json("compare", one, many, data)["rows"][1]["perplexity"] == pytest.approx(german["perplexity"])
+    assert "does not translate to fr" in transduce("compare", one, many, data, "--target", "fr", expect=2).stderr
