@@ -16,12 +16,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from orchestrator.serving.http.routes import PAGES, ROUTES, error_reply, unavailable
+from orchestrator.serving.http.routes import FILE_ROUTE, PAGES, error_reply, route_of, unavailable
 from orchestrator.serving.http.uploads import Uploads
 from orchestrator.serving.replica.reporter import ABANDONED, AskBoard, Reporter
 from orchestrator.serving.settings import BOARD_ADDRESS
 
 MAX_UPLOADS = 1024
+# Whole ones, which stay in memory here until they are answered.
+MAX_FORWARDED_FILES = 64
 MAX_OPEN_FILES = 65_536
 # A request that is itself what kills replicas must not go round them all.
 MAX_TRIES = 3
@@ -46,23 +48,34 @@ class Front:
     def __init__(self, app: ASGIApp, ask_board: AskBoard) -> None:
         self._proxy, self._uploads = app, Uploads(MAX_UPLOADS)
         self._reporter = Reporter(ask_board, [], lambda: (0, 0))
+        self._forwarded_files = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] not in (*ROUTES, *PAGES):  # perhaps another application's
+        # It may be another application's.
+        if scope["type"] != "http" or not ((route := route_of(scope)) or scope["path"] in PAGES):
             await self._proxy(scope, receive, send)
             return
         started, reply = time.monotonic(), None
         try:
-            reply = await self._forward(scope, await self._uploads.body_of(Request(scope, receive)), receive, send)
+            forward = self._forward_file if route == FILE_ROUTE else self._forward
+            reply = await forward(scope, await self._uploads.body_of(Request(scope, receive)), receive, send)
         except HTTPException as error:
             reply = error_reply(error.status_code, error.detail, error.headers)
         except ClientDisconnect:
             reply = error_reply(ABANDONED, "The client has gone.")
         if reply:  # which no replica knows of
-            route = scope["path"] if scope["path"] in ROUTES else "other"
-            self._reporter.note_request(route, reply.status_code, time.monotonic() - started)
+            self._reporter.note_request(route or "other", reply.status_code, time.monotonic() - started)
             self._reporter.post_soon()
             await reply(scope, receive, send)
+
+    async def _forward_file(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> Response | None:
+        if self._forwarded_files >= MAX_FORWARDED_FILES:
+            return unavailable("Too many files are being translated.")
+        self._forwarded_files += 1
+        try:
+            return await self._forward(scope, body, receive, send)
+        finally:
+            self._forwarded_files -= 1
 
     async def _forward(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> Response | None:
         """Passes a replica's reply on, or returns the one to give in its place."""

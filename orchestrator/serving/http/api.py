@@ -1,6 +1,8 @@
 """The endpoint's routes, as a FastAPI application that runs with or without Ray."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from functools import cache, partial
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -12,12 +14,19 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from orchestrator.serving.http.bodies import FORM, JSON, MULTIPART, Asked, read_request
+from orchestrator.serving.http.downloads import MEDIA_TYPE, attachment, download_url
 from orchestrator.serving.http.origins import OriginGuard
-from orchestrator.serving.http.routes import ROUTES, error_reply, unavailable
-from orchestrator.serving.http.uploads import Uploads
+from orchestrator.serving.http.routes import DOWNLOAD_ROUTE, FILE_ROUTE, error_reply, route_of, unavailable
+from orchestrator.serving.http.self_description import frontend_settings, specification
+from orchestrator.serving.http.uploads import Uploads, brings_file
 from orchestrator.serving.replica.batcher import MAX_WAITING_REQUESTS, Overloaded
+from orchestrator.serving.replica.language_list import languages
 from orchestrator.serving.replica.messages import (
+    DetectedLanguage,
+    DetectRequest,
     ErrorReply,
+    FileReply,
+    FileRequest,
     ParseReply,
     ParseRequest,
     ScoreReply,
@@ -26,8 +35,7 @@ from orchestrator.serving.replica.messages import (
     TranslateRequest,
 )
 from orchestrator.serving.replica.reporter import ABANDONED, CountRequests
-from orchestrator.serving.replica.responder import Replica, log_failure
-from orchestrator.serving.replica.served_models import languages
+from orchestrator.serving.replica.responder import SHELF_AWAY, Replica, log_failure
 from orchestrator.serving.settings import EndpointSettings
 from workers.base.errors import BadInput, WorkFailed
 
@@ -36,6 +44,7 @@ MAX_UPLOADS = 2 * MAX_WAITING_REQUESTS
 ERRORS = {
     400: "A field is wrong or past a limit, or the key is missing",
     403: "The key is wrong, or the calling page's origin is not allowed",
+    404: "No file has this name, or it has expired",
     408: "The body did not arrive in time",
     503: "It cannot answer now. Retry-After says when to try again",
 }
@@ -45,7 +54,7 @@ def build_api(replica: Replica, settings: EndpointSettings) -> FastAPI:
     uploads = Uploads(MAX_UPLOADS)
     api = FastAPIOffline(title="Transduce", redoc_url=None, lifespan=lambda _: replica.running())
     api.add_middleware(OriginGuard, settings=settings)
-    api.add_middleware(CountRequests, reporter=replica.reporter, routes=ROUTES)
+    api.add_middleware(CountRequests, reporter=replica.reporter, route_of=route_of)
 
     @api.exception_handler(HTTPException)
     async def refusal(request: Request, error: HTTPException) -> Response:
@@ -58,13 +67,14 @@ def build_api(replica: Replica, settings: EndpointSettings) -> FastAPI:
     async def answer(request: Request, kind: type[Asked], work: Callable[[Asked], Awaitable[Any]]) -> Response:
         """No exception leaves here for Ray to log, since its message may quote the user."""
         try:
-            return JSONResponse(await work(read_request(request, await uploads.body_of(request), kind, settings.keys)))
+            read = partial(read_request, request, await uploads.body_of(request), kind, settings.keys)
+            return JSONResponse(await work(await asyncio.to_thread(read) if brings_file(request) else read()))
         except HTTPException as error:
             return await refusal(request, error)
         except BadInput as error:
             return error_reply(400, str(error))
         except Overloaded as error:
-            return unavailable("The queue is full.", error.retry_seconds)
+            return unavailable(str(error), error.retry_seconds)
         except ClientDisconnect:
             return error_reply(ABANDONED, "The client has gone.")
         except WorkFailed as error:
@@ -77,6 +87,27 @@ def build_api(replica: Replica, settings: EndpointSettings) -> FastAPI:
     async def translate(request: Request) -> Response:
         return await answer(request, TranslateRequest, replica.translate)
 
+    @api.post("/detect", **_documented(DetectRequest, list[DetectedLanguage]))
+    async def detect(request: Request) -> Response:
+        return await answer(request, DetectRequest, replica.detect)
+
+    @api.post(FILE_ROUTE, **_documented(FileRequest, FileReply, (MULTIPART,)))
+    async def translate_file(request: Request) -> Response:
+        async def work(asked: FileRequest) -> dict[str, Any]:
+            key, reply = await replica.translate_file(asked)
+            return {"translatedFileUrl": download_url(request, key)} | reply
+
+        return await answer(request, FileRequest, work)
+
+    saved = _errors(404, 503)
+    saved[200] = {"content": {MEDIA_TYPE: {}}}
+
+    @api.get(DOWNLOAD_ROUTE + "/{name}", response_class=Response, responses=saved)
+    async def download_file(name: str) -> Response:
+        if (file := await replica.reporter.ask("find_file", name)) is None:
+            return unavailable(SHELF_AWAY)
+        return attachment(file) if file else error_reply(404, f"{ERRORS[404]}.")
+
     @api.post("/parse", **_documented(ParseRequest, ParseReply))
     async def parse(request: Request) -> Response:
         return await answer(request, ParseRequest, replica.parse)
@@ -85,11 +116,23 @@ def build_api(replica: Replica, settings: EndpointSettings) -> FastAPI:
     async def score(request: Request) -> Response:
         return await answer(request, ScoreRequest, replica.score)
 
-    # Argos Translate's client asks with a POST.
+    @cache
+    def language_list() -> bytes:
+        return bytes(JSONResponse(languages(replica.models)).body)
+
+    # Argos Translate's client asks with a POST. It is no coroutine, since listing 200 languages takes a while.
     @api.post("/languages", include_in_schema=False)
-    @api.get("/languages")
-    async def language_pairs() -> list[dict[str, Any]]:
-        return languages(replica.models)
+    @api.get("/languages", response_model=list[dict[str, Any]])
+    def language_pairs() -> Response:
+        return Response(language_list(), media_type=JSON)
+
+    @api.get("/frontend/settings")
+    async def client_settings() -> dict[str, Any]:
+        return frontend_settings(replica.models, bool(settings.keys))
+
+    @api.get("/spec")
+    async def spec() -> dict[str, Any]:
+        return specification(api.openapi())
 
     @api.get("/models")
     async def models() -> list[dict[str, Any]]:
@@ -112,8 +155,10 @@ def _errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": ErrorReply, "description": ERRORS[status]} for status in statuses}
 
 
-def _documented(request: type[BaseModel], reply: type[BaseModel]) -> dict[str, Any]:
+def _documented(
+    request: type[BaseModel], reply: Any, kinds: tuple[str, ...] = (JSON, FORM, MULTIPART)
+) -> dict[str, Any]:
     """The body is read by hand, to bound its size and take forms too, so FastAPI has to be told of it."""
-    content = {kind: {"schema": request.model_json_schema()} for kind in (JSON, FORM, MULTIPART)}
+    content = {kind: {"schema": request.model_json_schema()} for kind in kinds}
     body = {"requestBody": {"required": True, "content": content}}
-    return {"response_model": reply, "responses": _errors(*ERRORS), "openapi_extra": body}
+    return {"response_model": reply, "responses": _errors(400, 403, 408, 503), "openapi_extra": body}

@@ -5,7 +5,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from orchestrator.base.access import KEY_VARIABLE, host_name, is_loopback, is_own_host, is_own_origin
-from orchestrator.serving.http.routes import CLIENT_ROUTES, error_reply
+from orchestrator.serving.http.routes import CLIENT_ROUTES, error_reply, route_of
 from orchestrator.serving.settings import ANY_ORIGIN, EndpointSettings
 
 REMEDY = f"Serve with --allow-origin and its address, or with a key in {KEY_VARIABLE}."
@@ -18,14 +18,20 @@ class OriginGuard:
         self._app, self._has_key, self._listening = app, bool(settings.keys), settings.host or "0.0.0.0"
         self._origins = settings.allow_origins or ((ANY_ORIGIN,) if self._has_key else ())
         self._named_hosts = {host_name(origin.partition("://")[2]) for origin in self._origins} - {None}
-        self._shared = CORSMiddleware(app, self._origins, allow_methods=["GET", "POST"], allow_headers=["*"])
+        self._shared = CORSMiddleware(
+            app,
+            self._origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Content-Disposition"],
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if scope["type"] == "http":
             if refusal := self._refusal(Headers(scope=scope)):
                 app = error_reply(403, f"{refusal} {REMEDY}")
-            elif scope["path"].endswith(CLIENT_ROUTES):
+            elif route_of(scope) in CLIENT_ROUTES:
                 app = self._shared
         await app(scope, receive, send)
 

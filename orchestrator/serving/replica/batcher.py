@@ -15,6 +15,8 @@ MAX_WAITING_BATCHES = 32
 # A request counts for at most this many. Requests take turns, so a huge one is no reason to refuse the others.
 MAX_COUNTED_BATCHES = 8
 MAX_RETRY_SECONDS = 60
+# Of a batch, for work that can wait.
+PATIENT_SHARE = 0.25
 # Clients that were just answered tend to ask again, and the first to do so would get a batch to itself. So they are
 # waited for, during this share of the time that their batch took. A lone client never waits.
 LINGER_SHARE = 0.25
@@ -32,7 +34,8 @@ class Operation(Protocol):
 
 
 class Overloaded(Exception):
-    def __init__(self, retry_seconds: int) -> None:
+    def __init__(self, retry_seconds: int, reason: str = "The queue is full.") -> None:
+        super().__init__(reason)
         self.retry_seconds = retry_seconds
 
 
@@ -113,6 +116,19 @@ class Batcher:
             return await request.reply
         finally:
             self._requests.remove(request)
+
+    async def submit_patiently(self, operation: Operation, items: Sequence[Any], tokens: Sequence[int]) -> list[Any]:
+        """A few items at a time. So the batches that others wait for stay short, and the queue has room."""
+        room, results = PATIENT_SHARE * self._batch_cost / operation.weight, dict[int, Any]()
+        waiting = deque(sorted(range(len(items)), key=tokens.__getitem__))
+        while waiting:
+            share = [waiting.popleft()]
+            used = tokens[share[0]]
+            while waiting and (used := used + tokens[waiting[0]]) <= room:
+                share.append(waiting.popleft())
+            found = await self.submit(operation, [items[at] for at in share], [tokens[at] for at in share])
+            results.update(zip(share, found, strict=True))
+        return [results[position] for position in range(len(items))]
 
     def _waiting(self) -> list[_Request]:
         return [request for request in self._requests if request.waiting and not request.reply.done()]

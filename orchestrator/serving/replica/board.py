@@ -1,13 +1,14 @@
-"""The one place where replicas and the watcher leave their news, so that any replica can tell the whole."""
+"""The one place where replicas and the watcher leave their news and files, so that any replica has the whole."""
 
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from prometheus_client import generate_latest
 
 from orchestrator.serving.replica.metrics import Metrics
+from orchestrator.serving.replica.shelf import Shelf, TranslatedFile
 from workers.base.errors import WorkFailed
 
 # Replicas and the watcher call every second. One that is silent for this long is gone.
@@ -53,8 +54,10 @@ class Board:
         self._watchers: dict[str, float] = {}  # in order of arrival
         self._aliases: dict[str, dict[str, Any]] = {}
         self._unusable: UnusableModel | None = None
+        self._shelf = Shelf()
 
     async def post(self, news: News) -> None:
+        self._shelf.expire()  # even if nobody asks for a file again
         metrics = self._metrics
         for route, status, seconds in news.requests:
             metrics.requests.labels(route, status).inc()
@@ -82,6 +85,16 @@ class Board:
         """Returns the one before. Ray itself tells the watcher only a failed replica's traceback."""
         before, self._unusable = self._unusable, error
         return before
+
+    async def has_room(self, size: int) -> bool:
+        return self._shelf.has_room(size)
+
+    async def keep_file(self, key: str, file: TranslatedFile) -> bool:
+        return self._shelf.keep(key, file)
+
+    async def find_file(self, key: str) -> TranslatedFile | Literal[False]:
+        """None would mean that the board is away."""
+        return self._shelf.find(key) or False
 
     async def describe(self, models: list[str]) -> list[dict[str, Any]]:
         return [

@@ -1,8 +1,10 @@
 """The endpoint's requests and replies, and their limits."""
 
+import re
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, WithJsonSchema, model_validator
 
 from model.config import MAX_ALPHA
 from orchestrator.serving.replica.served_models import AUTO
@@ -16,22 +18,59 @@ MAX_GLOSSARY_TERMS = 2000
 MAX_NAME_CHARACTERS = 4096
 # A scored pair is never split, and attention grows with the square of its length.
 MAX_SCORED_TOKENS = 1024
+# A client waits for a whole document. Only a Word file may be large, for the sake of its pictures.
+MAX_FILE_BYTES = 10_000_000
+MAX_TEXT_FILE_BYTES = 2_000_000
+MAX_WORD_XML_BYTES = 10_000_000
+MAX_DOCUMENT_CHARACTERS = 500_000
+MAX_FILE_NAME_CHARACTERS = 150
+MAX_FILE_WARNINGS = 100
 
 Name = Annotated[str, Field(max_length=MAX_NAME_CHARACTERS)]
+Terms = Annotated[
+    dict[str, str],
+    Field(max_length=MAX_GLOSSARY_TERMS, description="Source terms and their translations. In a form, as JSON."),
+]
 
 
-class ModelRequest(BaseModel):
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    content: bytes
+
+    @staticmethod
+    def of(path: str, content: bytes) -> "Upload":
+        """The name is shown in errors and saved under, so it loses its folders and what cannot be seen."""
+        name = "".join(filter(str.isprintable, re.split(r"[/\\]", path)[-1])).strip()
+        return Upload(name[-MAX_FILE_NAME_CHARACTERS:] or "the file", content)
+
+
+class KeyedRequest(BaseModel):
     # An option that was ignored would be a silently wrong answer.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
+    api_key: str | None = Field(None, description="Needed if the endpoint has a key and no bearer token is sent.")
+
+
+class RoutedRequest(KeyedRequest):
+    source: Name = Field(AUTO, description="With auto, it is detected for a translation, and else is the only one.")
+    model: Name | None = Field(None, description="Picks among models of one language pair; the first by default.")
+
+    @property
+    def is_auto(self) -> bool:
+        return self.source.lower() == AUTO
+
+
+class TargetedRequest(RoutedRequest):
+    target: Name | None = Field(None, description="May be left out when the served models leave one choice.")
+
+
+class TextsRequest(KeyedRequest):
     q: str | list[str] = Field(
         description=f"A text, or a list of up to {MAX_ITEMS}. An item may have {MAX_ITEM_CHARACTERS:,} characters, "
         f"and all together {MAX_REQUEST_CHARACTERS:,}.",
         examples=["A dog runs."],
     )
-    source: Name = Field(AUTO, description="May be auto when the served models leave one choice.")
-    model: Name | None = Field(None, description="Picks among models of one language pair; the first by default.")
-    api_key: str | None = Field(None, description="Needed if the endpoint has a key and no bearer token is sent.")
 
     @property
     def texts(self) -> list[str]:
@@ -49,8 +88,21 @@ class ModelRequest(BaseModel):
         return self
 
 
-class PairRequest(ModelRequest):
-    target: Name | None = Field(None, description="May be left out when the served models leave one choice.")
+class DetectRequest(TextsRequest):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"q": "A dog runs."}]})
+
+
+class ModelRequest(RoutedRequest, TextsRequest):
+    pass
+
+
+class PairRequest(TargetedRequest, ModelRequest):
+    pass
+
+
+class FileRequest(TargetedRequest):
+    file: Annotated[InstanceOf[Upload], WithJsonSchema({"type": "string", "format": "binary"})]
+    glossary: Terms = {}
 
 
 class SearchRequest(ModelRequest):
@@ -73,9 +125,7 @@ class TranslateRequest(PairRequest, SearchRequest):
     scores: bool = Field(False, description="Also give the scores of the translation and its alternatives.")
     alignments: bool = Field(False, description="Also say which source word each translated word came from.")
     prefix: str = Field("", description="How the translation must begin.")
-    glossary: dict[str, str] = Field(
-        {}, max_length=MAX_GLOSSARY_TERMS, description="Source terms and their translations. In a form, as JSON."
-    )
+    glossary: Terms = {}
     split_sentences: bool = Field(True, description="If false, each line is one segment.")
 
 
@@ -114,9 +164,15 @@ class Scores(BaseModel):
     log_probability: float
 
 
-class AssumedLanguage(BaseModel):
+class DetectedLanguage(BaseModel):
     language: str
-    confidence: float = Field(description="Always 0: the language is the model's, and the text was not examined.")
+    confidence: float = Field(description="From 0 to 100.")
+
+
+class FileReply(ModelReply):
+    translatedFileUrl: str = Field(description="It needs no key, and expires.")
+    warnings: list[str] = Field(description="Reasons to doubt the translation, each with its place.")
+    detectedLanguage: DetectedLanguage | None = Field(None, description="If source is auto.")
 
 
 class TranslateReply(ModelReply):
@@ -124,7 +180,7 @@ class TranslateReply(ModelReply):
 
     translatedText: str | list[str]
     warnings: list[str] | list[list[str]] = Field(description="Reasons to doubt the translation.")
-    detectedLanguage: AssumedLanguage | list[AssumedLanguage] | None = Field(None, description="If source is auto.")
+    detectedLanguage: DetectedLanguage | list[DetectedLanguage] | None = Field(None, description="If source is auto.")
     alternatives: list[str] | list[list[str]] | None = None
     scores: list[Scores] | list[list[Scores]] | None = Field(None, description="The translation's come first.")
     alignments: list[WordPair] | list[list[WordPair]] | None = Field(None, description="Spans, in code points.")
@@ -159,7 +215,7 @@ class ErrorReply(BaseModel):
     error: str
 
 
-def first_problem(kind: type[ModelRequest], problems: list[Any]) -> str:
+def first_problem(kind: type[KeyedRequest], problems: list[Any]) -> str:
     """Of a pydantic error. It names the field, and leaves the user's text out."""
     problem = problems[0]
     field = problem["loc"][0] if problem["loc"] else None
@@ -169,4 +225,6 @@ def first_problem(kind: type[ModelRequest], problems: list[Any]) -> str:
         return f"{str(field)[:50]} is not a known field; the fields are {', '.join(kind.model_fields)}"
     if field in ("q", "translation") and problem["type"] != "missing":
         return f"{field} must be a string or a list of strings"
+    if field == "file":
+        return "file must be a file, with its name, in a multipart form"
     return f"{field or 'body'}: {problem['msg']}"

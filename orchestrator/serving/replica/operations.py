@@ -40,6 +40,10 @@ class Search(ModelOperation):
         return results
 
 
+class DocumentSearch(Search):
+    """Equal to no `Search`, so a text never shares a document's batch, and waits only for the one under way."""
+
+
 class Score(ModelOperation):
     def run(self, items: list[tuple[str, str]]) -> list[float]:
         scores = self.opened.score([source for source, _ in items], [target for _, target in items])

@@ -3,9 +3,10 @@
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.serving.replica.messages import ModelRequest, ParseRequest, TranslateRequest
-from orchestrator.serving.replica.served_models import AUTO, ServedModel
+from orchestrator.serving.replica.messages import MAX_FILE_WARNINGS, ModelRequest, ParseRequest, TranslateRequest
+from orchestrator.serving.replica.served_models import ServedModel
 from workers.parsing import parses
+from workers.text.detection import Guess
 from workers.translation.requests import TextRequest
 from workers.translation.results import Translation
 from workers.translation.source.planner import Plan
@@ -20,23 +21,32 @@ def translation_plans(asked: TranslateRequest, translator: "Translator") -> list
     return [translator.plan(replace(shared, text=text)) for text in asked.texts]
 
 
-def translation_reply(
-    asked: TranslateRequest, model: ServedModel, source: str, plans: list[Plan], translations: list[Translation]
-) -> dict[str, Any]:
+def assembled(plans: list[Plan], translations: list[Translation]) -> list[Translation]:
     remaining = iter(translations)
-    items = [_item(asked, source, assemble(plan, [next(remaining) for _ in plan.segments])) for plan in plans]
-    return _by_field(asked, model, items)
+    return [assemble(plan, [next(remaining) for _ in plan.segments]) for plan in plans]
 
 
-def _item(asked: TranslateRequest, source: str, result: Translation) -> dict[str, Any]:
+def translation_reply(
+    asked: TranslateRequest, model: ServedModel, detected: Guess | None, plans: list[Plan], parts: list[Translation]
+) -> dict[str, Any]:
+    return _by_field(asked, model, [_item(asked, detected, result) for result in assembled(plans, parts)])
+
+
+def file_reply(model: ServedModel, detected: Guess | None, warnings: list[str]) -> dict[str, Any]:
+    more = len(warnings) - MAX_FILE_WARNINGS
+    shown = warnings[:MAX_FILE_WARNINGS] + ([f"there are {more:,} more warnings"] if more > 0 else [])
+    return {"warnings": shown, "model": model.pinned} | ({"detectedLanguage": detected._asdict()} if detected else {})
+
+
+def _item(asked: TranslateRequest, detected: Guess | None, result: Translation) -> dict[str, Any]:
     best, *others = result.candidates
     distinct = {best.text: best}
     for candidate in others:
         if candidate.text:
             distinct.setdefault(candidate.text, candidate)
     reply: dict[str, Any] = {"translatedText": best.text, "warnings": result.warnings}
-    if asked.source.lower() == AUTO:
-        reply["detectedLanguage"] = {"language": source, "confidence": 0}
+    if detected:
+        reply["detectedLanguage"] = detected._asdict()
     if asked.alternatives:
         reply["alternatives"] = list(distinct)[1:]
     if asked.scores:

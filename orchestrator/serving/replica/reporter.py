@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -50,15 +50,15 @@ class Reporter:
         news, self._news = self._news, News(self._news.replica, self._news.models)
         news.waiting_requests, news.waiting_tokens = self._queue()
         news.leaving = leaving
-        await self._ask("post", news)
+        await self.ask("post", news)
 
     async def read(self, method: str, *arguments: Any) -> Any:
         """What the board says once it has this replica's latest news."""
         await self.post()
-        return await self._ask(method, *arguments)
+        return await self.ask(method, *arguments)
 
-    async def _ask(self, method: str, *arguments: Any) -> Any:
-        """None if the board is away. Translation does not depend on it."""
+    async def ask(self, method: str, *arguments: Any) -> Any:
+        """None if the board is away. Translating text does not depend on it."""
         with suppress(Exception):
             return await asyncio.wait_for(self._ask_board(method, *arguments), BOARD_TIMEOUT_SECONDS)
         return None
@@ -67,14 +67,15 @@ class Reporter:
 class CountRequests:
     """ASGI middleware. Only known routes are named, since any other path is a user's text."""
 
-    def __init__(self, app: ASGIApp, reporter: Reporter, routes: Collection[str]) -> None:
-        self._app, self._reporter, self._routes = app, reporter, routes
+    def __init__(self, app: ASGIApp, reporter: Reporter, route_of: Callable[[Scope], str | None]) -> None:
+        self._app, self._reporter, self._route_of = app, reporter, route_of
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
         status, started = ABANDONED, time.monotonic()
+        route = self._route_of(scope) or "other"
 
         async def noting_send(message: Message) -> None:
             nonlocal status
@@ -84,5 +85,4 @@ class CountRequests:
         try:
             await self._app(scope, receive, noting_send)
         finally:
-            path = scope["path"].removeprefix(scope.get("root_path", ""))
-            self._reporter.note_request(path if path in self._routes else "other", status, time.monotonic() - started)
+            self._reporter.note_request(route, status, time.monotonic() - started)

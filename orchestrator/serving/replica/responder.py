@@ -3,28 +3,45 @@
 import asyncio
 import logging
 import math
+import secrets
 import time
 import traceback
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any, cast
 
-from orchestrator.serving.replica.batcher import Batcher, FinishedBatch
+from orchestrator.serving.replica.batcher import Batcher, FinishedBatch, Overloaded
 from orchestrator.serving.replica.board import BatchNews, UnusableModel
+from orchestrator.serving.replica.detected_sources import Sources, detections
+from orchestrator.serving.replica.language_list import spellings
 from orchestrator.serving.replica.messages import (
     MAX_SCORED_TOKENS,
+    DetectRequest,
+    FileRequest,
     ModelRequest,
     ParseRequest,
     ScoreRequest,
     TranslateRequest,
 )
-from orchestrator.serving.replica.operations import SAMPLE, Prove, Score, Search
-from orchestrator.serving.replica.replies import parse_reply, translation_plans, translation_reply
+from orchestrator.serving.replica.operations import SAMPLE, DocumentSearch, Prove, Score, Search
+from orchestrator.serving.replica.replies import (
+    assembled,
+    file_reply,
+    parse_reply,
+    translation_plans,
+    translation_reply,
+)
 from orchestrator.serving.replica.reporter import AskBoard, Reporter
-from orchestrator.serving.replica.served_models import ServedModel, choose
+from orchestrator.serving.replica.served_models import ServedModel, choose, open_directions, serving
+from orchestrator.serving.replica.shelf import TranslatedFile
+from orchestrator.serving.replica.uploaded_documents import open_upload, translated_name
 from workers.base.errors import BadInput, WorkFailed
 from workers.tasks import PARSING, TRANSLATION, Task
+from workers.text.detection import Guess, identifier, prose_of
+from workers.translation.source.planner import Plan
 
 if TYPE_CHECKING:
     from workers.engines.predictor import Predictor
@@ -38,6 +55,9 @@ PROOF_SECONDS = 60
 STUCK_SECONDS = 600
 # Splitting so little text takes less time than handing it to a thread.
 SMALL_CHARACTERS = 300
+MAX_DOCUMENTS = 4
+FILE_RETRY_SECONDS = 30
+SHELF_AWAY = "The process that holds translated files does not answer."
 
 logger = logging.getLogger("ray.serve")
 
@@ -63,6 +83,10 @@ class Replica:
         self._broken: set[ServedModel] = set()
         # Few, since they compete with the model's thread for the interpreter.
         self._text_threads, self._set_aside = ThreadPoolExecutor(2, "text"), 0
+        # Its own, so that no text waits while a file is parsed.
+        self._document_thread, self._documents = ThreadPoolExecutor(1, "document"), 0
+        if serving(TRANSLATION, self.models):
+            identifier()  # or the first request would wait for it
         batcher = self._batcher = Batcher(batch_cost, self._note_batch)
         self.reporter = Reporter(
             ask_board,
@@ -94,19 +118,59 @@ class Replica:
             for (model, opened), news in zip(self._opened.items(), shared or [{}] * len(self.models), strict=True)
         ]
 
+    async def detect(self, asked: DetectRequest) -> list[dict[str, Any]]:
+        self._batcher.check_room(on_their_way=self._set_aside)
+        served = list(spellings(self.models).values())
+        guesses = await self._aside(lambda: detections(" ".join(map(prose_of, asked.texts)), served))
+        return [guess._asdict() for guess in guesses]
+
     async def translate(self, asked: TranslateRequest) -> dict[str, Any]:
+        is_small = sum(map(len, asked.texts)) + len(asked.prefix) <= SMALL_CHARACTERS and not asked.glossary
+        run: Callable[..., Any] = _at_once if is_small else self._aside
+        detected: Guess | None = None
+        if asked.is_auto:
+            self._batcher.check_room(on_their_way=self._set_aside)
+            detected = await run(self._source_of, asked)
         translator: Translator
-        model, translator = self._chosen(TRANSLATION, asked, asked.target)
+        model, translator = self._chosen(TRANSLATION, asked, asked.target, detected)
         search = translator.search_config(asked.beam, asked.alpha)
         # A wider beam could change the translation itself, so the alternatives come from this one.
         n_best = 1 if asked.format == "html" else min(1 + asked.alternatives, search.beam)
-        is_small = sum(map(len, asked.texts)) + len(asked.prefix) <= SMALL_CHARACTERS and not asked.glossary
-        run: Callable[..., Any] = _at_once if is_small else self._aside
         plans = await run(translation_plans, asked, translator)
-        segments = [(plan, segment) for plan in plans for segment in plan.segments]
-        tokens = [len(segment.ids) + len(segment.prefix_ids) + 1 for _, segment in segments]
-        translations = await self._queue(Search(model, translator, search, n_best), segments, tokens)
-        return await run(translation_reply, asked, model, translator.source, plans, translations)
+        translations = await self._queue(Search(model, translator, search, n_best), *_segments(plans))
+        return await run(translation_reply, asked, model, detected, plans, translations)
+
+    async def translate_file(self, asked: FileRequest) -> tuple[str, dict[str, Any]]:
+        """The key under which the result waits, and the rest of the reply."""
+        if self._documents >= MAX_DOCUMENTS:
+            raise Overloaded(FILE_RETRY_SECONDS, f"A replica translates {MAX_DOCUMENTS} files at a time.")
+        self._batcher.check_room(on_their_way=self._set_aside)
+        self._documents += 1
+        try:
+            await self._shelve("has_room", len(asked.file.content))
+            file, reply = await self._translated(asked)
+        finally:
+            self._documents -= 1
+        key = secrets.token_hex(24) + PurePosixPath(asked.file.name).suffix.lower()
+        await self._shelve("keep_file", key, file)
+        return key, reply
+
+    async def _translated(self, asked: FileRequest) -> tuple[TranslatedFile, dict[str, Any]]:
+        aside: Callable[..., Any] = partial(asyncio.get_running_loop().run_in_executor, self._document_thread)
+        document, model, direction, detected = await aside(open_upload, asked, self.models)
+        translator = cast("Translator", self._opened[model].towards(*direction))
+        plans = await aside(lambda: list(map(translator.plan, document.requests)))
+        search = DocumentSearch(model, translator, translator.decode, 1)
+        parts = await self._answers(model, self._batcher.submit_patiently(search, *_segments(plans)))
+        content, warnings = await aside(lambda: document.write(assembled(plans, parts)))
+        name = translated_name(asked.file.name, direction.target)
+        return TranslatedFile(name, content), file_reply(model, detected, warnings)
+
+    async def _shelve(self, method: str, *arguments: Any) -> None:
+        if (has_room := await self.reporter.ask(method, *arguments)) is None:
+            raise Overloaded(FILE_RETRY_SECONDS, SHELF_AWAY)
+        if not has_room:
+            raise Overloaded(FILE_RETRY_SECONDS, "Too many translated files are waiting to be downloaded.")
 
     async def parse(self, asked: ParseRequest) -> dict[str, Any]:
         parser: Parser
@@ -132,9 +196,17 @@ class Replica:
         scores = await self._queue(Score(model, translator), pairs, list(map(sum, lengths)))
         return {"log_probability": asked.shaped(scores), "model": model.pinned}
 
-    def _chosen(self, task: Task, asked: ModelRequest, target: str | None) -> tuple[ServedModel, Any]:
+    def _source_of(self, asked: TranslateRequest) -> Guess:
+        directions = open_directions(self.models, asked.target, asked.model)
+        items = [prose_of(text, asked.format == "html") for text in asked.texts]
+        return Sources.of(directions, self.models).of_items(items)
+
+    def _chosen(
+        self, task: Task, asked: ModelRequest, target: str | None, detected: Guess | None = None
+    ) -> tuple[ServedModel, Any]:
         """One of the route's own task, with its predictor."""
-        model, direction = choose(self.models, asked.source, target, asked.model, task)
+        source = detected.language if detected else asked.source
+        model, direction = choose(self.models, source, target, asked.model, task)
         self._batcher.check_room(on_their_way=self._set_aside)  # before any work is spent on the texts
         return model, self._opened[model].towards(*direction)
 
@@ -148,11 +220,14 @@ class Replica:
 
     async def _queue(self, operation: Search | Score, items: list[Any], tokens: list[int]) -> list[Any]:
         self._batcher.check_room(sum(tokens) * operation.weight)
+        return await self._answers(operation.model, self._batcher.submit(operation, items, tokens))
+
+    async def _answers(self, model: ServedModel, submitted: Awaitable[list[Any]]) -> list[Any]:
         try:
-            return await self._batcher.submit(operation, items, tokens)
+            return await submitted
         except Exception as error:
-            log_failure(f"{operation.model.pinned} failed on a request", error)
-            self._answered_at[operation.model] = -math.inf
+            log_failure(f"{model.pinned} failed on a request", error)
+            self._answered_at[model] = -math.inf
             raise WorkFailed("The model failed on this request. Ray Serve's log says where.") from None
 
     def _note_batch(self, batch: FinishedBatch) -> None:
@@ -182,6 +257,12 @@ class Replica:
                 else:
                     self._answered_at[model] = time.monotonic()
                     self._broken.discard(model)
+
+
+def _segments(plans: list[Plan]) -> tuple[list[Any], list[int]]:
+    """With their lengths in tokens."""
+    segments = [(plan, segment) for plan in plans for segment in plan.segments]
+    return segments, [len(segment.ids) + len(segment.prefix_ids) + 1 for _, segment in segments]
 
 
 async def _at_once(work: Callable[..., Any], *arguments: Any) -> Any:

@@ -52,43 +52,45 @@ def choose(
     models: Sequence[ServedModel], source: str, target: str | None, name: str | None, task: Task = TRANSLATION
 ) -> tuple[ServedModel, Direction]:
     """The first that fits, provided that all which fit translate the same pair."""
-    able, wanted = _serving(task, models), None if source.lower() == AUTO else source
-    named = [model for model in able if name in (None, model.name, model.pinned)]
-    fitting = [(model, direction) for model in named for direction in model.directions.fitting(wanted, target)]
+    wanted = None if source.lower() == AUTO else source
+    fitting = _fitting(models, wanted, target, name, task)
     for side, tag in ((1, target), (0, wanted)):
-        best = set(best_fitting(tag, list({direction[side] for _, direction in fitting}), as_spelled=False))
+        best = _nearest(tag, list({direction[side] for _, direction in fitting}))
         fitting = [(model, direction) for model, direction in fitting if direction[side] in best]
-    if fitting and all(direction.means(fitting[0][1]) for _, direction in fitting):
+    if all(direction.means(fitting[0][1]) for _, direction in fitting):
         return fitting[0][0], stated(fitting[0][1], wanted, target)
-    if not able:
-        problem = NONE_SERVED[task]
-    elif not fitting:
-        problem = "No served model fits this source, target and model"
-    elif wanted is None and len({Language.of(direction.source) for _, direction in fitting}) > 1:
-        problem = "source cannot be auto: more than one source language fits, and the text's is not detected"
+    if wanted is None and len({Language.of(direction.source) for _, direction in fitting}) > 1:
+        problem = "source cannot be auto: more than one source language fits, and this route does not detect it"
     else:
         problem = "More than one language pair fits, so give the exact source and target"
-    offer = ", ".join(f"{model.name} ({model.directions})" for model in models)
-    raise BadInput(f"{problem}. Served: {offer}.")
+    raise BadInput(f"{problem}. {offer(models)}")
 
 
-def languages(models: Sequence[ServedModel]) -> list[dict[str, Any]]:
-    """A language that the models spell in several ways is listed once, as the first of them spells it."""
-    spellings: dict[Language, str] = {}
-    targets: dict[str, set[str]] = {}
-    for group in (group for model in _serving(TRANSLATION, models) for group in model.directions.root):
-        usual = {tag: spellings.setdefault(Language.of(tag), tag) for tag in (*group.sources, *group.targets)}
-        for source, target in group.directions(group.sources, [*group.targets]):
-            targets.setdefault(usual[source], set()).add(usual[target])
-            targets.setdefault(usual[target], set())
-    return [{"code": code, "name": _name(code), "targets": sorted(codes)} for code, codes in targets.items()]
+def open_directions(models: Sequence[ServedModel], target: str | None, name: str | None) -> list[Direction]:
+    """Those that a translation could take while its source is unknown. There is at least one."""
+    return [direction for _, direction in _fitting(models, None, target, name, TRANSLATION)]
 
 
-def _serving(task: Task, models: Sequence[ServedModel]) -> list[ServedModel]:
+def offer(models: Sequence[ServedModel]) -> str:
+    return f"Served: {', '.join(f'{model.name} ({model.directions})' for model in models)}."
+
+
+def serving(task: Task, models: Sequence[ServedModel]) -> list[ServedModel]:
     return [model for model in models if model.task == task]
 
 
-def _name(code: str) -> str:
-    """In English. A code that is no language's stands for itself."""
-    language = Language.of(code)
-    return f"{language.name} ({code})" if language.name and language.details else language.name or code
+def _fitting(
+    models: Sequence[ServedModel], source: str | None, target: str | None, name: str | None, task: Task
+) -> list[tuple[ServedModel, Direction]]:
+    able = serving(task, models)
+    named = [model for model in able if name in (None, model.name, model.pinned)]
+    if fitting := [(model, direction) for model in named for direction in model.directions.fitting(source, target)]:
+        return fitting
+    problem = "No served model fits this source, target and model" if able else NONE_SERVED[task]
+    raise BadInput(f"{problem}. {offer(models)}")
+
+
+def _nearest(wanted: str | None, tags: list[str]) -> set[str]:
+    """Both `zh-Hans` and `zh-Hant` fit `zh`, but it means the first."""
+    best = best_fitting(wanted, tags, as_spelled=False)
+    return {tag for tag in best if wanted and Language.of(tag) == Language.of(wanted)} or set(best)

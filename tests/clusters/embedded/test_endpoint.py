@@ -34,6 +34,15 @@ def test_concurrent_requests_are_batched_and_answered_as_if_alone(quickstart, cl
     )
 
 
+def test_an_uploaded_file_is_translated_and_downloaded(client):
+    cue = "1\n00:00:01,000 --> 00:00:03,500\n{}\n"
+    reply = client.post("/translate_file", files={"file": ("film.srt", cue.format("The dog sees the cat.").encode())})
+    url = reply.raise_for_status().json()["translatedFileUrl"]
+    assert url.startswith(str(client.base_url.join("/download_file/")))
+    assert client.get(url).text == cue.format("Der Hund sieht die Katze.")
+    assert client.get("/download_file/absent.srt").status_code == 404
+
+
 def test_five_abandoned_requests_are_dropped_and_the_sixth_is_answered(client):
     body = json.dumps({"q": ["The woman sleeps because the small dog has found the ball."] * 60, "beam": 32}).encode()
     head = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body)

@@ -11,7 +11,8 @@ from libretranslatepy import LibreTranslateAPI
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-from orchestrator.serving.replica.served_models import choose, languages
+from orchestrator.serving.replica.language_list import languages
+from orchestrator.serving.replica.served_models import choose
 from tests.orchestrator.serving.local import endpoint, served
 from workers.base.errors import BadInput
 from workers.translation.requests import TextRequest
@@ -60,6 +61,7 @@ def test_a_request_picks_its_model_or_is_told_why_not():
         "Portuguese (pt-BR)",
         "text",
         "gloss",
+        "Portuguese",
     ]
 
 
@@ -101,7 +103,8 @@ def test_a_list_gets_lists_and_blanks_stay_blank(local, translator):
     assert [text.strip() for text in reply["translatedText"][::2]] == ["", ""]
     assert reply["translatedText"][1::2] == [alone(translator, text).text for text in ("one two three", "four")]
     assert reply["alternatives"][::2] == [[], []]
-    assert reply["detectedLanguage"] == [{"language": "en", "confidence": 0}] * 4
+    joined = local.post("/translate", json={"q": "one two three four"}).json()
+    assert reply["detectedLanguage"] == [joined["detectedLanguage"]] * 4
     assert (len(reply["warnings"]), reply["model"]) == (4, "toy/1")
     assert set(local.post("/translate", json={"q": "one", "source": "en"}).json()) == {
         "translatedText",
