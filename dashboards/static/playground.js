@@ -1,4 +1,4 @@
-// Sends the text to be translated or parsed, and then asks for the attention behind a translation.
+// Sends a text to be translated or parsed, and then asks for the attention behind a translation. Or sends a file.
 
 import { drawTree } from "./tree.js";
 
@@ -9,8 +9,12 @@ function make(name, className, textContent) {
   return Object.assign(document.createElement(name), { className, textContent, dir: "auto" });
 }
 
-async function ask(what, question) {
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(question) };
+function ask(what, question) {
+  return post(what, "application/json", JSON.stringify(question));
+}
+
+async function post(what, type, body) {
+  const request = { method: "POST", headers: { "Content-Type": type }, body };
   try {
     return await (await fetch(`${location.origin}/playground/${what}`, request)).json();
   } catch {
@@ -18,9 +22,10 @@ async function ask(what, question) {
   }
 }
 
-function showTranslation({ error, translatedText = "", warnings = [], alternatives = [], scores = [], model, milliseconds }) {
+function showTranslation({ error, translatedText = "", warnings = [], alternatives = [], scores = [], model, milliseconds, file }) {
+  offerDownload(file);
   Object.assign(part("translation"), { textContent: translatedText, className: "" });
-  part("latency").textContent = error ? "" : `${model} · ${Math.round(milliseconds).toLocaleString("en")} ms`;
+  part("latency").textContent = model ? `${model} · ${Math.round(milliseconds).toLocaleString("en")} ms` : "";
   const doubts = warnings.map((text) => make("p", "callout warning", `${text[0].toUpperCase()}${text.slice(1)}.`));
   part("warnings").replaceChildren(...(error ? [make("p", "callout bad", error)] : doubts));
   const rows = alternatives.map((text, index) => {
@@ -35,6 +40,18 @@ function showTranslation({ error, translatedText = "", warnings = [], alternativ
       return row;
     }),
   );
+}
+
+function offerDownload(file) {
+  const link = part("download");
+  URL.revokeObjectURL(link.href);
+  link.hidden = !file;
+  part("translation").hidden = Boolean(file);
+  if (!file) return;
+  const bytes = Uint8Array.from(atob(file.content), (character) => character.charCodeAt(0));
+  // Of this type, it is saved even if it is opened in a tab.
+  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+  Object.assign(link, { href, download: file.name, textContent: `Download ${file.name}` });
 }
 
 function showTree(tree) {
@@ -68,6 +85,25 @@ async function translate(form) {
   else showAttention(part("explorer"), view);
 }
 
+async function translateFile(file) {
+  if (!file || part("choose-file").disabled) return;
+  const ticket = ++newest;
+  const { model, source, target } = Object.fromEntries(new FormData(part("question")));
+  const query = new URLSearchParams(Object.entries({ model, source, target, name: file.name }).filter(([, value]) => value));
+  showTranslation({});
+  showTree();
+  Object.assign(part("translation"), { textContent: `Translating ${file.name}…`, className: "quiet" });
+  part("attention").hidden = part("answer").ariaBusy = true;
+  const limit = Number(part("file").dataset.limit);
+  const answer =
+    file.size > limit
+      ? { error: `${file.name} is over the limit of ${limit.toLocaleString("en")} bytes.` }
+      : await post(`file?${query}`, "application/octet-stream", file);
+  if (ticket !== newest) return;
+  showTranslation(answer);
+  part("answer").ariaBusy = false;
+}
+
 // A side is offered only where the chosen model leaves a choice.
 function offerDirections() {
   const { model, source, target } = part("question").elements;
@@ -94,8 +130,19 @@ part("question").addEventListener("submit", (event) => {
   event.preventDefault();
   translate(event.target);
 });
+part("choose-file").addEventListener("click", () => part("file").click());
+part("file").addEventListener("change", ({ target }) => {
+  translateFile(target.files[0]);
+  target.value = ""; // so that the same file can be chosen again, for another language
+});
+part("question").addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+part("question").addEventListener("drop", (event) => {
+  if (!event.dataTransfer.files.length) return;
+  event.preventDefault();
+  translateFile(event.dataTransfer.files[0]);
+});
 part("text").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  event.target.form.querySelector("button").click();
+  event.target.form.querySelector("button.primary").click();
 });

@@ -10,8 +10,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dashboards.reports.html import hash_source
 from orchestrator.base.access import KeyDigest, is_own_host, is_own_origin
+from orchestrator.serving.replica.messages import MAX_FILE_BYTES
 
 MAX_BODY_BYTES = 64_000
+FILE_PATH = "/playground/file"  # whose body is a file
 # Plotly adds empty style elements, which it fills through the DOM, and gives exponents a style attribute.
 PLOTLY_STYLES = " ".join(map(hash_source, ["", "font-size:70%"]))
 CONTENT_POLICY = (
@@ -56,8 +58,9 @@ class Guard:
         if not _is_from_own_page(headers):
             return PlainTextResponse("Another site's page may not post here.", 403)
         length = headers.get("content-length", "")
-        if "transfer-encoding" in headers or not (length.isdecimal() and int(length) <= MAX_BODY_BYTES):
-            return PlainTextResponse(f"A body needs a Content-Length, of at most {MAX_BODY_BYTES:,} bytes.", 413)
+        limit = MAX_FILE_BYTES if scope["path"] == FILE_PATH else MAX_BODY_BYTES
+        if "transfer-encoding" in headers or not (length.isdecimal() and int(length) <= limit):
+            return PlainTextResponse(f"A body needs a Content-Length, of at most {limit:,} bytes.", 413)
         return None
 
 

@@ -1,21 +1,29 @@
 """Tries the served models. Requests pass through here, so the browser needs neither the endpoint's address nor key."""
 
+import base64
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from json import JSONDecodeError
 from threading import BoundedSemaphore, Lock
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import unquote
 
 import httpx
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from dashboards.reports.attention_explorer import attention_view, plan_of, sentences_as_read
+from dashboards.web.guard import FILE_PATH
 from dashboards.web.visit import Visit, Visiting
 from orchestrator.base.access import users_key
+from orchestrator.serving.http.routes import DOWNLOAD_ROUTE, FILE_ROUTE
+from orchestrator.serving.replica.messages import MAX_FILE_BYTES
 from orchestrator.tracking.model_folders import locate_model
 from workers.base.errors import BadInput, WorkFailed
+from workers.documents.kinds import SUFFIXES
 from workers.tasks import TASKS, task_of
 
 if TYPE_CHECKING:
@@ -26,6 +34,7 @@ MAX_BEAM = 16
 MAX_ALTERNATIVES = 3
 MAX_AT_ONCE = 4
 TIMEOUT = httpx.Timeout(60, connect=2)
+FILE_TIMEOUT = httpx.Timeout(30 * 60, connect=2)
 
 router = APIRouter()
 _one_at_a_time = Lock()
@@ -42,19 +51,27 @@ async def _turn() -> AsyncIterator[None]:
         _turns.release()
 
 
-class Question(BaseModel):
+class Choice(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     model: str = Field(max_length=1000)
-    text: str = Field(min_length=1, max_length=MAX_CHARACTERS)
     source: str | None = Field(None, max_length=100)
     target: str | None = Field(None, max_length=100)
+
+
+class FileQuestion(Choice):
+    name: str = Field(min_length=1, max_length=1000)
+
+
+class Question(Choice):
+    text: str = Field(min_length=1, max_length=MAX_CHARACTERS)
     beam: Annotated[int, Field(ge=1, le=MAX_BEAM)] | None = None
 
 
 @router.get("/playground")
 def playground(visit: Visiting) -> HTMLResponse:
     shown: dict[str, Any] = {"max_characters": MAX_CHARACTERS, "max_beam": MAX_BEAM}
+    shown |= {"max_file_bytes": MAX_FILE_BYTES, "suffixes": list(SUFFIXES)}
     with visit.unless_away():
         deployment = shown["deployment"] = visit.sources.deployment()()
         served = {task_of(model["target"]) for model in (deployment and deployment.models) or []}
@@ -73,6 +90,26 @@ def translate(visit: Visiting, question: Question) -> JSONResponse:
     wanted = by_route[task_of(model["target"]).verb]
     reply, seconds = _ask(url, model, question, q=question.text, **wanted)
     return JSONResponse(reply | {"milliseconds": 1000 * seconds})
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+@router.post(FILE_PATH, dependencies=[Depends(_turn)])
+def translate_file(
+    visit: Visiting, question: Annotated[FileQuestion, Query()], content: Annotated[bytes, Depends(_body)]
+) -> JSONResponse:
+    """The result goes back inside JSON, so that no user's file is ever a page of this origin."""
+    url, model = _served(visit, question.model)
+    with _client(url, FILE_TIMEOUT) as client:
+        started = time.perf_counter()
+        sent = client.post(FILE_ROUTE, data=_fields(model, question), files={"file": (question.name, content)})
+        reply = _checked(sent).json()
+        saved = _checked(client.get(f"{DOWNLOAD_ROUTE}/{reply.pop('translatedFileUrl').rpartition('/')[2]}"))
+    name = unquote(saved.headers["content-disposition"].partition("filename*=UTF-8''")[2])
+    file = {"name": name, "content": base64.b64encode(saved.content).decode()}
+    return JSONResponse(reply | {"file": file, "milliseconds": 1000 * (time.perf_counter() - started)})
 
 
 @router.post("/playground/attention", dependencies=[Depends(_turn)])
@@ -102,25 +139,37 @@ def _served(visit: Visit, name: str) -> tuple[str, dict[str, Any]]:
 
 def _ask(url: str, model: dict[str, Any], question: Question, **fields: Any) -> tuple[dict[str, Any], float]:
     """The reply, and the seconds that it took."""
-    task = task_of(model["target"])
-    route, target = task.verb, None if task.target else question.target or model["target"]
-    fields |= {"model": model["pinned"], "source": question.source or model["source"], "target": target}
-    fields |= {"beam": question.beam, "api_key": users_key()}
-    body = {name: value for name, value in fields.items() if value is not None}
+    body = _fields(model, question, beam=question.beam, **fields)
+    with _client(url, TIMEOUT) as client:
+        started = time.perf_counter()
+        reply = client.post(f"/{task_of(model['target']).verb}", json=body)
+        seconds = time.perf_counter() - started
+        return _checked(reply).json(), seconds
+
+
+def _fields(model: dict[str, Any], choice: Choice, **fields: Any) -> dict[str, Any]:
+    target = None if task_of(model["target"]).target else choice.target or model["target"]
+    fields |= {"model": model["pinned"], "source": choice.source or model["source"], "target": target}
+    return {name: value for name, value in (fields | {"api_key": users_key()}).items() if value is not None}
+
+
+@contextmanager
+def _client(url: str, timeout: httpx.Timeout) -> Iterator[httpx.Client]:
     try:
-        with httpx.Client(timeout=TIMEOUT, trust_env=False, verify=url.startswith("https")) as client:
-            started = time.perf_counter()
-            reply = client.post(f"{url}/{route}", json=body)
-            seconds = time.perf_counter() - started
-        content = reply.json()
-    except (httpx.HTTPError, ValueError) as error:
+        with httpx.Client(base_url=url, timeout=timeout, trust_env=False, verify=url.startswith("https")) as client:
+            yield client
+    except (httpx.HTTPError, JSONDecodeError, UnicodeDecodeError) as error:
         raise WorkFailed(f"The endpoint at {url} is not answering.") from error
+
+
+def _checked(reply: httpx.Response) -> httpx.Response:
+    if not reply.is_error:
+        return reply
+    error = reply.json().get("error", "The endpoint failed.")
     # As in LibreTranslate, a missing key is a 400.
-    if reply.status_code == 403 or (reply.status_code == 400 and "api_key" in content.get("error", "")):
+    if reply.status_code == 403 or (reply.status_code == 400 and "api_key" in error):
         raise WorkFailed("The endpoint wants its key. Run `transduce up` with that key in TRANSDUCE_API_KEY.")
-    if reply.is_error:
-        raise (BadInput if reply.status_code == 400 else WorkFailed)(content.get("error", "The endpoint failed."))
-    return content, seconds
+    raise (BadInput if reply.status_code == 400 else WorkFailed)(error)
 
 
 @lru_cache(maxsize=1)
