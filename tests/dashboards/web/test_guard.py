@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 import pytest
 
 import workers
@@ -83,7 +81,8 @@ def test_the_playground_passes_its_key_on_and_says_how_to_give_it_one(tmp_path, 
 
         def ask(key):
             monkeypatch.setenv("TRANSDUCE_API_KEY", key)
-            return playground._ask(str(server.base_url).rstrip("/"), asdict(model), q="one")[0]
+            question = playground.Question(model=model.pinned, text="one")
+            return playground._ask(str(server.base_url).rstrip("/"), model.as_json(), question, q="one")[0]
 
         assert ask("right")["model"] == "toy/1"
         for key in ("", "wrong"):
