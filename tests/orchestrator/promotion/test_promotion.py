@@ -297,11 +297,11 @@ def test_a_name_keeps_its_directions_unless_it_is_called_after_one(records, mode
 
 def test_a_model_of_several_directions_must_pass_in_each(records, tmp_path):
     first, second = (model_of_directions(tmp_path / str(seed), "en-de", "de-en", seed=seed) for seed in (0, 1))
-    challenge(records, first, "both")
+    challenge(records, first, "either-way")
     forth = [Example(*pair, Direction("en", "de")) for pair in DEV]
-    assert "has a dev set for de-en" in challenge(records, second, "both", data=forth).verdict.refusal
+    assert "has a dev set for de-en" in challenge(records, second, "either-way", data=forth).verdict.refusal
     back = [Example(target, source, Direction("de", "en")) for source, target in DEV[:20]]
-    found = challenge(records, second, "both", data=forth + back).verdict.comparisons
+    found = challenge(records, second, "either-way", data=forth + back).verdict.comparisons
     assert [(each.data, each.sentences) for each in found] == [
         ("the given data for en-de", 60),
         ("the given data for de-en", 20),
