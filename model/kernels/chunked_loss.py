@@ -32,6 +32,8 @@ class ChunkedCrossEntropy(torch.autograd.Function):
         states_sum, weight_sum = states.sum(0), weight.sum(0)
         loss = -other_share * (states_sum * weight_sum).sum(dtype=exact)
         states_gradient, weight_gradient = torch.empty_like(states), (-other_share * states_sum).repeat(len(weight), 1)
+        if torch.is_autocast_enabled(device := weight.device.type):  # or each product would convert it again
+            weight = weight.to(torch.get_autocast_dtype(device))
         for rows in chunks(states, len(weight)):
             chunk_labels = labels[rows, None]
             logits = product(states[rows], weight)

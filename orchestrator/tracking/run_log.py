@@ -40,7 +40,11 @@ class RunLog(Observer):
     def started(self, step: int, workers: int, unreported: list[Event]) -> None:
         self._events.extend([*unreported, event("start", step, workers=workers)])
 
+    def scoring_parent(self) -> None:
+        self._phase = "scoring the parent"
+
     def progressed(self, step: int, metrics: dict[str, float]) -> None:
+        self._phase = "training"
         self._events.append(event("point", step, metrics=metrics))
         self._latest = self._latest | metrics
 

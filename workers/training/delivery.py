@@ -13,7 +13,7 @@ from workers.metrics.measures import is_better
 from workers.metrics.scores import Scores
 from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE
 from workers.models.networks import Weights, save_model
-from workers.tasks.evaluation import Evaluation
+from workers.tasks.evaluation import Evaluation, summarize
 from workers.training.checkpoints import Checkpoint, CheckpointStore
 from workers.training.parent import Parent
 from workers.training.plan import Delivery, Observer, TrainingPlan
@@ -56,8 +56,14 @@ class Deliverer:
             metrics |= self._scored(checkpoints[:1])[1].metrics("unaveraged_dev")
         last = dev.metrics("last_dev")
         if best := self._storage.read(lambda: self._better_checkpoint(position, dev)):
-            checkpoints, metrics = [best], metrics | last
-            model, dev = self._scored(checkpoints)
+            earlier, its_dev = self._scored([best])
+            metric = self._plan.train.best_metric
+            values = [each.metrics("dev")[metric] for each in (its_dev, dev)]
+            # It may have been the best only on a sample.
+            if is_better(metric.removeprefix("dev_"), values[0] - values[1]):
+                checkpoints, metrics, model, dev = [best], metrics | last, earlier, its_dev
+                scores = f"{metric} {values[0]:.2f} against {values[1]:.2f} at the end"
+                self._observer.notice(f"The model is the checkpoint of step {best.step}, with {scores}.")
         if parent_dev and self._plan.parent_folder:
             parent = Parent(self._plan.parent_folder).as_it_was(self._plan, self._device)
             if self._is_beaten(dev, parent_dev):
@@ -79,13 +85,16 @@ class Deliverer:
 
     def _is_beaten(self, dev: Evaluation, parent: Evaluation) -> bool:
         """A parent that lacks one of the job's directions could not stand in for its model."""
-        plan, metric = self._plan, self._plan.train.best_metric
+        plan = self._plan
         if not plan.train.delivers_best or len(plan.parent_directions) < len(plan.directions.fitting()):
             return False
+        metric = f"dev_{plan.task.headline}"
+        if dev.metrics("dev")[metric] == parent.metrics("dev")[metric]:
+            metric = plan.train.best_metric
         own, theirs = dev.metrics("dev")[metric], parent.metrics("dev")[metric]
         if is_beaten := is_better(metric.removeprefix("dev_"), theirs - own):
             self._observer.notice(
-                f"Training did not help: its best {metric} is {own:.2f}, and the parent's {theirs:.2f}. "
+                f"Training did not help: its {metric} is {own:.2f}, and the parent's {theirs:.2f}. "
                 "The model has the parent's weights."
             )
         return is_beaten
@@ -114,16 +123,16 @@ class Deliverer:
 
     def _better_checkpoint(self, position: Position, dev: Evaluation) -> Checkpoint | None:
         metric = self._plan.train.best_metric
-        value = dev.metrics("dev")[metric]
+        sample = self._plan.train.sampled(dev.sentences)
+        value = (dev if sample == dev.sentences else summarize(sample, self._plan.directions.first.target)).metrics(
+            "dev"
+        )[metric]
         if not self._plan.train.delivers_best or position.is_beaten_by(value) or value == position.best_value:
             return None
         best = next(self._store.newest_first([WEIGHTS_FILE], lambda each: each.step == position.best_step), None)
-        scores = f"{metric} {position.best_value:.2f} against {value:.2f} at the end"
-        self._observer.notice(
-            f"The model is the checkpoint of step {position.best_step}, with {scores}."
-            if best
-            else f"The best checkpoint, of step {position.best_step}, is lost. It had {scores}."
-        )
+        if not best:
+            scores = f"{metric} {position.best_value:.2f} against {value:.2f} at the end"
+            self._observer.notice(f"The best checkpoint, of step {position.best_step}, is lost. It had {scores}.")
         return best
 
     def _scored(self, checkpoints: list[Checkpoint]) -> tuple[LoadedModel, Evaluation]:

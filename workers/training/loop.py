@@ -84,6 +84,8 @@ class _Run:
             updates = self.position.step - self.position.skipped
             self.engine.restore_moments(on_each(lambda: tensors_of(checkpoint, MOMENTS_FILE)), updates)
             observer.notice(f"Resumed from the checkpoint at step {self.position.step}, on {self.ranks} worker(s).")
+        if self.parent:
+            observer.scoring_parent()
         self.parent_scores = (
             evaluate(plan, self.parent.as_it_was(plan, device), self.dev, "dev") if self.parent else None
         )
@@ -191,7 +193,7 @@ class _Run:
 
     def _validate(self) -> None:
         model = plain_copy(self.plan, self.data, self._finite_weights(), self.device)
-        evaluation = evaluate(self.plan, model, self.dev, "dev")
+        evaluation = evaluate(self.plan, model, self.config.sampled(self.dev), "dev")
         self.position.record_validation(evaluation.metrics("dev")[self.config.best_metric])
         if not self.position.is_out_of(self.config.patience):  # or this step's point is the delivered model's
             self.observer.validated(self.position.step, evaluation)

@@ -90,6 +90,9 @@ class Observer:
     def started(self, step: int, workers: int, unreported: list[dict[str, Any]]) -> None:
         """`unreported` is what an earlier observer left in the checkpoint."""
 
+    def scoring_parent(self) -> None:
+        """Until the next validation or step."""
+
     def progressed(self, step: int, metrics: dict[str, float]) -> None: ...
 
     def validated(self, step: int, evaluation: "Evaluation") -> None: ...

@@ -73,7 +73,11 @@ def evaluate(plan: TrainingPlan, model: LoadedModel, examples: Sequence[Example]
     share = math.ceil(len(examples) / ranks)
     own: Any
     try:
-        own = measure_examples(plan.task.predictor(model), examples[rank * share : (rank + 1) * share], plan.decode)
+        own = measure_examples(
+            plan.task.predictor(model, plan.train.validation_engine),
+            examples[rank * share : (rank + 1) * share],
+            plan.decode,
+        )
     except (BadInput, WorkFailed) as error:
         own = error
     parts: list[Any] = [None] * ranks

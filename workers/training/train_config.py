@@ -1,7 +1,8 @@
 """The `train` section of a job. Defaults are the paper's base recipe (§5)."""
 
 import math
-from typing import Annotated, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
@@ -9,6 +10,7 @@ from model.config import Architecture, BadKey
 from model.schedule import fine_tuning_rate, inverse_sqrt_rate, linear_rate, paper_peak_rate
 from workers.base.key_rules import Rule
 from workers.base.section import Section
+from workers.engines import EngineName
 from workers.metrics.measures import DevMetric
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -83,6 +85,10 @@ class TrainConfig(Section):
     """The steps between scores on the dev set. The last step always has one."""
     stages: int = Field(1, ge=1, le=1000)
     """Also scores the dev set between this many equal parts of the run, however many steps it has."""
+    validation_sample: int | None = Field(None, ge=1)
+    """Scores only about this many dev pairs on the way. The parent and the delivered model are scored on all."""
+    validation_engine: EngineName = "pytorch"
+    """What translates the dev and test sets. On a CPU, `auto` is several times as fast for a large model."""
     checkpoint_every: int = Field(1500, ge=1)
     """The steps between checkpoints. The last step always has one."""
     average_last: Annotated[int, Rule.ENDING] = Field(1, ge=1)
@@ -125,6 +131,9 @@ class TrainConfig(Section):
     def progress(self, step: int, seconds: float) -> float:
         """The share of the run that is done. Whichever limit comes first ends it."""
         return max(step / self.steps if self.steps else 0, seconds / (60 * self.minutes) if self.minutes else 0)
+
+    def sampled(self, dev: Sequence[Item]) -> Sequence[Item]:
+        return dev[:: math.ceil(len(dev) / (self.validation_sample or len(dev)))]
 
     def stage(self, step: int, seconds: float) -> int:
         return int(self.progress(step, seconds) * self.stages)

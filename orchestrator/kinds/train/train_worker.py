@@ -39,6 +39,9 @@ class _Reporting(Observer):
     def started(self, step: int, workers: int, unreported: list[dict[str, Any]]) -> None:
         self._inner.started(step, workers, unreported)
 
+    def scoring_parent(self) -> None:
+        self._inner.scoring_parent()
+
     def progressed(self, step: int, metrics: dict[str, float]) -> None:
         self._progress = metrics["progress"]
         self._inner.progressed(step, metrics)

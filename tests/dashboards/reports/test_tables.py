@@ -11,6 +11,7 @@ from tests.command import transduce
 from tests.dashboards.reading import printed
 from tests.toy import toy_pairs, untrained_model, write_tsv
 from workers.metrics.comparison import empty_row
+from workers.base.directions import Directions
 from workers.models.folder import DESCRIPTION_FILE
 
 NAME = "=a|b_c & $\\x{ <i>\x1b[31m"
@@ -95,6 +96,8 @@ def test_the_plot_takes_any_name_and_refuses_an_unknown_ending(tmp_path):
 def test_models_are_compared_however_their_languages_are_spelled(tmp_path):
     ours, theirs = (untrained_model(tmp_path / name) for name in ("ours", "theirs"))
     description = json.loads((theirs / DESCRIPTION_FILE).read_text())
-    (theirs / DESCRIPTION_FILE).write_text(json.dumps(description | {"source": "eng", "target": "deu_Latn"}))
+    (theirs / DESCRIPTION_FILE).write_text(
+        json.dumps(description | {"directions": Directions.of("eng", "deu_Latn").model_dump()})
+    )
     said = printed("compare", str(ours), str(theirs), write_tsv(tmp_path / "test.tsv", toy_pairs(3)))
     assert said.startswith("No clear difference between")
