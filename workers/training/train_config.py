@@ -13,6 +13,7 @@ from workers.base.section import Section
 from workers.engines import EngineName
 from workers.metrics.measures import DevMetric
 
+Item = TypeVar("Item")
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Rate = Annotated[
     Annotated[float, Field(gt=0), Tag("<number>")] | Annotated[Literal["auto"], Tag("<auto>")],

@@ -10,8 +10,8 @@ from dashboards.reports.verdicts import verdict_on
 from tests.command import transduce
 from tests.dashboards.reading import printed
 from tests.toy import toy_pairs, untrained_model, write_tsv
-from workers.metrics.comparison import empty_row
 from workers.base.directions import Directions
+from workers.metrics.comparison import empty_row
 from workers.models.folder import DESCRIPTION_FILE
 
 NAME = "=a|b_c & $\\x{ <i>\x1b[31m"
