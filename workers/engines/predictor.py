@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from typing import Any, ClassVar, Protocol, Self, cast
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, Self
 
 import torch
 
@@ -52,7 +52,7 @@ class Predictor(ABC):
         self.directions, self.name = model.directions, model.name
         self.device = self.network.embedding.weight.device
         self._chosen: Direction | None = None
-        self._directed = lru_cache(REMEMBERED_DIRECTIONS)(self._copy_for)
+        self._twins: dict[Direction, Self] = {}
 
     def towards(self, source: str | None = None, target: str | None = None) -> Self:
         """For one direction, on the same weights and engine. A side that is left out stays, if it was chosen."""
@@ -60,13 +60,18 @@ class Predictor(ABC):
             return self
         if self._chosen:
             source, target = source or self.source, target or self.target
-        return cast(Self, self._directed(self.directions.pick(source, target, self.name)))
+        direction = self.directions.pick(source, target, self.name)
+        if (twin := self._twins.get(direction)) is None:
+            twin = self._copy_for(direction)
+            self._twins = dict([*self._twins.items(), (direction, twin)][-REMEMBERED_DIRECTIONS:])
+        return twin
 
     def _copy_for(self, direction: Direction) -> Self:
+        """It does not refer back, or a large model would outlive its last use until the garbage is collected."""
         twin = copy(self)
         for name in [name for name in vars(twin) if isinstance(getattr(type(twin), name, None), cached_property)]:
             delattr(twin, name)
-        twin._chosen = direction
+        twin._chosen, twin._twins = direction, {}
         return twin
 
     @cached_property

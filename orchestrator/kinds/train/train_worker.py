@@ -1,6 +1,7 @@
 """What each Ray Train worker runs."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -66,6 +67,19 @@ class _Reporting(Observer):
         return self._inner.wants_halt()
 
 
+def _give_threads_to_this_one(count: int) -> None:
+    """Any other thread that computes, such as Gloo's, gets no helpers of its own.
+
+    With more of them than cores, OpenMP's threads sleep between operations, and waking them slows a step by a third.
+    """
+    import torch
+
+    torch.set_num_threads(count)
+    torch.get_num_threads()  # a thread takes the process's count at its first use, and keeps it
+    with ThreadPoolExecutor(1) as other:
+        other.submit(torch.set_num_threads, 1).result()
+
+
 def train_worker(config: dict[str, Assignment]) -> Outcome:
     # Imported late, since the driver imports this module too.
     import torch
@@ -74,7 +88,7 @@ def train_worker(config: dict[str, Assignment]) -> Outcome:
     assignment, device = config["assignment"], get_device()
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    torch.set_num_threads(assignment.threads)
+    _give_threads_to_this_one(assignment.threads)
     # Read when DeepSpeed is imported. Left alone, it would take any GPU that it can see.
     os.environ["DS_ACCELERATOR"] = device.type
     with importing():
