@@ -3,7 +3,7 @@
 import argparse
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -64,11 +64,11 @@ def main() -> None:
         data = prepare(job.data, Path(scratch) / "prepared")
         config, known = job.network_config(data.tokenizer.size), job.data.vocab_size
 
-        def ids(sentence: list[int]) -> list[int]:
+        def ids(sentence: Sequence[int]) -> list[int]:
             return [token if token < known else data.tokenizer.unknown_id for token in sentence]
 
         batches: list[Batch] = [
-            [([[*cue, *ids(each)] for each in sources], [*map(ids, targets)]) for sources, targets in batch]
+            [([[*cue, *ids(each)] for each in sources], [ids(each) for each in targets]) for sources, targets in batch]
             for batch in first_batches(job, data, options.steps)
         ]
         dist.init_process_group("gloo", f"file://{scratch}/group", rank=0, world_size=1)

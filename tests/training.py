@@ -10,7 +10,7 @@ from orchestrator.tracking.model_folders import locate_model
 from tests.toy import toy_job
 from workers.base.locations import Location
 from workers.dataset.preparation import prepare
-from workers.training.cues import directions_to_train, translates
+from workers.training.cues import directions_to_train
 from workers.training.plan import Observer, TrainingPlan
 
 
@@ -50,7 +50,7 @@ def plan_of(job, folder, run="run"):
         *places,
         corpus_directions=[reading.direction for reading in job.data.readings("train")],
         parent_folder=parent and Location(str(parent.folder)),
-        parent_directions=[each for each in job.data.wanted if theirs and translates(theirs, each)],
+        parent_directions=[each for each in job.data.wanted if theirs and theirs.fitting(*each)],
         ancestor=parent and parent.description.ancestor,
     )
 

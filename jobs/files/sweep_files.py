@@ -7,7 +7,7 @@ from typing import Any
 from jobs.files.job_files import Document, Settings, job_settings, parse_overrides, read_chain
 from jobs.terminal.console import say
 from orchestrator.base.validation import Origins, flattened, validated
-from orchestrator.spec.job import Job, Preset, job_from, settled_by_parent
+from orchestrator.spec.job import Inherited, Job, job_from, settled_by_parent
 from orchestrator.spec.job_paths import with_absolute_paths
 from orchestrator.spec.sweep_spec import Sweep
 from orchestrator.spec.variants import checked_jobs, with_search_points
@@ -50,8 +50,10 @@ def load_sweep(reference: str, overrides: Sequence[str] = ()) -> tuple[Sweep, di
     if "train.init_from" in flattened(base.values):
         # Like a preset's, these give way to a variant that names another parent.
         settled = settled_by_parent(job_from(base.values, base.origins))
-        chosen = {key: origin for key, origin in base.origins.items() if key in keys_with(Job, Rule.LANGUAGE)}
-        base = base.then(Settings(settled, dict.fromkeys(settled, Preset("preset from train.init_from")) | chosen))
+        chosen = {
+            key: origin for key, origin in base.origins.items() if key in keys_with(Job, Rule.LANGUAGE, Rule.INHERITED)
+        }
+        base = base.then(Settings(settled, dict.fromkeys(settled, Inherited("preset from train.init_from")) | chosen))
     _yield_to_overrides(variants, space, for_sweep, for_jobs)
     variants = variants or {BASELINE: {"changes": {}}}
     raw = {

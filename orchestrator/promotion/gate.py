@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from orchestrator.tracking.logged_models import dev_sentences
 from orchestrator.tracking.model_folders import LocatedModel, locate_model, recorded_model
@@ -12,7 +13,7 @@ from workers.base.directions import Direction, Example
 from workers.base.errors import BadInput
 from workers.base.home import transduce_home
 from workers.base.locations import Location
-from workers.base.pair import TextPairs
+from workers.base.pair import TextPairs, listed
 from workers.dataset.overlap import trained_on
 from workers.dataset.prepared import MANIFEST_FILE, PreparedData
 from workers.metrics.margins import FEWEST_SENTENCES, TOLERATED_LOSS, Finding, Margin, finding, margins
@@ -88,23 +89,32 @@ class Gate:
             directions = kept_directions(name, champion.description.directions, candidate.description.directions)
         except BadInput as error:
             return Verdict(str(error))
-        # Given data is in one direction, and the model's dev set still stands for the others.
-        offered = {"the given data": self._data, "its dev set": self._dev_set(candidate)}
+        own = candidate.description.directions
+        data = [Example(*each[:2], own.pick(*each.direction, candidate.name)) for each in self._data]
+        offered = {"the given data": data, "its dev set": self._dev_set(candidate)}
         theirs, contender = self._dev_set(champion), _Contender(champion, self._engine)
+        judged: list[Direction] = []
+        for each in dict.fromkeys(example.direction for example in chain(*offered.values(), theirs)):
+            if any(kept.covers(each) for kept in directions) and not any(map(each.means, judged)):
+                judged.append(each)
+        if data and not any(map(data[0].direction.means, judged)):
+            return Verdict(f"The given data is {data[0].direction}, which {name} does not stand for.")
+        if not judged:
+            return Verdict(f"Neither this model nor {label} has a dev set. Give `promote` a test set as DATA.")
         verdicts, self.first_test_set = [], []
-        for direction in directions:
-            own = {title: pairs for title, each in offered.items() if (pairs := _in(direction, each))}
-            test_sets = dict(list(own.items())[:1])
+        for direction in judged:
+            # Given data is in one direction, and the model's dev set still stands for the others.
+            test_sets = dict([(title, pairs) for title, each in offered.items() if (pairs := _in(direction, each))][:1])
             if (pairs := _in(direction, theirs)) and pairs not in test_sets.values():
                 test_sets[f"{label}'s dev set"] = pairs
-            which = f" for {direction}" if len(directions) > 1 else ""
-            if not test_sets:
-                return Verdict(
-                    f"Neither this model nor {label} has a dev set{which}. Give `promote` a test set as DATA."
-                )
             self.first_test_set += [Example(*pair, direction) for pair in next(iter(test_sets.values()))]
+            which = f" for {direction}" if len(directions) > 1 else ""
             verdicts.append(
                 self._judged(contender, {title + which: each for title, each in test_sets.items()}, direction)
+            )
+        if unjudged := [str(kept) for kept in directions if not any(map(kept.covers, judged))]:
+            verdicts.append(
+                Verdict(warnings=[f"Warning: there are no sentences to compare them in {listed(unjudged)}."])
             )
         return Verdict(
             next(filter(None, (each.refusal for each in verdicts)), None),

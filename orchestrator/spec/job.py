@@ -27,6 +27,10 @@ class Preset(str):
     """An origin that is not the user's, so that its value may give way."""
 
 
+class Inherited(Preset):
+    """The origin of what a sweep's job has from its parent. It gives way to a variant's own parent."""
+
+
 class Job(Section):
     name: str = Field("job", min_length=1, max_length=200)
     """Shown in lists and in MLflow. A job that comes from a file is named after it."""
@@ -150,7 +154,7 @@ def _inherited(reference: str, raw: Mapping[str, Any], origins: Origins) -> dict
                 f"{where}{key} is {chosen}, but the model in train.init_from has {equivalent.get(key, value)}. "
                 "Fine-tuning keeps the parent's shape and vocabulary, so remove this key."
             )
-    unset = {key: value for key, value in free.items() if key not in given}
+    unset = {key: value for key, value in free.items() if key not in given or isinstance(origins.get(key), Inherited)}
     # The user may name other languages, to start one pair from another's weights.
     source, target = (
         str(given[key]) if _is_chosen(key, given, origins) else None for key in ("data.source", "data.target")

@@ -39,6 +39,10 @@ class Direction(NamedTuple):
         """However the two spell their languages."""
         return [*map(Language.of, self)] == [*map(Language.of, other)]
 
+    def covers(self, other: "Direction") -> bool:
+        """As `means`, where a side that is not stated stands for any language."""
+        return stated(self, *other).means(other)
+
     def __str__(self) -> str:
         return "-".join(tag.replace("-", "_") for tag in self)
 
@@ -96,7 +100,7 @@ class Directions(RootModel[Annotated[tuple[DirectionGroup, ...], Field(min_lengt
         return list(dict.fromkeys(each for group in self.root for each in group.directions(sources, targets)))
 
     def has(self, direction: Direction) -> bool:
-        return any(map(direction.means, self.fitting(*direction)))
+        return any(each.covers(direction) for each in self.fitting(*direction))
 
     def pick(self, source: str | None, target: str | None, model: str = "The model") -> Direction:
         """Where the model does not state a language, the one that was asked for takes its place."""
@@ -107,7 +111,8 @@ class Directions(RootModel[Annotated[tuple[DirectionGroup, ...], Field(min_lengt
         if len(fitting) > 1:
             sides = [side for side in Direction._fields if len({getattr(each, side) for each in fitting}) > 1]
             options, keywords = (" and ".join(form.format(side) for side in sides) for form in ("--{}", "{}="))
-            raise OptionNeeded(f"{model} translates {self}.", f"Choose with {options} ({keywords} in Python).")
+            left = f" These fit: {', '.join(map(str, fitting))}." if source and target else ""
+            raise OptionNeeded(f"{model} translates {self}.{left}", f"Choose with {options} ({keywords} in Python).")
         return stated(fitting[0], source, target)
 
     def cue(self, direction: Direction) -> Cue:
@@ -128,10 +133,13 @@ def best_fitting(wanted: str | None, tags: Sequence[str], as_spelled: bool = Tru
     """`as_spelled` prefers the very tag. NLLB has Akan and Twi, which are one language to CLDR."""
     if wanted is None:
         return list(tags)
-    nearest = [tags[index] for index in Language.of(wanted).best_fits([*map(Language.of, tags)])]
-    return (
-        [tag for tag in nearest if as_spelled and tag == wanted] or nearest or [tag for tag in tags if tag == UNSTATED]
-    )
+    if as_spelled and wanted in tags:
+        return [wanted]
+    language = Language.of(wanted)
+    nearest = [tags[index] for index in language.best_fits([*map(Language.of, tags)])]
+    # Of zh-Hans and zh-Hant, zh means the first.
+    same = [tag for tag in nearest if as_spelled and Language.of(tag) == language]
+    return same or nearest or [tag for tag in tags if tag == UNSTATED]
 
 
 def _listed(languages: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 from workers.base.errors import BadInput
 from workers.base.pair import Pair, has_empty_side
@@ -25,6 +26,11 @@ class DevSplit:
     # The ranks of the sources that were next in line. They were trained on, so no later dev set may take them.
     passed_over: Sequence[int] = ()
     inherited: int = 0  # how many of the pairs an earlier dev set had
+    sizes: Sequence[int] = ()  # of its parts, if it has one for each of several pairs of languages
+
+    def parts(self) -> list["DevSplit"]:
+        spans = pairwise(accumulate(self.sizes, initial=0))
+        return [DevSplit(self.pairs[start:end], self.passed_over) for start, end in spans] or [self]
 
     @cached_property
     def ranks(self) -> frozenset[int]:
@@ -42,6 +48,7 @@ def split_off_dev(pairs: Iterable[Pair], earlier: Sequence[DevSplit] = ()) -> De
     So the dev set of the corpus that this one grew from, if it is among the `earlier` ones, is taken over. It is
     added to only once it no longer stands for the corpus.
     """
+    earlier = [part for split in earlier for part in split.parts()]
     first, repeats, total = _lowest_ranks(pairs, 2 * DEV_PAIRS, {rank for split in earlier for rank in split.ranks})
     if len(first) < 2:
         raise BadInput(

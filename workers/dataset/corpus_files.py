@@ -85,6 +85,7 @@ class Sources:
             [pair for split in splits for pair in split.pairs],
             sorted({rank for split in splits for rank in split.passed_over}),
             sum(split.inherited for split in splits),
+            [len(split.pairs) for split in splits] if len(splits) > 1 else (),
         )
 
     def __iter__(self) -> Iterator[Source]:

@@ -30,6 +30,8 @@ class Ancestor(Section):
     def licence_notice(self) -> str | None:
         if self.licence and _NON_COMMERCIAL.search(self.licence):
             return f"The licence of {self.name} is {self.licence}, which allows no commercial use."
+        if self.family == "nllb" and not self.licence:
+            return f"{self.name} states no licence. NLLB's own is CC BY-NC 4.0, which allows no commercial use."
         return None
 
 

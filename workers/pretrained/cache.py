@@ -30,14 +30,20 @@ def imported(reference: str) -> Path:
         return _converted(repository, _folder_for(repository.name, *hashes))
     if not (parts := _REFERENCE.fullmatch(reference)):
         raise BadInput(f"{reference[:200]!r} is not of the form hf:ORG/NAME or hf:ORG/NAME@REVISION.")
-    if _folder_for(reference).exists():
-        return _folder_for(reference)
+    # The Hub's cache is shared, and other programs move its branches.
+    first_used = _folder_for(parts["name"]).with_suffix(".commit")
+    revision = parts["revision"] or (first_used.read_text() if first_used.exists() else None)
+    if (folder := _folder_for(f"{HUB_PREFIX}{parts['name']}@{revision}")).exists():
+        return folder
     from workers.pretrained import hub
 
-    commit = hub.commit_of(parts["name"], parts["revision"])
+    commit = hub.commit_of(parts["name"], revision)
     pinned = f"{HUB_PREFIX}{parts['name']}@{commit}"
-    folder = _folder_for(pinned)
-    return folder if folder.exists() else _converted(Repository(hub.download(parts["name"], commit), pinned), folder)
+    if not (folder := _folder_for(pinned)).exists():
+        _converted(Repository(hub.download(parts["name"], commit), pinned), folder)
+    if revision is None:
+        first_used.write_text(commit)
+    return folder
 
 
 def _folder_for(*identity: str) -> Path:

@@ -12,7 +12,7 @@ from workers.pretrained.repository import CONFIG_FILE, SMALL_FILES, WEIGHT_PATTE
 
 
 def commit_of(name: str, revision: str | None) -> str:
-    """With no revision, the one that was downloaded before stays, so that a model does not change unasked."""
+    """With no revision, one that has been downloaded will do."""
     with _explained(name):
         cached = None if revision else try_to_load_from_cache(name, CONFIG_FILE)
         return Path(

@@ -67,13 +67,14 @@ def _search(repository: Repository) -> SearchConfig:
     beam = repository.config.get("num_beams", 1)
     search = SearchConfig(extra_length=EXTRA_LENGTH)
     search = replace(search, beam=beam) if 1 < beam <= MAX_BEAM else search
-    is_first_t5 = repository.config["model_type"] == "t5" and "task_specific_params" in repository.config
+    is_first_t5 = repository.config["model_type"] == "t5" and repository.config.get("task_specific_params")
     return replace(search, longest_sentence=T5_LONGEST_SENTENCE) if is_first_t5 else search
 
 
 def _family(repository: Repository) -> Any:
     kind = repository.config["model_type"]
-    if kind == "m2m_100" and not repository.has("vocab.json") and repository.has("tokenizer.json"):
+    is_named = "Nllb" in str(repository.json("tokenizer_config.json").get("tokenizer_class"))
+    if kind == "m2m_100" and (is_named or (repository.has("tokenizer.json") and not repository.has("vocab.json"))):
         return "nllb"
     return "t5" if kind == "mt5" else kind
 

@@ -89,6 +89,8 @@ def _licence(about: ModelDescription) -> Iterator[str]:
         yield f"The licence of {_named(about.ancestor.name)} is {_code(about.ancestor.licence)}.{commerce}"
     else:
         yield f"{_named(about.ancestor.name)} states no licence. Ask its makers before you pass this model on."
+        if about.ancestor.licence_notice:
+            yield "The licence of its family allows no commercial use."
 
 
 def _named(reference: object) -> str:

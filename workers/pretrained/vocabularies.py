@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -112,11 +113,14 @@ def read_directions(repository: Repository, family: str, tokenizer: ImportedToke
     config, settings = repository.config, repository.json("tokenizer_config.json")
     if DIRECTIONS_KEY in config:
         return Directions.model_validate(config[DIRECTIONS_KEY])
-    tokens: dict[str, int] = {}
-    for token in sorted(tokenizer.symbols):
-        if found := LANGUAGE_TOKENS[family].fullmatch(tokenizer.piece(token)):
-            usual = found[1] if len(found[1]) == 2 else Language.of(found[1]).tag
-            tokens[found[1] if usual in tokens else usual] = token
+    matches = (
+        (LANGUAGE_TOKENS[family].fullmatch(tokenizer.piece(token)), token) for token in sorted(tokenizer.symbols)
+    )
+    codes = {found[1]: token for found, token in matches if found}
+    # Codes that CLDR takes for one language keep their own spelling.
+    uses = Counter(Language.of(code).tag for code in codes)
+    usual = {code: Language.of(code).tag for code in codes if len(code) > 2 and uses[Language.of(code).tag] == 1}
+    tokens = {usual.get(code, code): token for code, token in codes.items()}
     forced = (config["forced_bos_token_id"],) if "forced_bos_token_id" in config else ()
     sources: dict[str, tuple[int, ...]] = {UNSTATED: ()}
     if family in ("m2m_100", "nllb"):

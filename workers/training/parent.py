@@ -7,6 +7,7 @@ from functools import cached_property
 import torch
 from safetensors.torch import load_file
 
+from workers.base.directions import Directions
 from workers.base.locations import Location
 from workers.engines.predictor import LoadedModel
 from workers.models.folder import WEIGHTS_FILE
@@ -29,7 +30,15 @@ class Parent:
     def as_it_was(self, plan: TrainingPlan, device: torch.device) -> LoadedModel:
         """With its own vocabulary, and the job's directions and search."""
         config = replace(plan.model, vocab_size=self.tokenizer.size)
-        return LoadedModel(network_with(config, self._weights(), device), self.tokenizer, plan.decode, plan.directions)
+        # A cue in words may have letters that were only added to the vocabulary.
+        cues = {each: plan.directions.cue(each) for each in plan.directions.fitting()}
+        known = {
+            each: replace(cue, source=tuple(t for t in cue.source if t < config.vocab_size))
+            for each, cue in cues.items()
+        }
+        return LoadedModel(
+            network_with(config, self._weights(), device), self.tokenizer, plan.decode, Directions.cued(known)
+        )
 
     def weights_for(self, tokenizer: Tokenizer) -> Weights:
         """A piece that it lacks starts halfway between the unknown symbol, which stood for it, and its look-alikes."""

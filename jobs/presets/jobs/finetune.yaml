@@ -1,4 +1,4 @@
-# Adapts train.init_from to your data. Whatever happens, the model is no worse on dev than its parent.
+# Adapts train.init_from to your data. A model that is worse on dev gives way to its parent, if that has its directions.
 data: {augment: false}
 model: {dropout: 0.0}
 train:

@@ -47,7 +47,9 @@ def recorded_split(records: Records, run: Record) -> DevSplit | None:
     stored = records.load_json(run.run_id, SPLIT_FILE)
     if stored["format_version"] > FORMAT_VERSION:
         raise NewerFormat(f"Job {run.run_id} was recorded by a later release. Upgrade Transduce.")
-    return DevSplit([Pair(*pair) for pair in stored["pairs"]], stored["passed_over"], stored["inherited"])
+    return DevSplit(
+        [Pair(*pair) for pair in stored["pairs"]], stored["passed_over"], stored["inherited"], stored.get("sizes", ())
+    )
 
 
 def _earlier_splits(records: Records, languages: str) -> Iterator[DevSplit]:

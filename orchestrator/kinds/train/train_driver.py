@@ -116,7 +116,7 @@ def _plan(
         run_folder=job.run_folder(run_id),
         corpus_weights=job.data.weights,
         corpus_directions=[reading.direction for reading in job.data.readings("train")],
-        parent_directions=[each for each in job.data.wanted if theirs and translates(theirs, each)],
+        parent_directions=[each for each in job.data.wanted if theirs and theirs.fitting(*each)],
         ancestor=parent.description.ancestor if parent else None,
         parent_folder=_shared_parent(parent, job.storage_location) if parent else None,
         score_test=score_test,

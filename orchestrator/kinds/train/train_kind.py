@@ -61,6 +61,8 @@ class TrainKind(JobKind):
             step = int(record.metrics.get("step", 0))
             if record.state.stopped_early:
                 raise BadInput(f"Job {record.run_id} stopped early at step {step}. To train on, raise train.patience.")
+            if job.train.epochs and record.metrics.get("epoch", 0) >= job.train.epochs:
+                raise BadInput(f"Job {record.run_id} finished at step {step}. To train on, raise train.epochs.")
             if not changed(Rule.LENGTH) or job.train.progress(step, record.result.get("training_seconds", 0)) >= 1:
                 raise BadInput(
                     f"Job {record.run_id} finished at step {step}. To train on, raise train.steps or train.minutes."

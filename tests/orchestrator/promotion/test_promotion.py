@@ -298,9 +298,15 @@ def test_a_name_keeps_its_directions_unless_it_is_called_after_one(records, mode
 def test_a_model_of_several_directions_must_pass_in_each(records, tmp_path):
     first, second = (model_of_directions(tmp_path / str(seed), "en-de", "de-en", seed=seed) for seed in (0, 1))
     challenge(records, first, "either-way")
-    forth = [Example(*pair, Direction("en", "de")) for pair in DEV]
-    assert "has a dev set for de-en" in challenge(records, second, "either-way", data=forth).verdict.refusal
+    forth = [Example(*pair, Direction("en-US", "de-DE")) for pair in DEV]
     back = [Example(target, source, Direction("de", "en")) for source, target in DEV[:20]]
+    challenge(records, first, "partly")
+    assert (
+        "no sentences to compare them in 'de-en'"
+        in challenge(records, second, "partly", data=forth).verdict.warnings[-1]
+    )
+    challenge(records, first, "en-deu")
+    assert "does not stand for" in challenge(records, second, "en-deu", data=back).verdict.refusal
     found = challenge(records, second, "either-way", data=forth + back).verdict.comparisons
     assert [(each.data, each.sentences) for each in found] == [
         ("the given data for en-de", 60),

@@ -47,3 +47,12 @@ def test_a_language_that_the_model_does_not_state_is_the_users():
     directions = Directions.of(UNSTATED, "en")
     assert directions.pick("fi", None) == ("fi", "en") and str(directions) == "any language to en"
     assert not directions.fitting("fi", "de")
+
+
+def test_of_near_languages_the_spelled_one_or_the_usual_script_is_meant():
+    tags = ["aka_Latn", "twi_Latn", "zh-Hans", "zh-Hant", "fa", "fa-AF"]
+    directions = Directions.cued({Direction("en", tag): Cue((token,)) for token, tag in enumerate(tags)})
+    asked = ["aka_Latn", "twi_Latn", "zh", "zho_Hant", "pes_Arab", "prs_Arab"]
+    assert [directions.pick("en", tag).target for tag in asked] == tags
+    with pytest.raises(BadInput, match="These fit: en-aka_Latn, en-twi_Latn"):
+        directions.pick("en", "ak")

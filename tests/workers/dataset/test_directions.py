@@ -6,6 +6,7 @@ from orchestrator.spec.job import job_from
 from tests.toy import write_tsv
 from workers.base.directions import Direction
 from workers.base.errors import BadInput
+from workers.dataset.corpus_files import locate
 from workers.dataset.preparation import prepare
 
 
@@ -70,3 +71,13 @@ def test_a_weight_is_shared_among_a_corpuss_directions():
 def test_directions_and_corpora_that_do_not_fit_are_refused(keys, message):
     with pytest.raises(BadInput, match=message):
         data_of(**keys)
+
+
+def test_each_pair_of_languages_keeps_its_dev_set_as_a_corpus_grows(tmp_path):
+    def split(count, earlier):
+        other = {"files": corpus(tmp_path, "fr", "en", 400), "source": "fr", "target": "en"}
+        config = data_of(directions=["en-de", "fr-en"], train=[{"files": corpus(tmp_path, "en", "de", count)}, other])
+        return locate(config).split_off_dev(earlier)
+
+    before = split(400, [])
+    assert split(600, [before]).pairs == before.pairs

@@ -95,6 +95,17 @@ def test_a_frozen_encoder_stays_through_a_resume(ranks, tmp_path):
     assert kept == {name for name in before if name.startswith(("encoder", "source_positions"))}
 
 
+def test_a_direction_that_the_parent_lacks_may_need_a_new_letter_in_its_cue(ranks, tmp_path):
+    tiny_model("t5", tmp_path / "parent")
+    job = finetune(
+        tmp_path, tmp_path / "parent", "data.target=nb", "train.steps=1", pairs=[(s, f"å {s}") for s in ENGLISH]
+    )
+    plan = plan_of(job, tmp_path)
+    ranks(1).run(train_on_rank, plan)
+    child = workers.load(plan.model_folder.cached())
+    assert "Bokmål" in child.tokenizer.decode(child.cue.source)
+
+
 def test_the_preset_asks_for_what_it_cannot_know(tmp_path):
     tiny_model("t5", tmp_path / "parent")
     with pytest.raises(BadInput, match=r"train\.init_from is missing"):
