@@ -42,7 +42,7 @@ def status(address: Address = None, as_json: JsonOption = False) -> None:
         return
     print_urls(cluster)
     for model in models:
-        results.print(f"{'serving':<10} {model['pinned']} ({model['source']} to {model['target']})")
+        results.print(f"{'serving':<10} {model['pinned']} ({model['languages']})")
         if failed := model.get("failed_swap"):
             results.print(f"{'':<10} It stays, as {failed['pinned']} could not be served: {failed['error']}")
 

@@ -40,6 +40,12 @@ class FamilyLayout(ABC):
 
     def imported(self, config: Mapping[str, Any], tensors: Weights) -> tuple[TransformerConfig, Weights]:
         """Empties `tensors`. Their scales are folded into the matrices, so the network needs no option for them."""
+        if (
+            config.get("tie_word_embeddings", True)
+            and self.output in tensors
+            and tensors.keys().isdisjoint(self.embeddings)
+        ):
+            tensors[self.embeddings[0]] = tensors[self.output]  # safetensors keeps any one name of a tied matrix
         if not (copies := [tensors.pop(name) for name in self.embeddings if name in tensors]):
             raise Unfit(f"it has no tensor {self.embeddings[0]}")
         embedding = copies.pop()

@@ -81,6 +81,14 @@ def test_a_pickle_is_read_as_tensors_and_no_code_runs(copy_of, tiny):
     assert not (folder / "ran").exists()
 
 
+def test_a_tied_matrix_may_be_stored_under_the_outputs_name(copy_of, tiny):
+    tensors = load_file((folder := copy_of("marian")) / "model.safetensors")
+    tensors["lm_head.weight"] = tensors.pop("model.shared.weight")
+    save_file(tensors, folder / "other")
+    (folder / "other").replace(folder / "model.safetensors")
+    assert workers.load(folder).score("Yes.", "Ja.") == tiny("marian").ours.score("Yes.", "Ja.")
+
+
 def test_shards_give_the_same_model(copy_of, tiny):
     folder, original = copy_of("nllb"), tiny("nllb")
     (folder / "model.safetensors").unlink()
