@@ -107,6 +107,12 @@ def test_languages_must_be_the_models(translate):
     assert 'target-language="de"' in (written := translate(template, "a.xlf")) and targets(written) == ["DOG"]
 
 
+def test_a_template_is_filled_whatever_its_state_and_may_have_an_empty_unit():
+    segment = '<unit id="1"><segment state="final"><source>{0}</source><target>{0}</target></segment></unit>'.format
+    template = second(segment("dog") + segment(" ")).replace('srcLang="en"', 'srcLang="en" trgLang="en"')
+    assert targets(with_word(template, "a.xlf", "dog", "Hund")) == ["Hund", " "]
+
+
 def test_no_entity_is_loaded(translate, tmp_path):
     (tmp_path / "private").write_text("password")
     doctype = f'<!DOCTYPE xliff [<!ENTITY e SYSTEM "{(tmp_path / "private").as_uri()}">]>'

@@ -36,12 +36,14 @@ def _set_languages(element: Element, source: str, target: str, file: SourceFile)
     targets = [each for each in element.iter("{*}target") if local_name(each.getparent()) in ("trans-unit", "segment")]
     copies = [each for each in targets if _is_open(each.getparent().find("{*}source"), each, "new")]
     # A template may name its source language twice. Its targets are then copies of the sources, or missing.
-    is_template = element.get(target) == element.get(source, "") and len(copies) == len(targets)
+    others = [each for each in {*targets} - {*copies} if _outline(each)]
+    is_template = element.get(target) == element.get(source, "") and not others
     if is_template and file.source != file.target:
         del element.attrib[target]
-        for each in targets:
+        for each in copies:
             if not _is_barred(each):
                 each.clear(keep_tail=True)
+                each.getparent().attrib.pop("state", None)  # version 2 has it here, and "final" would bar the filling
     file.check_language(target, element.get(target), file.target)
     for each in targets:
         file.check_language(f"the xml:lang on line {each.sourceline}", each.get(f"{XML}lang"), file.target)
