@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 
 from tests.workers.documents.answers import AWKWARD, with_word
+from workers.base.errors import BadInput
 
 
 def srt(*cues, step=2):
@@ -49,6 +50,12 @@ def test_all_that_webvtt_has_besides_words_stays(translate):
     )
     words = "The", "red", "dog.", "A", "cat"
     assert translate(page.format(*words), "a.vtt") == page.format(*map(str.upper, words))
+
+
+@pytest.mark.parametrize("times", ["-00:00:03,000 --> 00:00:04,000", "00:00:03,000 → 00:00:04,000"])
+def test_a_cue_with_unreadable_times_is_not_merged_into_the_one_before(times):
+    with pytest.raises(BadInput, match="line 6: these times cannot be read"):
+        with_word(f"{srt('dog')}2\n{times}\ncat\n", "a.srt", "dog", "Hund")
 
 
 @given(AWKWARD)

@@ -20,7 +20,8 @@ MAX_LINES = 12
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})[,.](\d{1,3})"
 _TIMING = re.compile(rf"\s*+{_TIME}\s*+-->\s*+{_TIME}")
-_BROKEN_TIMING = re.compile(r"\s*+\d++:\d.*?->")
+# Taken for text, such a line would merge its cue into the one before.
+_BROKEN_TIMING = re.compile(r"\s*+-?\d++:\d.*?->|\s*+\d\d:\d\d:\d\d[,.]\d{3}\W++\d\d:\d\d:\d\d[,.]\d{3}")
 
 
 @dataclass
