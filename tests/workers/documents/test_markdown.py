@@ -56,6 +56,24 @@ def test_only_the_prose_changes(translate):
     assert translate(source, "a.md", str) == source
 
 
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "---\n\nlayout: dog\n---",
+        "{% highlight py %}\nprint(dog)\n\n# dog\n\n<p>dog</p>\n\n{% endhighlight %}",
+        "{{< highlight go >}}\nfunc dog()\n{{< /highlight >}}",
+        "!!! example\n    ```py\n    import dog\n\n    dog()\n    ```",
+    ],
+)
+def test_a_site_generators_code_and_front_matter_stay(kept):
+    assert with_word(f"{kept}\n\ndog\n", "a.md", "dog", "Hund") == f"{kept}\n\nHund\n"
+
+
+def test_prose_after_a_rule_or_an_unclosed_highlight_is_translated():
+    page = "---\n\nA dog\n\n---\n\n{% highlight py %}\ndog\n"
+    assert with_word(page, "a.md", "dog", "Hund") == page.replace("dog", "Hund")
+
+
 def test_emphasis_and_links_follow_their_words_across_lines(translate, reverse):
     written = translate("- the *red* dog\n  sees [cars]\n\n[cars]: /cars\n", "a.md", reverse)
     assert translate.seen == ["the red dog sees cars"]

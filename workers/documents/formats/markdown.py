@@ -4,8 +4,10 @@ markdown-it-py does not tell where an inline element is in the file. pyromark, w
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, pairwise
 
 from workers.documents.formats.markdown_text import Delimiter, Spelling
@@ -20,6 +22,12 @@ _VALUES = {"Code", "InlineMath", "DisplayMath"}
 _INLINE = {*_EMPHASES, *_VALUES, "Text", "Link", "Image", "InlineHtml", "FootnoteReference", "SoftBreak", "HardBreak"}
 # Lines that site generators read: admonitions, tabs, containers, templates, includes and attribute lists.
 _DIRECTIVE = re.compile(r"!!!|\?\?\?|:::|===|\{%|\{\{[<%#]|\{:|--8<--|\[\[?_?(?:TOC|toc)_?\]")
+# Jekyll's and Hugo's code blocks. Stopping at the next one keeps the search linear if an end is missing.
+_HIGHLIGHT = r"\{(?:%-?|\{[<%]) *+"
+_HIGHLIGHTED = re.compile(
+    rf"(?m)^[ \t]*+{_HIGHLIGHT}highlight\b(?s:(?!{_HIGHLIGHT}(?:end|/ *+)?highlight\b).)*+"
+    rf"{_HIGHLIGHT}(?:end|/ *+)highlight"
+)
 
 
 def translated(file: SourceFile, passages: Passages) -> bytes:
@@ -35,7 +43,7 @@ class _Page:
         if block.kind == "HtmlBlock":
             # In a quotation, each line begins with a mark that would be taken for text.
             gaps = (self.file.text[a.end : b.start] for a, b in pairwise(block.children))
-            if not "".join(gaps).strip():
+            if not "".join(gaps).strip() and not self._is_highlighted(block):
                 yield Edit(block.start, block.end, self.passages.html(self._source(block), self._place(block)))
         elif block.kind != "CodeBlock":
             for is_inline, nodes in groupby(block.children, lambda node: node.kind in _INLINE):
@@ -47,10 +55,13 @@ class _Page:
 
     def _between_directives(self, nodes: list[Node]) -> Iterator[list[Node]]:
         run: list[Node] = []
-        is_directive = False
+        is_directive = is_fenced = False
         for index, node in enumerate(nodes):
             if index == 0 or nodes[index - 1].kind in ("SoftBreak", "HardBreak"):
-                is_directive = bool(_DIRECTIVE.match(self.file.text, node.start))
+                # To CommonMark, a fence that is indented right under a directive is text.
+                is_fenced |= index > 0 and node.kind == "Text" and self.file.text.startswith(("```", "~~~"), node.start)
+                is_code = is_fenced or self._is_highlighted(node)
+                is_directive = is_code or bool(_DIRECTIVE.match(self.file.text, node.start))
                 if is_directive and run:
                     yield from filter(None, [run[:-1]])
                     run = []
@@ -98,6 +109,13 @@ class _Page:
             yield Code("open", Delimiter(opening, _EMPHASES.get(node.kind)), node.kind)
             yield from self._pieces(node.children, spelling, block)
             yield Code("close", Delimiter(closing, _EMPHASES.get(node.kind)), node.kind)
+
+    def _is_highlighted(self, node: Node) -> bool:
+        return bisect_right(self._highlighted_edges, node.start) % 2 == 1
+
+    @cached_property
+    def _highlighted_edges(self) -> list[int]:
+        return [edge for block in _HIGHLIGHTED.finditer(self.file.text) for edge in block.span()]
 
     def _source(self, node: Node) -> str:
         return self.file.text[node.start : node.end]

@@ -23,8 +23,10 @@ _PARSER = pyromark.Markdown(
     | Options.ENABLE_DEFINITION_LIST
     | Options.ENABLE_WIKILINKS
 )
-# The parser would also find it in the middle of a page, between two rules.
-_FRONT_MATTER = re.compile(r"\s*+(---|\+\+\+)[ \t]*+\n(?!\n)(?:.*+\n)*?(?:\1|\.\.\.)[ \t]*+(?:\n|\Z)")
+# The parser would also find it in the middle of a page, between two rules. After an empty line, it takes a key.
+_FRONT_MATTER = re.compile(
+    r"\s*+(---|\+\+\+)[ \t]*+\n(?!\n++(?![\w-]++ *+[:=]))(?:.*+\n)*?(?:\1|\.\.\.)[ \t]*+(?:\n|\Z)"
+)
 
 
 @dataclass(slots=True)
