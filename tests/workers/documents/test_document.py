@@ -78,6 +78,8 @@ def test_a_page_keeps_its_declared_charset():
         ("a.json", b'{\n"a": "dog \\ud800"}', "line 2: .*lone surrogate"),
         ("a.json", b"[" * 100_000, "line 1: .*limit of 100 levels"),
         ("a.yml", b"a: b\nc: d: e\n", "line 2: this is not valid YAML"),
+        ("a.yml", b"%YAML 1.3\n---\na: b\n", "not valid YAML"),
+        ("a.yml", b'a: "\\U00110000"', "not valid YAML"),
         ("a.yml", b"a: " + b"[" * 200, "limit of 100 levels"),
         ("a.md", b"\n" + b">" * 100_000 + b" dog", "line 2: .*limit of 100 levels"),
         ("a.xml", b"<resources>\n<string></resources>", "line 2 is not well-formed"),

@@ -68,6 +68,10 @@ def test_a_file_that_names_its_language_names_the_target(translate):
     assert translate('{"@@locale": "en"}', "app.arb", target="pt-BR") == '{"@@locale": "pt_BR"}'
 
 
+def test_a_yaml_block_may_begin_with_a_tab():
+    assert with_word("a: |\n  \tdog\n", "a.yml", "dog", "Hund") == "a: |\n  \tHund\n"
+
+
 def test_escapes_are_read_as_the_platform_reads_them(translate):
     assert translate('"a" = "caf\\U00e9 \\UD83D\\UDC15";\n"dog";', "a.strings") == '"a" = "CAFÉ 🐕";\n"dog" = "DOG";'
     string = '<resources><string name="a">{}</string></resources>'.format

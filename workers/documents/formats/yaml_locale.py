@@ -11,6 +11,7 @@ from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.resolver import VersionedResolver
 
+from workers.base.errors import BadInput
 from workers.documents.passages import Passages
 from workers.documents.source_file import SourceFile, is_language
 from workers.text.edits import Edit, Edits
@@ -57,11 +58,15 @@ def _scalars(file: SourceFile) -> Iterator[tuple[Any, int, bool, bool]]:
                     counts.append(0)
                     if len(parents) > MAX_NESTING:
                         raise file.too_deep(f"line {event.start_mark.line + 1}")
+    except BadInput:
+        raise
     except ReaderError as error:
         raise file.fault(file.line_at(error.position), "YAML allows no control character. Remove it.") from error
     except YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         raise file.fault(f"line {mark.line + 1 if mark else 1}", f"this is not valid YAML: {problem}.") from error
+    except (AssertionError, OverflowError, ValueError) as error:  # the parser lets these two cases through
+        raise BadInput(f"{file.name} is not valid YAML. Check its %YAML line and its \\U escapes.") from error
 
 
 def _names_the_source(key: Any, file: SourceFile) -> bool:
@@ -87,7 +92,7 @@ def _edit(source: str, scalar: Any, text: str, in_flow: bool) -> Edit:
     quoted = _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text, ensure_ascii=False))
     if scalar.style in ("|", ">"):
         header, _, body = old.partition("\n")
-        indent, ending = re.search(r"(?m)^ *+(?=\S)", body)[0], old[len(old.rstrip()) :]  # type: ignore[index]
+        indent, ending = re.search(r"(?m)^ *+(?=.)", body)[0], old[len(old.rstrip()) :]  # type: ignore[index]
         words = text.rstrip() if scalar.style == "|" else re.sub(r"\n++", "\\g<0>\n", text.rstrip())
         own = f"{header}\n" + re.sub(r"(?m)^(?=.)", indent, words) + ending
         quoted += header.lstrip("|>+-0123456789") + ending
