@@ -25,6 +25,7 @@ from workers.documents.document import Document
 from workers.documents.kinds import Format, format_of
 from workers.documents.source_file import is_language
 from workers.text.detection import Guess, prose_of
+from workers.textfiles.streams import Input
 
 SAMPLED_PASSAGES = 200
 HEAD_BYTES = 20_000
@@ -99,6 +100,9 @@ def _document(asked: FileRequest, direction: Direction) -> Document:
 def _check_size(file: Upload) -> None:
     """Before it is parsed, which takes time and memory in proportion."""
     is_word = format_of(file.name) == "docx"
+    # `Document` would unpack it, whatever its name, to five times the limit.
+    if not file.content.startswith(Input(BytesIO(file.content), file.name).head):
+        raise BadInput(f"{file.name} is compressed. Unpack it, or use `transduce translate`.")
     if len(file.content) > (limit := MAX_FILE_BYTES if is_word else MAX_TEXT_FILE_BYTES):
         raise BadInput(f"{file.name} is over the limit of {limit:,} bytes for its kind. {_ELSEWHERE}")
     if is_word and _xml_bytes(file.content) > MAX_WORD_XML_BYTES:

@@ -1,3 +1,4 @@
+import gzip
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -97,6 +98,7 @@ def test_a_bad_upload_gets_a_400_that_names_the_cause_and_never_reaches_the_mode
         "is a table": upload(local, "a.csv"),
         "does not say which kind": upload(local, "film"),
         "a.json, line 1": upload(local, "a.json", b'{"a": '),
+        "is compressed": upload(local, "a.yml", gzip.compress(b"a: one")),
         "is damaged": upload(local, "a.docx"),
         "not UTF-8": upload(local, "a.txt", "fünf Bäume".encode("cp1252")),
         "bytes of XML": upload(local, "a.docx", packed.getvalue()),
