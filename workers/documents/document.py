@@ -44,16 +44,22 @@ class Document:
         encoding: str | None = None,
         glossary: Mapping[str, str] | None = None,
         split_sentences: bool = True,
+        check_length: Callable[[int], None] = lambda _: None,
     ) -> None:
+        """`check_length` is given the characters to translate so far, and may stop the reading with `BadInput`."""
         if not (format := format or format_of(name)):
             raise unknown_kind(name)
         _check_size(len(content), name)
         self.format: Format = format
         self._file = SourceFile(name, content, Language.of(source), Language.of(target), encoding)
         self._places: dict[TextRequest, str] = {}
+        length = 0
 
         def note(request: TextRequest, place: str) -> str:
-            self._places.setdefault(request, place)
+            nonlocal length
+            if request not in self._places:
+                self._places[request] = place
+                check_length(length := length + len(request.text))
             return request.text
 
         self._rewritten(note)

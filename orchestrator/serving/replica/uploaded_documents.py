@@ -91,10 +91,13 @@ def _variety(declared: str, tags: Sequence[str]) -> str | None:
 
 
 def _document(asked: FileRequest, direction: Direction) -> Document:
-    document = Document(asked.file.content, asked.file.name, *direction, glossary=asked.glossary)
-    if sum(len(request.text) for request in document.requests) > MAX_DOCUMENT_CHARACTERS:
-        raise BadInput(f"{asked.file.name} has over {MAX_DOCUMENT_CHARACTERS:,} characters to translate. {_ELSEWHERE}")
-    return document
+    file = asked.file
+    return Document(file.content, file.name, *direction, glossary=asked.glossary, check_length=_check_length)
+
+
+def _check_length(characters: int) -> None:
+    if characters > MAX_DOCUMENT_CHARACTERS:
+        raise BadInput(f"by here, the file has over {MAX_DOCUMENT_CHARACTERS:,} characters to translate. {_ELSEWHERE}")
 
 
 def _check_size(file: Upload) -> None:

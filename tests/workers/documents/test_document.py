@@ -58,6 +58,15 @@ def test_a_repeated_text_is_asked_for_once_and_warnings_name_their_place():
     assert document.write(results) == document.write(results) == expected
 
 
+def test_a_callers_limit_stops_the_reading():
+    def check(characters):
+        if characters > 5:
+            raise BadInput("too long")
+
+    with pytest.raises(BadInput, match="line 3: too long"):
+        Document(b"a: dog\nb: dog\nc: cat\nd: e\nf: g: h\n", "a.yml", "en", "de", check_length=check)
+
+
 def test_a_page_keeps_its_declared_charset():
     page = b'<meta charset="windows-1252"><p>dog</p>'
     assert with_word(page, "a.html", "dog", "fünf Ł") == page.replace(b"dog", b"f\xfcnf &#321;")
