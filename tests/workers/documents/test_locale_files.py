@@ -40,7 +40,7 @@ def capitals(template):
             "strings.xml",
             '<?xml version="1.0" encoding="utf-8"?>\n<!-- a dog -->\n'
             '<resources xmlns:xliff="urn:oasis:names:tc:xliff:document:1.2">\n'
-            '  <string name="a" translatable="false">a dog</string>\n  <string name="b">@string/a</string>\n'
+            '  <string name="a" translatable="false">a dog</string>\n  <string name="b">@string/a-dog</string>\n'
             '  <string name="c">«The dog»\\\'«s» <b>«red»</b> «ball» &amp; %1$s.\\n«A cat.»</string>\n'
             '  <string name="d">«See» <xliff:g id="n" example="5">the %d</xliff:g> «dogs»</string>\n'
             '  <string name="e"><![CDATA[«See» <a href="x">«the dog»</a>]]></string>\n'

@@ -34,7 +34,7 @@ def translated(file: SourceFile, passages: Passages) -> bytes:
         )
     for element in _STRINGS(root):
         raw = _trimmed(pieces_of(element, _code))
-        if not raw or (isinstance(raw[0], str) and re.fullmatch(r"[@?][\w.:/+*]+", raw[0])):  # another resource
+        if not raw or (isinstance(raw[0], str) and re.fullmatch(r"[@?][\w.:/+*-]+", raw[0])):  # another resource
             continue
         place = f"string '{excerpt(element.get('name') or element.getparent().get('name', ''), 80)}'"
         pieces = merged(_unescaped(raw))
