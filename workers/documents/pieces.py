@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape, unescape
 
 _SPELLED_CODE = re.compile(r"(<var value=\d+>[^<]*+</var>|<[^<>]*+>)")
 _HTML_TAG = re.compile(r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w.:-]*+|\d{1,3})(?:\s[^<>]*+|/)?>")
-_NOT_TO_TRANSLATE = re.compile(r"""^<(?:code|kbd|samp|var|tt)\b|\stranslate=["']?no\b|\bnotranslate\b""")
+_NOT_TO_TRANSLATE = re.compile(r"""^<(?:code|kbd|samp|var|tt|script|style)\b|\stranslate=["']?no\b|\bnotranslate\b""")
 _BREAKING_TAGS = re.compile("br|hr|p|div|li|[ou]l|h[1-6]|t[dhr]|table")
 
 Kind = Literal["open", "close", "value", "sign", "break"]

@@ -22,7 +22,7 @@ title: a dog
 > «red car.»\\
 > «A cat.»
 
-1. [x] ![«a dog»](dog.png) «A» <kbd>Ctrl</kbd> «key»
+1. [x] ![«a dog»](dog.png) «A» <kbd>Ctrl</kbd> «key» <script>dog()</script>
    - «A» [«cat»][pet]
 
 | «Name» | «Use» |
