@@ -21,7 +21,7 @@ _NAMED = (
 )
 # The first test spares "50%ig", "20%off", "5%-Grenze" and "5%, a record".
 _PRINTF = rf"(?!(?<=\d)%(?:-?\p{{L}}{{2}}|[ ,'(]))%(?:%|{_NAMED}|{_ARGUMENT}{_CONVERSION}|\d{{1,2}}(?!\d))"
-_VARIABLE = r"(?<![\w$])\$[a-zA-Z_]\w{1,63}+\$?|(?<!\w)__\w{1,64}__(?!\w)|\[\[\w{1,64}\]\]"
+_VARIABLE = r"(?<![\w$])\$[a-zA-Z_]\w{1,63}+\$?|(?<!\w)__\w{1,64}__(?!\w)|\[\[\w{1,64}\]\]|\$\([A-Z][A-Z\d_]{1,63}+\)"
 # Another message, as i18next and Vue I18n include one.
 _INCLUDED = r"\$t\([^()]{1,200}+\)|@(?:\.[a-z]{1,16})?:\w{1,64}+(?:\.\w{1,64}+){0,16}"
 _TEMPLATE = r"<%[^%<>]{1,200}+%>|(?<!\S):[a-z][a-zA-Z_]{1,63}+(?![\w:])"

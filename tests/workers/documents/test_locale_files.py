@@ -72,6 +72,12 @@ def test_a_yaml_block_may_begin_with_a_tab():
     assert with_word("a: |\n  \tdog\n", "a.yml", "dog", "Hund") == "a: |\n  \tHund\n"
 
 
+def test_an_xcode_variable_stays_whole(translate):
+    assert "$(PRODUCT_NAME)" in translate(
+        '"a" = "$(PRODUCT_NAME) sees the dog";', "InfoPlist.strings", lambda _: "Lauf"
+    )
+
+
 def test_escapes_are_read_as_the_platform_reads_them(translate):
     assert translate('"a" = "caf\\U00e9 \\UD83D\\UDC15";\n"dog";', "a.strings") == '"a" = "CAFÉ 🐕";\n"dog" = "DOG";'
     string = '<resources><string name="a">{}</string></resources>'.format
