@@ -47,6 +47,10 @@ class Memory:
 
     def applied(self, plan: Plan) -> Plan:
         """The plan without the work that the memory saves. A whole passage is looked up first, then each sentence."""
+        # A memory has one plural of a message, and Russian needs another for 3 than for 5.
+        forms = plan.target.locale.plural_form.tags if plan.target.locale else set()
+        if plan.request.count not in ("", "1") and forms & {"two", "few"}:
+            return plan
         by_passage: dict[int, list[Segment]] = {}
         for segment in plan.segments:
             by_passage.setdefault(id(segment.passage), []).append(segment)

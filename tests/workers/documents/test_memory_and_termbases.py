@@ -4,6 +4,7 @@ from tests.workers.documents.test_subtitles import srt
 from workers.base.errors import BadInput
 from workers.translation.glossary_file import read_glossary
 from workers.translation.memory import Memory
+from workers.translation.requests import TextRequest
 
 MEMORY = Memory(
     [
@@ -61,3 +62,9 @@ def test_a_termbase_gives_each_term_its_preferred_translation(tmp_path, content)
     assert dict(read_glossary(path, "en", "de")) == {"dog": "Hund", "hound": "Hund"}
     with pytest.raises(BadInput, match="no term in both 'en' and 'es'; it names 'de', 'en"):
         read_glossary(path, "en", "es")
+
+
+@pytest.mark.parametrize(("target", "left"), [("de", 0), ("ru", 1)])
+def test_one_plural_does_not_stand_for_several(literate, target, left):
+    plan = literate(target=target).plan(TextRequest("%d dogs", count="3"))
+    assert len(Memory([("%d dogs", "%d sobak")]).applied(plan).segments) == left

@@ -133,3 +133,8 @@ def test_an_accelerator_moves_to_the_translation(label, translation, expected):
 @given(AWKWARD)
 def test_any_translation_stays_text(text):
     assert compiled(with_word('msgid "dog"\nmsgstr ""\n', "a.po", "dog", text)).gettext("dog") == text
+
+
+def test_a_name_is_no_accelerator_and_a_line_may_hold_two_strings():
+    written = with_word('msgid "The _id" " of a dog"\nmsgstr ""\n', "a.po", "dog", "Hund")
+    assert "_id" in compiled(written).gettext("The _id of a dog").lower() and '\\"' not in written

@@ -7,7 +7,7 @@ from translate.storage import poparser, pypo
 
 from workers.base.errors import BadInput
 from workers.corpora.formats.po import unescape
-from workers.documents.formats.po_accelerators import with_accelerator, without_accelerator
+from workers.documents.formats.po_accelerators import marks_in, with_accelerator, without_accelerator
 from workers.documents.formats.po_plurals import Form, plural_forms, usual_rule
 from workers.documents.passages import Passages
 from workers.documents.source_file import SourceFile, is_language
@@ -15,6 +15,7 @@ from workers.text.protected import protected_texts
 
 Entry = Any  # the toolkit has no types of its own
 
+_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
 _KEYWORD = re.compile(r"(?m)^(msg[a-z]+)")
 # The text is decoded already, and is written as UTF-8.
 _CHARSET = re.compile(r'(msgid ""\s++msgstr (?:".*+\s++){0,50}?".*?charset=\s*)[\w.:-]+')
@@ -24,19 +25,20 @@ def translated(file: SourceFile, passages: Passages) -> bytes:
     catalogue = _parsed(file)
     entries: list[Entry] = [entry for entry in catalogue.unit_iter() if str(entry.source)]
     forms = _complete_header(catalogue, entries, file)
+    marks = marks_in(str(entry.source) for entry in entries)
     for entry in entries:
         place = f"line {entry.line_number}"
         singular, plural = (_text(lines, file, entry) for lines in (entry.msgid, entry.msgid_plural))
         if not entry.hasplural():
             if not entry.target:
-                entry.target = _translation(singular, passages, place)
+                entry.target = _translation(singular, marks, passages, place)
                 entry.markfuzzy()
         elif missing := [index for index in range(len(forms)) if not pypo.unquotefrompo(entry.msgstr.get(index, []))]:
             # A template has two empty forms, whatever the language.
             written = {index: lines for index, lines in entry.msgstr.items() if pypo.unquotefrompo(lines)}
             for index in missing:
                 text, count = _source_for(forms[index], singular, plural)
-                written[index] = entry.quote(_translation(text, passages, place, count))
+                written[index] = entry.quote(_translation(text, marks, passages, place, count))
             entry.msgstr = written
             entry.settypecomment("fuzzy")
     return file.encoded(bytes(catalogue).decode())
@@ -87,7 +89,7 @@ def _complete_header(catalogue: pypo.pofile, entries: list[Entry], file: SourceF
 
 def _text(lines: list[str], file: SourceFile, entry: Entry) -> str:
     """The toolkit knows only some of C's escapes."""
-    return "".join(unescape(line[1:-1], file.name, entry.line_number) for line in lines)
+    return "".join(unescape(part, file.name, entry.line_number) for line in lines for part in _STRING.findall(line))
 
 
 def _source_for(form: Form, singular: str, plural: str) -> tuple[str, str]:
@@ -98,7 +100,7 @@ def _source_for(form: Form, singular: str, plural: str) -> tuple[str, str]:
     return plural, "" if form.example is None else str(form.example)
 
 
-def _translation(text: str, passages: Passages, place: str, count: str = "") -> str:
-    label, accelerator = without_accelerator(text)
+def _translation(text: str, marks: str, passages: Passages, place: str, count: str = "") -> str:
+    label, accelerator = without_accelerator(text, marks)
     translation = passages.string(label, place, count)
     return text if translation == label else with_accelerator(translation, accelerator)
