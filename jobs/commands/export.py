@@ -54,12 +54,10 @@ def export(
 
 def _to_ctranslate2(model: Path, destination: Path) -> None:
     from workers.engines.ctranslate_format import convert
-    from workers.tokenizers.imported import ImportedTokenizer
     from workers.tokenizers.subwords import TOKENIZER_FILE
 
     translator = open_translator(model, "cpu")
     tokenizer = translator.tokenizer
     convert(translator.network, tokenizer, destination)
-    splitters = tokenizer.splitters if isinstance(tokenizer, ImportedTokenizer) else [tokenizer.serialized]
-    for name, content in zip([TOKENIZER_FILE, "target.spm"], splitters, strict=False):
+    for name, content in zip([TOKENIZER_FILE, "target.spm"], tokenizer.splitters, strict=False):
         (destination / name).write_bytes(content)

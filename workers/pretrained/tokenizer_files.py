@@ -7,7 +7,7 @@ from typing import Any
 from workers.base.directions import Directions
 from workers.base.files import write_json
 from workers.pretrained.vocabularies import LANGUAGE_TOKENS
-from workers.tokenizers.imported import ImportedTokenizer, splitter_model
+from workers.tokenizers.imported import splitter_model
 from workers.tokenizers.subwords import Tokenizer
 
 
@@ -15,7 +15,7 @@ def write_tokenizer(
     tokenizer: Tokenizer, pieces: list[str], family: str, directions: Directions, folder: Path
 ) -> dict[str, Any]:
     """Returns its settings."""
-    splitters = tokenizer.splitters if isinstance(tokenizer, ImportedTokenizer) else [tokenizer.serialized]
+    splitters = tokenizer.splitters
     ids = {piece: token for token, piece in enumerate(pieces)}
     languages = [piece for piece in pieces if LANGUAGE_TOKENS[family].fullmatch(piece)]
     cued = [tokenizer.piece(token) for token in directions.cue(directions.first).source[:1]]

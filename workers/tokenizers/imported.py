@@ -27,7 +27,7 @@ class ImportedTokenizer(Tokenizer):
 
     def __init__(self, serialized: bytes) -> None:
         self.serialized, self.sha256 = serialized, hashlib.sha256(serialized).hexdigest()
-        stored = self._stored = json.loads(serialized)
+        stored = json.loads(serialized)
         if stored["format_version"] > FORMAT_VERSION:
             raise BadInput("This tokenizer was stored by a later release. Upgrade Transduce.")
         self.pieces: list[str] = stored["pieces"]

@@ -25,6 +25,7 @@ def target_tag(language: str) -> str:
 class Tokenizer:
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
+        self.splitters = [serialized]  # its SentencePiece models
         self.sha256 = hashlib.sha256(serialized).hexdigest()
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=serialized)
         self.size: int = self._pieces.get_piece_size()

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 from workers.base.language import Language
 from workers.base.pair import Pair, excerpt
 from workers.corpora.corpus_config import option
+from workers.text.detection import identifier
 
 SAMPLE_PAIRS = 400
 # Short sentences are joined up to this length, since the identifier is unreliable on a few words.
@@ -66,7 +66,7 @@ class LanguageCheck:
         if not all(sides):
             return []
         source, target = (Language.of(language).code for language in self._languages)
-        known = {Language.of(label).code for label in _identifier().labels}
+        known = {Language.of(label).code for label in identifier().labels}
         swapped = [
             [line for code, line in side if code == other] for side, other in zip(sides, (target, source), strict=True)
         ]
@@ -109,11 +109,4 @@ def likely_language(lines: Sequence[str]) -> str:
 
 
 def _identified(text: str) -> str:
-    return Language.of(_identifier().classify(text)[0]).code
-
-
-@cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
+    return Language.of(identifier().classify(text)[0]).code
