@@ -12,11 +12,12 @@ import typer
 
 from jobs.commands.shared.model_argument import open_model, search_for
 from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model
-from jobs.files.line_input import WINDOW_BATCHES, opened, windows
+from jobs.files.line_input import opened
 from jobs.terminal.console import say
 from workers.base.errors import BadInput
 from workers.engines.length_batches import BATCH_SIZE
 from workers.parsing.parses import Parse
+from workers.textfiles.windows import WINDOW_BATCHES, windows
 
 # --keep ranks this many lines at a time, so that memory stays flat.
 RANKED_LINES = 1000

@@ -10,6 +10,7 @@ from jobs.commands.shared.model_argument import locate, open_translator, search_
 from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model, Source, Target
 from jobs.files.line_input import is_regular, opened
 from jobs.files.output_file import check_output, writing
+from jobs.terminal.console import say
 from workers.base.errors import BadInput
 from workers.documents.kinds import SUFFIXES, Format, format_of, refuse_binary
 from workers.engines.length_batches import BATCH_SIZE
@@ -47,7 +48,7 @@ def translate(
     encoding: Annotated[str | None, typer.Option(help="The input's encoding, if it is not Unicode.")] = None,
 ) -> None:
     """Translate text line for line, or a whole document. Needs no cluster."""
-    from jobs.commands.shared.translating import Translating
+    from workers.bulk.translating import Translating
     from workers.documents.document import Document, content_of
     from workers.translation.glossary_file import read_glossary
     from workers.translation.memory import Memory
@@ -68,7 +69,7 @@ def translate(
     options = TextRequest("", "html" if kind == "html" else "text", prefix, terms, alignments, split_sentences)
     translator = open_translator(located.folder, device, engine).towards(*direction)
     search = search_for(translator, beam, alpha, n_best)
-    translating = Translating(translator, options, matches, search, n_best, batch_size)
+    translating = Translating(translator, options, matches, search, n_best, batch_size, say)
     with opened(file) as stream, writing(output) as sink:
         if is_document:
             document = Document(

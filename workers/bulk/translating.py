@@ -1,14 +1,12 @@
-"""The two ways in which `transduce translate` answers: line for line as the input arrives, or a whole document."""
+"""How `translate` and `batch` answer: line for line as the input arrives, or a whole document."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import IO, TYPE_CHECKING
 
-from jobs.files.line_input import WINDOW_BATCHES, windows
-from jobs.terminal.console import say
 from model.config import SearchConfig
 from workers.base.errors import BadInput
 from workers.base.language import Language
@@ -17,6 +15,7 @@ from workers.documents.formats.html import encoded_page
 from workers.textfiles.encodings import opening_text, whole_text
 from workers.textfiles.lines import lines_of
 from workers.textfiles.streams import Input
+from workers.textfiles.windows import WINDOW_BATCHES, windows
 from workers.translation.memory import Memory
 from workers.translation.requests import MAX_TEXT_CHARACTERS, TextRequest
 from workers.translation.results import Translation, by_line
@@ -38,29 +37,32 @@ class Translating:
     search: SearchConfig
     n_best: int | None
     batch_size: int
+    warn: Callable[[str], None]
 
     def lines(self, source: Input, encoding: str | None, is_file: bool, output: IO[bytes]) -> None:
-        # A prefix begins each line's translation, so with one the lines stay apart.
-        may_join = self.options.split_sentences and not self.options.prefix
-        groups = LineGroups(Language.of(self.translator.source)) if may_join else None
-        ending = "\r\n" if opening_text(source, encoding).partition("\n")[0].endswith("\r") else "\n"
+        joiner, ending = joiner_for(self.translator.source, self.options), line_ending(source, encoding)
         read = 0
-        for batch in grouped(lines_of(source, encoding), WINDOW_BATCHES * self.batch_size, groups, is_file):
-            plans, numbers = [], []
-            for lines in batch:
-                numbers.append(read + 1)
-                read += len(lines)
-                with _naming(f"{source.name}, line {numbers[-1]}"):
-                    plans.append(self._plan(replace(self.options, text="\n".join(lines), is_wrapped=len(lines) > 1)))
-            for lines, number, result in zip(batch, numbers, self._results(plans), strict=True):
-                for warning in result.warnings:
-                    say(f"Line {number}: {warning}.")
-                if self._wants_json:
-                    own = by_line(lines, result) if len(lines) > 1 else [result]
-                    output.writelines(f"{as_json(*each)}\n".encode() for each in zip(lines, own, strict=True))
-                else:
-                    output.write((result.text.replace("\n", ending) + ending).encode())
-            output.flush()
+        for window in grouped(lines_of(source, encoding), WINDOW_BATCHES * self.batch_size, joiner, is_file):
+            self.window(window, source.name, read, ending, output)
+            read += sum(map(len, window))
+
+    def window(self, groups: Sequence[list[str]], name: str, read: int, ending: str, output: IO[bytes]) -> None:
+        """Each group's lines are translated together. `read` lines of the file come before them."""
+        plans, numbers = [], []
+        for lines in groups:
+            numbers.append(read + 1)
+            read += len(lines)
+            with _naming(f"{name}, line {numbers[-1]}"):
+                plans.append(self._plan(replace(self.options, text="\n".join(lines), is_wrapped=len(lines) > 1)))
+        for lines, number, result in zip(groups, numbers, self._results(plans), strict=True):
+            for warning in result.warnings:
+                self.warn(f"Line {number}: {warning}.")
+            if self._wants_json:
+                own = by_line(lines, result) if len(lines) > 1 else [result]
+                output.writelines(f"{as_json(*each)}\n".encode() for each in zip(lines, own, strict=True))
+            else:
+                output.write((result.text.replace("\n", ending) + ending).encode())
+        output.flush()
 
     def page(self, source: Input, encoding: str | None, output: IO[bytes]) -> None:
         """A tag or a sentence may run over several lines, so all of it is one request."""
@@ -68,7 +70,7 @@ class Translating:
         with _naming(f"{source.name}, line 1"):
             [result] = self._results([self._plan(replace(self.options, text=page, format="html"))])
         for warning in result.warnings:
-            say(f"Warning: {warning}.")
+            self.warn(f"Warning: {warning}.")
         output.write(f"{as_json(page, result)}\n".encode() if self._wants_json else encoded_page(result.text, page))
 
     def document(self, document: Document, name: str, output: IO[bytes]) -> None:
@@ -81,7 +83,7 @@ class Translating:
             results += self._results(plans)
         content, warnings = document.write(results)
         for warning in warnings:
-            say(f"{warning[0].upper()}{warning[1:]}.")
+            self.warn(f"{warning[0].upper()}{warning[1:]}.")
         output.write(content)
 
     @property
@@ -102,6 +104,15 @@ def _naming(place: str) -> Iterator[None]:
         yield
     except BadInput as error:
         raise BadInput(f"{place}: {error}") from error
+
+
+def joiner_for(language: str, options: TextRequest) -> LineGroups | None:
+    # A prefix begins each line's translation, so with one the lines stay apart.
+    return LineGroups(Language.of(language)) if options.split_sentences and not options.prefix else None
+
+
+def line_ending(source: Input, encoding: str | None) -> str:
+    return "\r\n" if opening_text(source, encoding).partition("\n")[0].endswith("\r") else "\n"
 
 
 def grouped(lines: Iterable[str], size: int, groups: LineGroups | None, is_file: bool) -> Iterator[list[list[str]]]:

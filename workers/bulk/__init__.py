@@ -1,0 +1,1 @@
+"""Whole files: translated in one process, or in shards that many processes share."""
