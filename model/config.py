@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args, get_origin
 
 MAX_BEAM = 1024
 MAX_ALPHA = 10
+MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 10
 # Leaves the weights' shapes and meaning alone, so a fine-tuned model may differ from its parent in it.
 Regularisation = Annotated[float, "inherited"]
 
@@ -193,6 +194,10 @@ class SearchConfig:
     """An output may have this many subwords more than its input."""
     longest_sentence: int = 512
     """`translate` and the endpoint cut a sentence of more subwords than this at its pauses."""
+    temperature: float = 0.0
+    """Above 0, each token is drawn at random, and there is no beam. 1 draws by the model's own probabilities."""
+    seed: int = 0
+    """With the sentence, it decides what is drawn."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.beam <= MAX_BEAM:
@@ -200,6 +205,10 @@ class SearchConfig:
         # Early stopping is sound only while the penalty grows with length.
         if not 0 <= self.alpha <= MAX_ALPHA:
             raise BadKey("alpha", f"must be between 0 and {MAX_ALPHA}, not {self.alpha}")
+        if self.temperature and not MIN_TEMPERATURE <= self.temperature <= MAX_TEMPERATURE:
+            raise BadKey(
+                "temperature", f"must be 0, or between {MIN_TEMPERATURE} and {MAX_TEMPERATURE}, not {self.temperature}"
+            )
         if not 8 <= self.longest_sentence <= 512:
             raise BadKey("longest_sentence", f"must be between 8 and 512, not {self.longest_sentence}")
         if self.extra_length < 0:

@@ -7,7 +7,7 @@ import typer
 
 from jobs.commands import data as reading
 from jobs.commands.evaluate import read_test_set
-from jobs.commands.shared.model_argument import locate, open_model
+from jobs.commands.shared.model_argument import locate_ensemble, open_model
 from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Format, Plot
 from jobs.terminal.console import JsonOption, say
 from workers.base.directions import Direction, stated
@@ -17,7 +17,7 @@ from workers.engines.length_batches import BATCH_SIZE
 from workers.tasks import task_of
 
 if TYPE_CHECKING:
-    from orchestrator.tracking.model_folders import LocatedModel
+    from orchestrator.tracking.ensembles import LocatedEnsemble
 
 
 def compare(
@@ -61,8 +61,8 @@ def compare(
     from workers.metrics.measures import is_better
     from workers.tasks import task_measuring
 
-    models = {name: locate(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
-    abouts = [model.description for model in models.values()]
+    models = {name: locate_ensemble(name) for name in (a, b) if Path(name).is_dir() or not Path(name).exists()}
+    abouts = [model.members[0].description for model in models.values()]
     if metric == "perplexity" and len({about.tokenizer_sha256 for about in abouts}) > 1:
         raise BadInput(f"{a} and {b} have different vocabularies, so their perplexities cannot be compared.")
     if abouts:
@@ -85,14 +85,16 @@ def compare(
         if name in models:
             from workers.tasks.evaluation import measure
 
-            opened = open_model(models[name].folder, device, engine).towards(*direction)
+            opened = open_model(models[name].folders, device, engine).towards(*direction)
             return Outputs.of(measure(opened, pairs, opened.search_config(beam, alpha), batch_size))
         return Outputs(scorer.read_outputs(Path(name), encoding))
 
     other = b if b != a else f"{b} (again)"
     systems = {a: [outputs(a)], other: [outputs(b)]}
     compared = compare_systems(systems, a, scorer, tested)
-    parameters = {name: model.description.model.parameter_count for name, model in models.items()}
+    parameters = {
+        name: sum(each.description.model.parameter_count for each in model.members) for name, model in models.items()
+    }
     rows: list[dict[str, Any]] = [
         {"name": name, "parameters": parameters.get(name), **row} for name, row in compared.items()
     ]
@@ -106,11 +108,11 @@ def compare(
     print_report(report, "json" if as_json else table, plot)
 
 
-def _shared_direction(models: dict[str, "LocatedModel"], source: str | None, target: str | None) -> Direction:
+def _shared_direction(models: dict[str, "LocatedEnsemble"], source: str | None, target: str | None) -> Direction:
     """The model that leaves the least choice settles it for both."""
 
-    def within(model: "LocatedModel") -> list[Direction]:
-        directions = model.description.directions
+    def within(model: "LocatedEnsemble") -> list[Direction]:
+        directions = model.directions
         # The options may only name the test set's languages: en-GB for a model of en-US, or en for one of "src".
         sides = zip(map(Language.of, directions.first), (source, target), strict=True)
         is_near = all(not (tag and own.name) or own.code == Language.of(tag).code for own, tag in sides)
@@ -119,6 +121,6 @@ def _shared_direction(models: dict[str, "LocatedModel"], source: str | None, tar
     narrowest = min(models.values(), key=lambda model: len(within(model)))
     fitting = within(narrowest)
     own = stated(fitting[0], source, target) if len(fitting) == 1 else narrowest.direction(source, target)
-    if not all(model.description.directions.fitting(*own) for model in models.values()):
+    if not all(model.directions.fitting(*own) for model in models.values()):
         raise BadInput(f"{' and '.join(models)} are for different tasks or language pairs.")
     return own

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from jobs.commands import data as reading
-from jobs.commands.shared.model_argument import locate, open_model
-from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model, Source, Target
+from jobs.commands.shared.model_argument import locate_ensemble, open_model
+from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Ensemble, Source, Target
 from jobs.terminal.console import JsonOption, print_json, results, say
 from workers.base.errors import BadInput
 from workers.corpora.mends import skipped_and_mended
@@ -32,7 +32,7 @@ Tokenize = Annotated[
 
 def evaluate(
     context: typer.Context,
-    model: Model,
+    model: Ensemble,
     data: reading.DataArgument,
     output: Annotated[Path | None, typer.Option(help="Write the translations or trees here.")] = None,
     source: Source = None,
@@ -58,7 +58,7 @@ def evaluate(
     from workers.metrics.scores import check_tokenizer, perplexity
     from workers.tasks import task_of
 
-    located = locate(model)
+    located = locate_ensemble(model)
     languages = located.direction(source, target)
     task = task_of(languages[1])
     if (tokenize or lowercase) and "bleu" not in task.measures:
@@ -71,7 +71,7 @@ def evaluate(
 
     from workers.tasks.evaluation import measure
 
-    opened = open_model(located.folder, device, engine).towards(*languages)
+    opened = open_model(located.folders, device, engine).towards(*languages)
     sentences = measure(opened, pairs, opened.search_config(beam, alpha), batch_size)
     outputs = [sentence.output for sentence in sentences]
     if output:

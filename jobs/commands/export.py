@@ -31,7 +31,7 @@ def export(
         raise BadInput("The export would replace the current folder. Name a new folder in it.")
 
     from workers.base.files import atomic_folder
-    from workers.engines.ctranslate_format import NotConvertible
+    from workers.engines.conversion import NotConvertible
     from workers.pretrained.exporting import export_model
     from workers.pretrained.layout import Unfit
     from workers.pretrained.model_card import model_card

@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from jobs.commands.shared.model_argument import open_model, search_for
-from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model
+from jobs.commands.shared.model_argument import locate_ensemble, open_model, search_for
+from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Ensemble
 from jobs.files.line_input import opened
 from jobs.terminal.console import say
 from workers.base.errors import BadInput
@@ -24,7 +24,7 @@ RANKED_LINES = 1000
 
 
 def parse(
-    model: Model,
+    model: Ensemble,
     file: Annotated[Path | None, typer.Argument(help="The text to read. Default: standard input.")] = None,
     tokenized: Annotated[
         bool, typer.Option("--tokenized", help="Each line is one sentence, with spaces between its words.")
@@ -48,15 +48,14 @@ def parse(
     as_json = format == "json" or n_best is not None
     if keep is not None and (as_json or not 0 < keep <= 1):
         raise BadInput("--keep takes a share above 0 and at most 1, and prints brackets. JSON has each `confidence`.")
-    from orchestrator.tracking.model_folders import locate_model
     from workers.tasks import PARSING
     from workers.textfiles.lines import lines_of
 
-    located = locate_model(model)
-    located.task.require(PARSING, model)
+    located = locate_ensemble(model)
+    located.members[0].task.require(PARSING, model)
     from workers.parsing.parser import Parser
 
-    parser = open_model(located.folder, device, engine)
+    parser = open_model(located.folders, device, engine)
     assert isinstance(parser, Parser)
     search = search_for(parser, beam, alpha, n_best)
     with opened(file) as source:

@@ -1,23 +1,34 @@
 """`transduce translate`"""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from jobs.commands.shared.model_argument import locate, open_translator, search_for
-from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine, Model, Source, Target
+from jobs.commands.shared.model_argument import locate_ensemble, open_translator, search_for
+from jobs.commands.shared.options import (
+    Alpha,
+    BatchSize,
+    Beam,
+    Device,
+    Engine,
+    Ensemble,
+    Seed,
+    Source,
+    Target,
+    Temperature,
+)
 from jobs.files.line_input import is_regular, opened
 from jobs.files.output_file import check_output, writing
-from jobs.terminal.console import say
 from workers.base.errors import BadInput
 from workers.documents.kinds import SUFFIXES, Format, format_of, refuse_binary
 from workers.engines.length_batches import BATCH_SIZE
 
 
 def translate(
-    model: Model,
+    model: Ensemble,
     file: Annotated[Path | None, typer.Argument(help="The text or document. Default: standard input.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write. Default: standard output.")
@@ -28,6 +39,8 @@ def translate(
     device: Device = "auto",
     beam: Beam = None,
     alpha: Alpha = None,
+    temperature: Temperature = None,
+    seed: Seed = None,
     batch_size: BatchSize = BATCH_SIZE,
     n_best: Annotated[int | None, typer.Option(min=1, help="Print a JSON line with this many translations.")] = None,
     format: Annotated[
@@ -48,6 +61,7 @@ def translate(
     encoding: Annotated[str | None, typer.Option(help="The input's encoding, if it is not Unicode.")] = None,
 ) -> None:
     """Translate text line for line, or a whole document. Needs no cluster."""
+    from jobs.terminal.file_progress import FileProgress, lines_in
     from workers.bulk.translating import Translating
     from workers.documents.document import Document, content_of
     from workers.translation.glossary_file import read_glossary
@@ -62,15 +76,16 @@ def translate(
     if output:
         check_output(output, [file, *filter(None, (glossary, memory))])
     _check_destination(kind, output)
-    located = locate(model)
+    located = locate_ensemble(model)
     direction = located.direction(source, target)
     terms = read_glossary(glossary, *direction) if glossary else {}
     matches = Memory.read(memory, *direction) if memory else None
     options = TextRequest("", "html" if kind == "html" else "text", prefix, terms, alignments, split_sentences)
-    translator = open_translator(located.folder, device, engine).towards(*direction)
-    search = search_for(translator, beam, alpha, n_best)
-    translating = Translating(translator, options, matches, search, n_best, batch_size, say)
-    with opened(file) as stream, writing(output) as sink:
+    translator = open_translator(located.folders, device, engine).towards(*direction)
+    search = search_for(translator, beam, alpha, n_best, temperature, seed)
+    progress = FileProgress(is_shown=bool(output) or not sys.stdout.isatty())
+    translating = Translating(translator, options, matches, search, n_best, batch_size, progress.say)
+    with opened(file) as stream, writing(output) as sink, closing(progress):
         if is_document:
             document = Document(
                 content_of(stream),
@@ -82,13 +97,14 @@ def translate(
                 glossary=terms,
                 split_sentences=split_sentences,
             )
-            translating.document(document, stream.name, sink)
+            translating.document(document, stream.name, sink, progress.start(len(document.requests), "texts"))
             return
         refuse_binary(stream.name, stream.head, encoding)
         if kind == "html":
             translating.page(stream, encoding, sink)
         else:
-            translating.lines(stream, encoding, is_regular(file), sink)
+            advance = progress.start(lines_in(file) if file and file.is_file() else 0, "lines")
+            translating.lines(stream, encoding, is_regular(file), sink, advance)
 
 
 def _check_destination(kind: Format, output: Path | None) -> None:

@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from model.config import SearchConfig
+from model.search.hypotheses import FORCED_FLOOR, Hypothesis, check_prefix, draws_for, length_penalty
 
-# Stands in for log 0 when a token is forced, so that every sentence gets a result.
-FORCED_FLOOR = -1e4
 BLOCK_TOKENS = 64
 
 
@@ -30,35 +29,15 @@ class Symbols:
     banned: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
-class Hypothesis:
-    ids: list[int]  # without the end symbol
-    log_probability: float  # with the end symbol
-    score: float
-    hit_limit: bool
-
-    @staticmethod
-    def of(ids: list[int], log_probability: float, alpha: float, limit: int) -> "Hypothesis":
-        score = log_probability / length_penalty(len(ids) + 1, alpha)
-        return Hypothesis(ids, log_probability, score, hit_limit=len(ids) == limit)
-
-
-def length_penalty(length: int, alpha: float) -> float:
-    """`length` counts the end symbol."""
-    return float(((5 + length) / 6) ** alpha)
-
-
-def check_prefix(prefix: Sequence[int], limit: int) -> None:
-    if len(prefix) > limit:
-        raise ValueError(f"a prefix of {len(prefix)} tokens does not fit a limit of {limit}")
-
-
 class _Sentence:
     """One sentence's rules, and its best complete hypotheses."""
 
-    def __init__(self, prefix: Sequence[int], limit: int, alpha: float, n_best: int) -> None:
+    def __init__(
+        self, source: Sequence[int], prefix: Sequence[int], limit: int, config: SearchConfig, n_best: int
+    ) -> None:
         check_prefix(prefix, limit)
-        self.prefix, self.limit, self.alpha, self.n_best = prefix, limit, alpha, n_best
+        self.prefix, self.limit, self.alpha, self.n_best = prefix, limit, config.alpha, n_best
+        self.draws = draws_for(config.seed, source, limit + 1) if config.temperature else []
         self.best: list[Hypothesis] = []
 
     def forced_token(self, length: int, end: int) -> int | None:
@@ -114,6 +93,15 @@ def _best_extensions(log_probs: Tensor, totals: Tensor, count: int) -> tuple[Ten
     return totals, picks // best.size(-1), tokens.flatten(1).gather(1, picks)
 
 
+def _drawn_extensions(
+    log_probs: Tensor, totals: Tensor, temperature: float, draws: list[float]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """As `_best_extensions`, for one hypothesis: the token where the running sum of probabilities passes the draw."""
+    sums = (log_probs[:, 0].double() / temperature).softmax(-1).cumsum(-1)
+    tokens = (sums <= sums[:, -1:] * sums.new_tensor(draws)[:, None]).sum(-1, keepdim=True)
+    return totals + log_probs[:, 0].gather(1, tokens), torch.zeros_like(tokens), tokens
+
+
 @torch.no_grad()
 def beam_search(
     decoder: Decoder,
@@ -123,13 +111,15 @@ def beam_search(
     n_best: int = 1,
     device: torch.device | None = None,
     prefixes: Sequence[Sequence[int]] | None = None,
+    sources: Sequence[Sequence[int]] | None = None,
 ) -> list[list[Hypothesis]]:
     """Each sentence's `n_best` hypotheses, best first, of 1 to `limits[sentence]` tokens before the end symbol.
 
-    They begin with `prefixes[sentence]`, whose tokens count like any others.
+    They begin with `prefixes[sentence]`, whose tokens count like any others. With a temperature there is one, which
+    is sampled, and the `sources` seed it.
     """
-    rules = zip(prefixes or [()] * len(limits), limits, strict=True)
-    active = everyone = [_Sentence(prefix, limit, config.alpha, n_best) for prefix, limit in rules]
+    rules = zip(sources or [()] * len(limits), prefixes or [()] * len(limits), limits, strict=True)
+    active = everyone = [_Sentence(*own, config, n_best) for own in rules]
     # Twice the beam leaves a full beam alive even if every hypothesis can end. A beam of one is greedy search.
     candidates = 2 * config.beam if config.beam > 1 else 1
     outputs = torch.full((len(limits), 1, 1), symbols.start, device=device)  # [sentences, hypotheses, 1 + length]
@@ -139,7 +129,11 @@ def beam_search(
         length = outputs.size(2) - 1
         log_probs = decoder.advance(outputs[:, :, -1])
         _constrain(log_probs, banned, symbols.end, length, active)
-        totals, parents, tokens = _best_extensions(log_probs, totals, candidates)
+        if config.temperature:
+            draws = [sentence.draws[length] for sentence in active]
+            totals, parents, tokens = _drawn_extensions(log_probs, totals, config.temperature, draws)
+        else:
+            totals, parents, tokens = _best_extensions(log_probs, totals, candidates)
         parents += torch.arange(len(active), device=device)[:, None] * outputs.size(1)
         outputs = outputs.flatten(0, 1)
 

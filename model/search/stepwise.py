@@ -7,39 +7,42 @@ from torch import Tensor
 
 from model.kernels.packing import Packed
 from model.search.cache import BeamCache
+from model.search.ensemble import log_probabilities
 from model.transformer import Transformer
 
 
 class CachedDecoder:
-    """Implements `Decoder` for one batch of sources."""
+    """Implements `Decoder` for one batch of sources. Several networks decode as an ensemble."""
 
-    def __init__(self, network: Transformer, source: Packed) -> None:
-        if network.training:
+    def __init__(self, networks: Sequence[Transformer], source: Packed) -> None:
+        if any(network.training for network in networks):
             raise ValueError("Decoding needs a network in evaluation mode.")
-        self.network = network
+        self.networks = networks
         sentences, device = source.layout.batch, source.ids.device
         # Selecting copies, and so lays each head's keys side by side, as a step's products read them.
-        self.source = network.encode(source).select(torch.arange(sentences, device=device))
-        self.cache = BeamCache(len(network.decoder), sentences, network.config.attention_window, device)
+        self.sources = [network.encode(source).select(torch.arange(sentences, device=device)) for network in networks]
+        self.caches = [
+            BeamCache(len(each.decoder), sentences, each.config.attention_window, device) for each in networks
+        ]
         self.position = 0
 
     @torch.no_grad()
     def advance(self, ids: Tensor, pointers: Tensor | None = None) -> Tensor:
-        self.cache.advance(ids.size(1))
-        states = self.network.decode_step(ids, self.position, self.source, self.cache.layers, pointers)
+        states = []
+        for network, source, cache in zip(self.networks, self.sources, self.caches, strict=True):
+            cache.advance(ids.size(1))
+            states.append(network.decode_step(ids, self.position, source, cache.layers, pointers))
         self.position += 1
-        logits = self.network.logits(states)
-        logits = logits.to(torch.promote_types(logits.dtype, torch.float32)).view(*ids.shape, -1)
-        # In place: a second tensor of this size would not fit the cache.
-        return torch.log_softmax(logits, -1, out=logits)
+        return log_probabilities(self.networks, states).view(*ids.shape, -1)
 
     def begin_with(self, tokens: Sequence[int]) -> None:
         """Gives every sentence these before its search starts, so that their probability counts for nothing."""
-        paths = self.cache.paths
+        paths = self.caches[0].paths
         for token in tokens:
             self.advance(paths.new_full((len(paths), 1), token))
 
     def keep(self, hypotheses: Tensor, sentences: Tensor | None) -> None:
-        self.cache.keep(hypotheses, sentences)
+        for cache in self.caches:
+            cache.keep(hypotheses, sentences)
         if sentences is not None:
-            self.source = self.source.select(sentences)
+            self.sources = [source.select(sentences) for source in self.sources]

@@ -16,9 +16,13 @@ class TreeDecoder(CachedDecoder):
     """Rules out each symbol after which no tree could be finished within its limit, which must allow for the words."""
 
     def __init__(
-        self, network: Transformer, sources: Sequence[Sequence[int]], begins_word: Sequence[bool], limits: Sequence[int]
+        self,
+        networks: Sequence[Transformer],
+        sources: Sequence[Sequence[int]],
+        begins_word: Sequence[bool],
+        limits: Sequence[int],
     ) -> None:
-        super().__init__(network, Packed.of(sources, network.embedding.weight.device))
+        super().__init__(networks, Packed.of(sources, networks[0].embedding.weight.device))
         self._sentences = list(zip(word_starts(sources, begins_word), limits, strict=True))
         self._places = [Place()] * len(sources)
 

@@ -20,8 +20,7 @@ from orchestrator.serving.replica.responder import CPU_BATCH_COST, GPU_BATCH_COS
 from orchestrator.serving.replica.served_models import ServedModel
 from orchestrator.serving.settings import BOARD_ADDRESS, ConfigArguments, EndpointSettings
 from orchestrator.tracking.model_folders import LocatedModel, locate_model
-from workers.base.errors import BadInput, WorkFailed
-from workers.engines import EngineName
+from workers.base.errors import BadInput, Diverged, WorkFailed
 from workers.models.folder import read_description
 
 if TYPE_CHECKING:
@@ -53,11 +52,14 @@ def _folder_here(model: ServedModel, folder: Path) -> Path:
     return folder
 
 
-def _load(model: ServedModel, folder: Path, device: str, engine: EngineName) -> "Predictor":
+def _load(model: ServedModel, folder: Path, device: str, settings: EndpointSettings) -> "Predictor":
     try:
-        return workers.load(_folder_here(model, folder), device, engine)
+        with importing():
+            return workers.load(_folder_here(model, folder), device, settings.engine, threads=settings.threads)
     except Exception as error:
-        raise UnusableModel(f"{model.pinned} cannot be loaded: {error}", model.pinned) from error
+        raise UnusableModel(
+            f"{model.pinned} cannot be loaded: {error}", model.pinned, isinstance(error, Diverged)
+        ) from error
 
 
 @serve.deployment(
@@ -77,15 +79,9 @@ def _load(model: ServedModel, folder: Path, device: str, engine: EngineName) -> 
 class Endpoint:
     def __init__(self, folders: dict[ServedModel, Path], settings: EndpointSettings) -> None:
         shared = board()
-
-        with importing():
-            import torch
-
-        # Before loading, which is when CTranslate2 takes its count.
-        torch.set_num_threads(settings.threads)
         device, batch_cost = ("cuda", GPU_BATCH_COST) if settings.gpus_per_replica else ("cpu", CPU_BATCH_COST)
         try:
-            opened = {model: _load(model, folder, device, settings.engine) for model, folder in folders.items()}
+            opened = {model: _load(model, folder, device, settings) for model, folder in folders.items()}
             self._replica = Replica(opened, lambda name, *given: getattr(shared, name).remote(*given), batch_cost)
         except UnusableModel as error:
             ray.get(shared.note_unusable.remote(error))

@@ -9,6 +9,7 @@ from orchestrator.tracking.store import anything_recorded
 from workers.base.directions import Direction
 from workers.base.errors import BadInput
 from workers.base.locations import S3_URI, Location
+from workers.models.ensembles import member_references
 from workers.models.folder import DESCRIPTION_FILE, ModelDescription, read_description
 from workers.pretrained.cache import HUB_PREFIX, imported, is_public
 from workers.tasks import Task, task_of
@@ -45,6 +46,11 @@ def local_model(location: Location) -> Path:
 
 def locate_model(reference: str) -> LocatedModel:
     """A model folder is tried first, then a run id, then the registry."""
+    if len(member_references(reference)) > 1:
+        raise BadInput(
+            f"{reference} is no folder, and an ensemble cannot be used here. "
+            "To get one model from it, name it as `distill` in a job's data.train."
+        )
     if S3_URI.fullmatch(reference):
         folder = local_model(Location(reference))
         return LocatedModel(folder.name, None, reference, folder, read_description(folder))

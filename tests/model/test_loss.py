@@ -5,8 +5,9 @@ from torch.testing import assert_close
 
 from model.kernels import chunked_loss
 from model.kernels.packing import Packed
-from model.loss import log_likelihoods, smoothed_cross_entropy
+from model.loss import smoothed_cross_entropy
 from model.schedule import inverse_sqrt_rate, linear_rate, paper_peak_rate
+from model.search.ensemble import log_likelihoods
 from tests.model.reference import CPU, reference_loss, smoothed_loss, tiny_network
 
 
@@ -34,7 +35,7 @@ def test_log_likelihoods_are_unsmoothed_and_per_sentence():
     network = tiny_network()
     sources, targets = [[3, 2], [4, 5, 6, 2]], [[7, 8, 9, 10, 11, 2], [2]]
     expected = [-reference_loss(network, [s], [t], 1, 0.0) for s, t in zip(sources, targets, strict=True)]
-    assert_close(log_likelihoods(network, Packed.of(sources, CPU), Packed.of(targets, CPU), 1), torch.stack(expected))
+    assert_close(log_likelihoods([network], Packed.of(sources, CPU), Packed.of(targets, CPU), 1), torch.stack(expected))
 
 
 @pytest.mark.parametrize("step", [1, 100, 3999, 4000, 4001, 100_000])

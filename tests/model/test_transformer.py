@@ -92,7 +92,7 @@ def test_sinusoids_are_interleaved(d_model):
 def test_cached_decoding_equals_uncached(variant):
     network = tiny_network(**variant)
     target = torch.randint(23, (3, 9))
-    decoder = CachedDecoder(network, Packed.of(SOURCES, CPU))
+    decoder = CachedDecoder([network], Packed.of(SOURCES, CPU))
     cached = torch.cat([decoder.advance(target[:, position, None]) for position in range(9)], 1)
     assert_close(cached, network(padded(SOURCES), target, torch.tensor([6, 2, 4])).log_softmax(-1))
 

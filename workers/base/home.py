@@ -7,7 +7,7 @@ from pathlib import Path
 
 PRIVATE = 0o700
 FOLDERS = (
-    *("cache", "clusters", "corpora", "digests", "downloads", "inputs"),
+    *("cache", "clusters", "converted", "corpora", "digests", "downloads", "inputs"),
     *("mlflow", "models", "prepared", "pretrained", "runs", "stack"),
 )
 

@@ -1,10 +1,11 @@
 """How `translate` and `batch` answer: line for line as the input arrives, or a whole document."""
 
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
+from itertools import accumulate
 from typing import IO, TYPE_CHECKING
 
 from model.config import SearchConfig
@@ -15,7 +16,7 @@ from workers.documents.formats.html import encoded_page
 from workers.textfiles.encodings import opening_text, whole_text
 from workers.textfiles.lines import lines_of
 from workers.textfiles.streams import Input
-from workers.textfiles.windows import WINDOW_BATCHES, windows
+from workers.textfiles.windows import WINDOW_BATCHES, growing_windows, windows
 from workers.translation.memory import Memory
 from workers.translation.requests import MAX_TEXT_CHARACTERS, TextRequest
 from workers.translation.results import Translation, by_line
@@ -39,22 +40,45 @@ class Translating:
     batch_size: int
     warn: Callable[[str], None]
 
-    def lines(self, source: Input, encoding: str | None, is_file: bool, output: IO[bytes]) -> None:
+    def lines(
+        self,
+        source: Input,
+        encoding: str | None,
+        is_file: bool,
+        output: IO[bytes],
+        progress: Callable[[int], object] = lambda lines: None,
+    ) -> None:
         joiner, ending = joiner_for(self.translator.source, self.options), line_ending(source, encoding)
-        read = 0
-        for window in grouped(lines_of(source, encoding), WINDOW_BATCHES * self.batch_size, joiner, is_file):
-            self.window(window, source.name, read, ending, output)
-            read += sum(map(len, window))
+        unanswered: deque[tuple[list[list[str]], int]] = deque()
+
+        def planned() -> Iterator[list[Plan]]:
+            read = 0
+            for groups in grouped(lines_of(source, encoding), WINDOW_BATCHES * self.batch_size, joiner, is_file):
+                unanswered.append((groups, read))
+                yield self._plans(groups, source.name, read)
+                read += sum(map(len, groups))
+
+        # A pipe's next line may come only once the last has been answered.
+        for results in self._overlapped(planned()) if is_file else map(self._results, planned()):
+            groups, read = unanswered.popleft()
+            self._write(groups, read, results, ending, output)
+            progress(sum(map(len, groups)))
 
     def window(self, groups: Sequence[list[str]], name: str, read: int, ending: str, output: IO[bytes]) -> None:
         """Each group's lines are translated together. `read` lines of the file come before them."""
-        plans, numbers = [], []
-        for lines in groups:
-            numbers.append(read + 1)
-            read += len(lines)
-            with _naming(f"{name}, line {numbers[-1]}"):
+        self._write(groups, read, self._results(self._plans(groups, name, read)), ending, output)
+
+    def _plans(self, groups: Sequence[list[str]], name: str, read: int) -> list[Plan]:
+        plans = []
+        for lines, number in zip(groups, _first_lines(groups, read), strict=True):
+            with _naming(f"{name}, line {number}"):
                 plans.append(self._plan(replace(self.options, text="\n".join(lines), is_wrapped=len(lines) > 1)))
-        for lines, number, result in zip(groups, numbers, self._results(plans), strict=True):
+        return plans
+
+    def _write(
+        self, groups: Sequence[list[str]], read: int, results: list[Translation], ending: str, output: IO[bytes]
+    ) -> None:
+        for lines, number, result in zip(groups, _first_lines(groups, read), results, strict=True):
             for warning in result.warnings:
                 self.warn(f"Line {number}: {warning}.")
             if self._wants_json:
@@ -73,14 +97,17 @@ class Translating:
             self.warn(f"Warning: {warning}.")
         output.write(f"{as_json(page, result)}\n".encode() if self._wants_json else encoded_page(result.text, page))
 
-    def document(self, document: Document, name: str, output: IO[bytes]) -> None:
-        pending, results = zip(document.requests, document.places, strict=True), list[Translation]()
-        while window := list(islice(pending, WINDOW_BATCHES * self.batch_size)):
-            plans = []
-            for request, place in window:
-                with _naming(f"{name}, {place}"):
-                    plans.append(self._plan(request))
-            results += self._results(plans)
+    def document(
+        self, document: Document, name: str, output: IO[bytes], progress: Callable[[int], object] = lambda texts: None
+    ) -> None:
+        def plan(request: TextRequest, place: str) -> Plan:
+            with _naming(f"{name}, {place}"):
+                return self._plan(request)
+
+        plans, results = map(plan, document.requests, document.places), list[Translation]()
+        for window in self._overlapped(growing_windows(plans, WINDOW_BATCHES * self.batch_size, self.batch_size)):
+            results += window
+            progress(len(window))
         content, warnings = document.write(results)
         for warning in warnings:
             self.warn(f"{warning[0].upper()}{warning[1:]}.")
@@ -96,6 +123,13 @@ class Translating:
 
     def _results(self, plans: Sequence[Plan]) -> list[Translation]:
         return self.translator.translate_plans(plans, self.search, self.n_best or 1, self.batch_size)
+
+    def _overlapped(self, windows: Iterable[list[Plan]]) -> Iterator[list[Translation]]:
+        return self.translator.translate_windows(windows, self.search, self.n_best or 1, self.batch_size)
+
+
+def _first_lines(groups: Sequence[list[str]], read: int) -> list[int]:
+    return list(accumulate(map(len, groups), initial=read + 1))[:-1]
 
 
 @contextmanager
@@ -117,13 +151,16 @@ def line_ending(source: Input, encoding: str | None) -> str:
 
 def grouped(lines: Iterable[str], size: int, groups: LineGroups | None, is_file: bool) -> Iterator[list[list[str]]]:
     """Windows of the lines that are translated together. Only a line that may go on waits for the next."""
+
+    def patience() -> float | None:
+        return WRAP_PATIENCE_SECONDS if groups and groups.is_waiting else None
+
+    arriving = growing_windows(lines, size) if is_file else windows(lines, size, patience)
     if groups is None:
-        yield from ([[line] for line in window] for window in windows(lines, size))
+        yield from ([[line] for line in window] for window in arriving)
         return
     try:
-        for window in windows(
-            lines, size, lambda: WRAP_PATIENCE_SECONDS if groups.is_waiting and not is_file else None
-        ):
+        for window in arriving:
             yield [group for line in window for group in groups.add(line)] if window else groups.flush()
     except BadInput:
         yield groups.flush()

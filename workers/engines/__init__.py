@@ -1,40 +1,20 @@
 """What runs the search. The command line reads `ENGINES`, so importing this package must not wait for PyTorch."""
 
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Literal, Protocol, get_args
+import os
+import platform
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, get_args
 
-from model.config import NO_CUE, Cue, SearchConfig
-from workers.base.errors import BadInput
+from workers.base.errors import BadInput, Diverged
 
 if TYPE_CHECKING:
-    from model.search.beam import Hypothesis
-    from model.transformer import Transformer
+    from workers.engines.engine import Engine
+    from workers.engines.members import Member
     from workers.tokenizers.subwords import Tokenizer
 
-EngineName = Literal["auto", "pytorch", "ctranslate2", "ctranslate2-int8"]
+EngineName = Literal["auto", "pytorch", "native", "native-int8", "ctranslate2", "ctranslate2-int8"]
 ENGINES: tuple[str, ...] = get_args(EngineName)
-
-
-class Engine(Protocol):
-    name: str  # of the engine that really runs, so never "auto"
-    notice: str | None  # why it is not the one that was asked for
-
-    def search(
-        self,
-        sources: Sequence[list[int]],
-        limits: Sequence[int],
-        config: SearchConfig,
-        n_best: int,
-        batch_size: int,
-        prefixes: Sequence[list[int]] | None = None,
-        banned: Collection[int] = (),
-        cue: Cue = NO_CUE,
-    ) -> list[list["Hypothesis"]]:
-        """Each source's best hypotheses, best first. Sources come without the end symbol, in any order.
-
-        A hypothesis begins with its source's prefix, which counts towards its probability and its limit.
-        After it come none of the `banned` tokens. The cue counts towards nothing, and is in no hypothesis.
-        """
 
 
 def check_engine(name: str) -> None:
@@ -42,18 +22,53 @@ def check_engine(name: str) -> None:
         raise BadInput(f"There is no engine {name!r}. Use {', '.join(ENGINES)}.")
 
 
-def open_engine(name: str, model: str, network: "Transformer", tokenizer: "Tokenizer") -> Engine:
-    """On the network's device, with as many threads as PyTorch has. `model` is its name in a notice."""
-    from workers.engines.pytorch import TorchEngine
+def default_threads() -> int:
+    """As many as PyTorch has, or would have."""
+    if torch := sys.modules.get("torch"):
+        return int(torch.get_num_threads())
+    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return max(1, int(given))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
+
+def open_engine(
+    name: str, model: str, members: Sequence["Member"], tokenizer: "Tokenizer", threads: int | None = None
+) -> "Engine":
+    """On the members' device. `model` is their name in a notice."""
     check_engine(name)
-    if name == "auto":
-        name = "ctranslate2-int8" if network.embedding.weight.device.type == "cpu" else "pytorch"
-    if name == "pytorch":
-        return TorchEngine(network, tokenizer)
-    try:
-        from workers.engines.ctranslate import CTranslate2Engine
+    wanted, refusals = _candidates(name, members[0].device), []
+    for candidate in wanted:
+        try:
+            engine = _opened(candidate, members, tokenizer, threads or default_threads())
+            break
+        except Diverged:
+            raise
+        except (ImportError, OSError, RuntimeError, ValueError) as error:
+            refusals.append(f"{candidate}: {str(error).rstrip('.')}.")
+    else:
+        from workers.engines.pytorch import TorchEngine
 
-        return CTranslate2Engine(name, network, tokenizer)
-    except (ImportError, OSError, RuntimeError, ValueError) as error:
-        return TorchEngine(network, tokenizer, f"PyTorch runs {model} in place of {name}: {str(error).rstrip('.')}.")
+        engine = TorchEngine(members, tokenizer)
+    if refusals:
+        runner = "PyTorch" if engine.name == "pytorch" else "CTranslate2"
+        engine.notice = f"{runner} runs {model} in place of {' Nor can it use '.join(refusals)}"
+    return engine
+
+
+def _candidates(name: str, device: str) -> list[str]:
+    """What is tried before PyTorch, in order."""
+    if name != "auto":
+        return [] if name == "pytorch" else [name]
+    if device != "cpu":
+        return []
+    return ["native-int8", "ctranslate2-int8"] if platform.machine() == "x86_64" else ["ctranslate2-int8"]
+
+
+def _opened(name: str, members: Sequence["Member"], tokenizer: "Tokenizer", threads: int) -> "Engine":
+    if name.startswith("native"):
+        from workers.engines.native.engine import NativeEngine
+
+        return NativeEngine(name, members, tokenizer, threads)
+    from workers.engines.ctranslate import CTranslate2Engine
+
+    return CTranslate2Engine(name, members, tokenizer, threads)

@@ -1,4 +1,4 @@
-"""The fast engine: CTranslate2's beam search, held to our rules and ranked by the paper's penalty.
+"""For where the native engine cannot be built: CTranslate2's beam search, held to our rules and our penalty.
 
 CTranslate2 takes one length limit for a whole batch, and its bans change the other tokens' probabilities. Most
 sentences come near neither, so a sentence goes through up to three passes, and stops at the first that suits it:
@@ -17,13 +17,14 @@ from pathlib import Path
 from typing import Any
 
 import ctranslate2
-import torch
 
 from model.config import NO_CUE, Cue, SearchConfig
-from model.search.beam import FORCED_FLOOR, Hypothesis, check_prefix
-from model.transformer import Transformer
-from workers.engines.ctranslate_format import convert, position_rows
+from model.search.hypotheses import FORCED_FLOOR, Hypothesis, check_prefix
+from workers.engines.conversion import NotConvertible, check_finite, position_rows
+from workers.engines.ctranslate_format import convert
+from workers.engines.engine import Engine, Found
 from workers.engines.length_batches import batches
+from workers.engines.members import Member
 from workers.engines.pytorch import TorchEngine
 from workers.tokenizers.subwords import Tokenizer
 
@@ -41,11 +42,14 @@ class _Sentence:
     found: dict[tuple[int, ...], float | None] = field(default_factory=dict)
 
 
-class CTranslate2Engine:
-    notice: str | None = None
-
-    def __init__(self, name: str, network: Transformer, tokenizer: Tokenizer) -> None:
-        self.name = name
+class CTranslate2Engine(Engine):
+    def __init__(self, name: str, members: Sequence[Member], tokenizer: Tokenizer, threads: int) -> None:
+        super().__init__(members, tokenizer)
+        if len(members) > 1:
+            raise NotConvertible("CTranslate2 has no ensembles")
+        self.name, network = name, members[0].network
+        for weight in members[0].names:
+            check_finite(members[0].array(weight))
         device, int8 = network.embedding.weight.device, name.endswith("int8")
         with tempfile.TemporaryDirectory(prefix="transduce-") as folder:
             convert(network, tokenizer, Path(folder), int8)
@@ -54,9 +58,9 @@ class CTranslate2Engine:
                 device.type,
                 device_index=device.index or 0,
                 compute_type="int8_float32" if int8 else "float32",
-                intra_threads=torch.get_num_threads(),
+                intra_threads=threads,
             )
-        self._reference = TorchEngine(network, tokenizer)
+        self._reference = TorchEngine(members, tokenizer)
         self._positions = position_rows(network.config)
         self._pieces = [tokenizer.piece(token) for token in range(tokenizer.size)]
         self._ids = {piece: token for token, piece in enumerate(self._pieces)}
@@ -74,7 +78,9 @@ class CTranslate2Engine:
         prefixes: Sequence[list[int]] | None = None,
         banned: Collection[int] = (),
         cue: Cue = NO_CUE,
-    ) -> list[list[Hypothesis]]:
+    ) -> Found:
+        if config.temperature:  # its own sampling depends on the batch
+            return self._reference.search(sources, limits, config, n_best, batch_size, prefixes, banned, cue)
         rules = zip(sources, limits, prefixes or [[]] * len(sources), strict=True)
         sentences = [_Sentence([*cue.source, *source], limit, prefix, cue) for source, limit, prefix in rules]
         for sentence in sentences:

@@ -1,6 +1,5 @@
 """Writes a network in CTranslate2's format, or says why that would not be the same network."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,46 +9,17 @@ import torch.nn.functional as F
 from ctranslate2 import specs
 from torch import Tensor
 
-from model.config import TransformerConfig
 from model.positions import SINUSOIDS
 from model.transformer import Transformer
+from workers.engines.conversion import SINUSOID_ROWS, NotConvertible, check_settings, in_8_bits
 from workers.tokenizers.subwords import Tokenizer
 
-# CTranslate2's own sinusoids are not the paper's, so it is given a table, and a table has an end.
-SINUSOID_ROWS = 1024
-
-# Only what is listed is converted, so that a new option is refused until it is dealt with here.
-SIZES = {"vocab_size", "encoder_layers", "decoder_layers", "d_model", "d_ff", "heads", "d_k", "d_v", "max_positions"}
-TRAINING_ONLY = {"dropout", "attention_dropout", "branch_gain"}
-ANY_VALUE = {"norm_epsilon", "biases", "tied_output", "output_bias", "relative_buckets", "relative_distance"}
 ACTIVATIONS = {"relu": "RELU", "swish": "SWISH", "gelu": "GELU", "gated_gelu": "GELUTanh"}
-CHOICES = {
-    "attention": ("scaled_dot", "dot"),
-    "norm": ("post", "pre"),
-    "norm_kind": ("layer", "rms"),
-    "positions": ("learned", "relative", *SINUSOIDS),
-    "activation": tuple(ACTIVATIONS),
-}
-CHOICES_OFF = {"attention_window": None, "guide": "none", "output_size": None}
-
-
-class NotConvertible(ValueError):
-    """The message names the setting or the weight that stands in the way."""
-
-
-def position_rows(config: TransformerConfig) -> int:
-    return config.position_limit or SINUSOID_ROWS
 
 
 def convert(network: Transformer, tokenizer: Tokenizer, folder: Path, int8: bool = False) -> None:
     """The result adds the source's end symbol itself."""
-    for key, value in asdict(network.config).items():
-        if (
-            key not in SIZES | TRAINING_ONLY | ANY_VALUE
-            and value not in CHOICES.get(key, ())
-            and (key, value) not in CHOICES_OFF.items()
-        ):
-            raise NotConvertible(f"CTranslate2 has no counterpart of model.{key}={value}")
+    check_settings(network.config, "CTranslate2")
     spec = _Converter(network, int8).spec()
     pieces = [tokenizer.piece(token) for token in range(tokenizer.size)]
     spec.register_source_vocabulary(pieces)
@@ -61,16 +31,6 @@ def convert(network: Transformer, tokenizer: Tokenizer, folder: Path, int8: bool
     spec.validate()
     spec.optimize()
     spec.save(str(folder))
-
-
-def _int8_scales(weight: Tensor) -> Tensor:
-    """For each row, the largest scale at which no weight, and no sum of a pair of neighbours, passes 127.
-
-    Without VNNI a pair's products are added in 16 bits, where 255 x 128 just fits and 255 x 2 x 127 would be clipped.
-    """
-    pairs = F.pad(weight, (0, weight.size(1) % 2)).unflatten(1, (-1, 2)).sum(2)
-    largest = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1))
-    return 127 / largest.masked_fill(largest < 1e-30, 1)
 
 
 class _Converter:
@@ -164,13 +124,11 @@ class _Converter:
             spec.bias = bias.contiguous().numpy()
 
     def _matrix(self, users: list[Any], weight: Tensor) -> None:
-        if self.int8:
-            scales = _int8_scales(weight)
-            weight = (weight * scales[:, None]).round_().to(torch.int8)
+        values, scales = in_8_bits(weight.numpy(), adds_pairs_in_16_bits=True) if self.int8 else (weight.numpy(), None)
         for spec in users:
-            spec.weight = weight.contiguous().numpy()
+            spec.weight = np.ascontiguousarray(values)
             if self.int8:
-                spec.weight_scale = scales.numpy()
+                spec.weight_scale = scales
 
     def _norm(self, spec: Any, name: str) -> None:
         for field, tensor in zip(("gamma", "beta"), self._take(name), strict=False):

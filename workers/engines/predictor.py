@@ -6,19 +6,19 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
-
-import torch
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from model.config import Cue, SearchConfig
-from model.kernels.packing import Packed, Rows
-from model.loss import log_likelihoods
-from model.transformer import Transformer
 from workers.base.directions import Direction, Directions
 from workers.base.errors import BadInput
 from workers.engines.length_batches import BATCH_SIZE, batches
+from workers.engines.members import LiveNetwork, Member
 from workers.text.string_checks import check_string
 from workers.tokenizers.subwords import Tokenizer
+
+if TYPE_CHECKING:
+    from model.kernels.packing import Rows
+    from model.transformer import Transformer
 
 # Each holds its own tables of the vocabulary's words.
 REMEMBERED_DIRECTIONS = 32
@@ -34,25 +34,38 @@ class Result(Protocol):
 
 @dataclass(frozen=True)
 class LoadedModel:
-    network: Transformer
+    weights: "Transformer | Sequence[Member]"
     tokenizer: Tokenizer
     decode: SearchConfig
     directions: Directions
     name: str = "the model"  # for notices
+    threads: int | None = None
+
+    @cached_property
+    def members(self) -> Sequence[Member]:
+        return self.weights if isinstance(self.weights, Sequence) else [LiveNetwork(self.weights)]
+
+    @property
+    def network(self) -> "Transformer":
+        return self.members[0].network
 
 
 class Predictor(ABC):
     translate: Callable[..., Any]  # for users, with options of each kind's own
     engine_name: str
     notice: str | None  # why the engine is not the one that was asked for
-    sample_pair: ClassVar[tuple[str, str]]  # one that any model of the kind can score
 
     def __init__(self, model: LoadedModel) -> None:
-        self.network, self.tokenizer, self.decode = model.network.eval(), model.tokenizer, model.decode
+        self.members, self.tokenizer, self.decode = model.members, model.tokenizer, model.decode
         self.directions, self.name = model.directions, model.name
-        self.device = self.network.embedding.weight.device
+        self.position_limit = min(filter(None, (each.config.position_limit for each in self.members)), default=None)
         self._chosen: Direction | None = None
         self._twins: dict[Direction, Self] = {}
+
+    @property
+    def network(self) -> "Transformer":
+        """An ensemble's first."""
+        return self.members[0].network
 
     def towards(self, source: str | None = None, target: str | None = None) -> Self:
         """For one direction, on the same weights and engine. A side that is left out stays, if it was chosen."""
@@ -111,10 +124,9 @@ class Predictor(ABC):
     @abstractmethod
     def _pair_ids(self, number: int, source: str, target: str) -> tuple[list[int], list[int]]: ...
 
-    def _pointers(self, sources: Rows, targets: Rows) -> Rows | None:
+    def _pointers(self, sources: "Rows", targets: "Rows") -> "Rows | None":
         return None
 
-    @torch.inference_mode()
     def score(
         self,
         sources: str | Sequence[str],
@@ -124,30 +136,36 @@ class Predictor(ABC):
         target: str | None = None,
     ) -> list[float]:
         """The natural log of P(target | source) for each pair, the end symbol included."""
+        from model.kernels.packing import Packed
+        from model.search.ensemble import log_likelihoods
+
+        networks, device = [member.network for member in self.members], self.network.embedding.weight.device
         cue = self.towards(source, target).cue
         sources, targets = as_list(sources), as_list(targets)
         if len(sources) != len(targets):
             raise BadInput(f"{len(sources)} sources cannot be paired with {len(targets)} targets.")
         pairs = [self._pair_ids(number, *pair) for number, pair in enumerate(zip(sources, targets, strict=True), 1)]
         pairs = [([*cue.source, *read], [*cue.target, *written]) for read, written in pairs]
-        widths, limit = [max(map(len, pair)) for pair in pairs], self.network.config.position_limit
+        widths, limit = [max(map(len, pair)) for pair in pairs], self.position_limit
         for number, width in enumerate(widths, 1):
             if limit and width > limit:
                 raise BadInput(f"Pair {number} has {width} tokens, more than the model's max_positions.")
         scores = [0.0] * len(pairs)
         for batch in batches(widths, BATCH_SIZE):
             read, written = ([pairs[index][side] for index in batch] for side in (0, 1))
-            packed = Packed.of(read, self.device), Packed.of(written, self.device, self._pointers(read, written))
-            values = log_likelihoods(self.network, *packed, self.tokenizer.start_id, len(cue.target)).tolist()
+            packed = Packed.of(read, device), Packed.of(written, device, self._pointers(read, written))
+            values = log_likelihoods(networks, *packed, self.tokenizer.start_id, len(cue.target)).tolist()
             for index, value in zip(batch, values, strict=True):
                 scores[index] = value
         return scores
 
-    def search_config(self, beam: int | None, alpha: float | None) -> SearchConfig:
+    def search_config(
+        self, beam: int | None, alpha: float | None, temperature: float | None = None, seed: int | None = None
+    ) -> SearchConfig:
         """The model's own settings, but for those given."""
+        given: dict[str, Any] = {"beam": beam, "alpha": alpha, "temperature": temperature, "seed": seed}
         try:
-            config = self.decode if beam is None else replace(self.decode, beam=beam)
-            return config if alpha is None else replace(config, alpha=alpha)
+            return replace(self.decode, **{key: value for key, value in given.items() if value is not None})
         except ValueError as error:
             raise BadInput(f"{error}.") from error
 

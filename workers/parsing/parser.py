@@ -8,12 +8,14 @@ import torch
 from model.config import SearchConfig
 from model.kernels.packing import Rows
 from model.kernels.prepacked import prepacked
-from model.search.beam import Hypothesis, Symbols, beam_search
+from model.search.beam import Symbols, beam_search
+from model.search.hypotheses import Hypothesis
 from model.search.tree_constraints import TreeDecoder
 from model.search.tree_symbols import pointers_of
 from model.transformer import Transformer
 from workers.base.errors import BadInput, Diverged
 from workers.base.language import Language
+from workers.engines.engine import DIVERGED
 from workers.engines.length_batches import BATCH_SIZE, batches
 from workers.engines.predictor import LoadedModel, Predictor, as_list, check_search, shaped_like
 from workers.parsing.parses import LIMIT_WARNING, SPLIT_WARNING, Parse, ParsePlan, Part, ScoredTree, assemble
@@ -28,19 +30,18 @@ MAX_PART_TOKENS = 512
 
 class Parser(Predictor):
     engine_name = "pytorch"
-    sample_pair = ("Rain", "(TOP (XX Rain))")
 
     def __init__(self, model: LoadedModel, notice: str | None) -> None:
         super().__init__(model)
         self.notice = notice
         self._vocabulary = TreeVocabulary(self.tokenizer)
-        self._positions = self.network.config.position_limit
+        self._positions = self.position_limit
         # A tree takes about three symbols a word.
         self._max_tokens = min(MAX_PART_TOKENS, self._positions // 3 if self._positions else MAX_PART_TOKENS)
 
     @cached_property
-    def _prepacked(self) -> Transformer:
-        return prepacked(self.network)
+    def _prepacked(self) -> list[Transformer]:
+        return [prepacked(member.network) for member in self.members]
 
     def translate(
         self,
@@ -118,14 +119,16 @@ class Parser(Predictor):
             limits = [len(source) - 1 + config.extra_length for source in sources]
             limits = [min(limit, self._positions - 1) for limit in limits] if self._positions else limits
             decoder = TreeDecoder(self._prepacked, sources, self._vocabulary.begins_word, limits)
-            found = beam_search(decoder, limits, symbols, config, n_best, self.device)
+            found = beam_search(
+                decoder, limits, symbols, config, n_best, self.network.embedding.weight.device, None, sources
+            )
             for index, hypotheses, limit in zip(batch, found, limits, strict=True):
                 results[index] = self._parse_of(parts[index], hypotheses, limit)
         return [results[index] for index in range(len(parts))]
 
     def _parse_of(self, part: Part, hypotheses: list[Hypothesis], limit: int) -> Parse:
         if not hypotheses:
-            raise Diverged("The model's scores are not finite numbers: its training diverged.")
+            raise Diverged(DIVERGED)
         candidates = [
             ScoredTree(self._vocabulary.tree(part.words, each.ids), each.score, each.log_probability, len(each.ids) + 1)
             for each in hypotheses

@@ -98,7 +98,7 @@ class Translating(Task):
     def predictor(self, model: LoadedModel, engine: str = "pytorch") -> Predictor:
         from workers.translation.translator import Translator
 
-        return Translator(model, open_engine(engine, model.name, model.network, model.tokenizer))
+        return Translator(model, open_engine(engine, model.name, model.members, model.tokenizer, model.threads))
 
 
 class _TextEncoding:

@@ -3,9 +3,29 @@
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from workers.base.errors import BadInput
 
 # Lines are sorted by length within a window of this many batches.
 WINDOW_BATCHES = 16
+
+Item = TypeVar("Item")
+
+
+def growing_windows(items: Iterable[Item], largest: int, first: int = 2) -> Iterator[list[Item]]:
+    """Of what is all at hand. The first are small, so that the first answers come soon."""
+    window, size = list[Item](), min(first, largest)
+    try:
+        for item in items:
+            window.append(item)
+            if len(window) == size:
+                yield window
+                window, size = [], min(4 * size, largest)
+    except BadInput:
+        yield from filter(None, [window])
+        raise
+    yield from filter(None, [window])
 
 
 def windows(

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 from jobs.terminal.console import say
 from model.config import SearchConfig
 from workers.base.directions import UNSTATED
+from workers.base.errors import BadInput
 
 if TYPE_CHECKING:
+    from orchestrator.tracking.ensembles import LocatedEnsemble
     from orchestrator.tracking.model_folders import LocatedModel
     from workers.engines.predictor import Predictor
     from workers.translation.translator import Translator
@@ -16,7 +18,19 @@ if TYPE_CHECKING:
 def locate(reference: str) -> "LocatedModel":
     from orchestrator.tracking.model_folders import locate_model
 
-    located = locate_model(reference)
+    return _noted(locate_model(reference))
+
+
+def locate_ensemble(reference: str) -> "LocatedEnsemble":
+    from orchestrator.tracking import ensembles
+
+    located = ensembles.locate_ensemble(reference)
+    for member in located.members:
+        _noted(member)
+    return located
+
+
+def _noted(located: "LocatedModel") -> "LocatedModel":
     about = located.description
     if about.ancestor and about.ancestor.licence_notice:
         say(about.ancestor.licence_notice)
@@ -25,7 +39,7 @@ def locate(reference: str) -> "LocatedModel":
     return located
 
 
-def open_model(folder: Path, device: str, engine: str) -> "Predictor":
+def open_model(folder: Path | list[Path], device: str, engine: str) -> "Predictor":
     from workers.tasks import stored_models
 
     model = stored_models.open_model(folder, device, engine)
@@ -34,7 +48,7 @@ def open_model(folder: Path, device: str, engine: str) -> "Predictor":
     return model
 
 
-def open_translator(folder: Path, device: str, engine: str = "pytorch") -> "Translator":
+def open_translator(folder: Path | list[Path], device: str, engine: str = "pytorch") -> "Translator":
     from workers.tasks import stored_models
 
     translator = stored_models.open_translator(folder, device, engine)
@@ -43,8 +57,19 @@ def open_translator(folder: Path, device: str, engine: str = "pytorch") -> "Tran
     return translator
 
 
-def search_for(model: "Predictor", beam: int | None, alpha: float | None, n_best: int | None) -> SearchConfig:
-    if beam is None and n_best and n_best > model.decode.beam:
-        say(f"The beam is widened from {model.decode.beam} to {n_best}, which may change the best result.")
-        beam = n_best
-    return model.search_config(beam, alpha)
+def search_for(
+    model: "Predictor",
+    beam: int | None,
+    alpha: float | None,
+    n_best: int | None,
+    temperature: float | None = None,
+    seed: int | None = None,
+) -> SearchConfig:
+    search = model.search_config(beam, alpha, temperature, seed)
+    if seed is not None and not search.temperature:
+        raise BadInput("--seed is for sampling, and a search draws nothing. Add --temperature 1, or drop it.")
+    if beam is None and n_best and n_best > search.beam:
+        if not search.temperature:
+            say(f"The beam is widened from {search.beam} to {n_best}, which may change the best result.")
+        return model.search_config(n_best, alpha, temperature, seed)
+    return search

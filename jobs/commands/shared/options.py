@@ -25,6 +25,12 @@ JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id, or its fir
 Model = Annotated[
     str, typer.Argument(help="A folder, a run id, a registry name such as en-de or en-de/3, or hf:ORG/NAME.")
 ]
+Ensemble = Annotated[
+    str,
+    typer.Argument(
+        help="A folder, a run id, a registry name such as en-de or en-de/3, or hf:ORG/NAME. A+B is an ensemble."
+    ),
+]
 Source = Annotated[str | None, typer.Option(metavar="LANGUAGE", help="The language to read, if the model has several.")]
 Target = Annotated[
     str | None, typer.Option(metavar="LANGUAGE", help="The language to write, if the model has several.")
@@ -33,6 +39,10 @@ Engine = Annotated[EngineName, typer.Option(help="What runs the search. auto is 
 Device = Annotated[str, typer.Option(help="Where the model runs: auto, cpu, cuda or cuda:N.")]
 Beam = Annotated[int | None, typer.Option(help="Hypotheses kept; 1 is greedy. Default: the model's.")]
 Alpha = Annotated[float | None, typer.Option(help="Exponent of the length penalty. Default: the model's.")]
+Temperature = Annotated[
+    float | None, typer.Option(help="Draw each word at random, in place of searching. 1 is the model's own chances.")
+]
+Seed = Annotated[int | None, typer.Option(help="With --temperature: the same seed draws the same. Default: 0.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Sentences searched together.")]
 Format = Annotated[
     Literal["terminal", "json", "csv", "markdown", "latex"], typer.Option("--format", help="The table's format.")

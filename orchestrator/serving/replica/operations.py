@@ -57,10 +57,7 @@ class Prove(ModelOperation):
     def run(self, items: list[str]) -> list[Any]:
         opened = self.opened.towards(*self.opened.directions.first)
         search = Search(self.model, opened, replace(opened.decode, extra_length=SAMPLE_EXTRA_LENGTH), 1)
-        results = search.run([opened.parts_of(text)[0] for text in items])
-        # In 8 bits, weights that are not numbers can pass for some that are. Scoring uses them as they were trained.
-        Score(self.model, opened).run([opened.sample_pair])
-        return results
+        return search.run([opened.parts_of(text)[0] for text in items])
 
 
 def _check_finite(scores: list[float]) -> None:

@@ -189,7 +189,7 @@ class Replica:
         lengths = await self._aside(
             lambda: [(len(translator.sentence_ids(s)), len(translator.target_ids(t))) for s, t in pairs]
         )
-        limit = min(MAX_SCORED_TOKENS, translator.network.config.position_limit or MAX_SCORED_TOKENS)
+        limit = min(MAX_SCORED_TOKENS, translator.position_limit or MAX_SCORED_TOKENS)
         for number, sides in enumerate(lengths, 1):
             if max(sides) > limit:
                 raise BadInput(f"A side of pair {number} has {max(sides)} tokens, and the limit is {limit}.")

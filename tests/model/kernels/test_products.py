@@ -65,9 +65,9 @@ def test_filler_rows_do_not_reach_windowed_attention(onednn_rows):
 
 def test_filler_rows_do_not_reach_decoding(onednn_rows):
     source, start = Packed.of(sentences([3, 9, 14] * 10, 0), CPU), torch.ones(30, 1, dtype=torch.long)
-    found = CachedDecoder(tiny_network().float(), source).advance(start)
+    found = CachedDecoder([tiny_network().float()], source).advance(start)
     assert onednn_rows == {320}
-    assert_close(found.double(), CachedDecoder(tiny_network(), source).advance(start), rtol=0, atol=1e-4)
+    assert_close(found.double(), CachedDecoder([tiny_network()], source).advance(start), rtol=0, atol=1e-4)
 
 
 def test_filler_rows_do_not_reach_attention_maps(onednn_rows):

@@ -45,7 +45,7 @@ def test_the_cache_keeps_only_the_window_and_gives_the_same_scores():
     network, window = tiny_network(attention_window=3), 3
     source, target = torch.randint(23, (1, 9)), torch.randint(23, (2, 50))
     expected = network(source.expand(2, -1), target).log_softmax(-1)
-    decoder, order = CachedDecoder(network, Packed.of(source.tolist(), CPU)), torch.arange(2)
+    decoder, order = CachedDecoder([network], Packed.of(source.tolist(), CPU)), torch.arange(2)
     for position in range(50):
         assert_close(decoder.advance(target[None, order, position])[0], expected[order, position])
         decoder.keep(torch.tensor([1, 0]), None)

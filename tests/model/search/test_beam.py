@@ -17,7 +17,7 @@ SYMBOLS = Symbols(START, END, banned=(0, START))
 
 
 def search(network, sources, limits, n_best=1, **config):
-    decoder = CachedDecoder(network, Packed.of(sources, CPU))
+    decoder = CachedDecoder([network], Packed.of(sources, CPU))
     return beam_search(decoder, limits, SYMBOLS, SearchConfig(**config), n_best)
 
 
@@ -112,7 +112,7 @@ def test_a_prefix_gives_the_best_outputs_that_begin_with_it(prefix):
         totals = log_probs.gather(2, outputs[:, 1:, None]).sum((1, 2))
         scored += zip(totals.tolist(), outputs[:, 1:-1].tolist(), strict=True)
     best = sorted(scored, reverse=True)[:5]
-    decoder = CachedDecoder(network, Packed.of([[4, END], source], CPU))
+    decoder = CachedDecoder([network], Packed.of([[4, END], source], CPU))
     plain, found = beam_search(decoder, [3, 4], SYMBOLS, SearchConfig(beam=27, alpha=0), 5, prefixes=[[], prefix])
     assert [hypothesis.ids for hypothesis in found] == [ids for _, ids in best]
     assert [hypothesis.log_probability for hypothesis in found] == pytest.approx([total for total, _ in best])

@@ -25,7 +25,7 @@ KINDS = [
 def test_steps_equal_whole_sentences_as_hypotheses_are_reordered_and_dropped(kind, sentences, widest):
     network = tiny_network(**kind).float()
     sources = [torch.randint(23, (1 + number % 5,)).tolist() for number in range(sentences)]
-    decoder = CachedDecoder(prepacked(network), Packed.of(sources, CPU))
+    decoder = CachedDecoder([prepacked(network)], Packed.of(sources, CPU))
     outputs = torch.randint(23, (sentences, 1, 1))
     for step in range(3 * STEPS_BETWEEN_COMPACTIONS):
         log_probs = decoder.advance(outputs[:, :, -1])
@@ -42,11 +42,11 @@ def test_steps_equal_whole_sentences_as_hypotheses_are_reordered_and_dropped(kin
 
 
 def test_a_past_that_hypotheses_share_is_kept_once():
-    decoder, steps, beam = CachedDecoder(tiny_network(), Packed.of([[5, 6]], CPU)), 40, 4
+    decoder, steps, beam = CachedDecoder([tiny_network()], Packed.of([[5, 6]], CPU)), 40, 4
     for _ in range(steps):
         decoder.advance(torch.randint(23, (1, beam)))
         decoder.keep(torch.full((beam,), 2), None)
-    assert decoder.cache.capacity <= steps + beam * STEPS_BETWEEN_COMPACTIONS
+    assert decoder.caches[0].capacity <= steps + beam * STEPS_BETWEEN_COMPACTIONS
 
 
 @needs_mkl
@@ -80,4 +80,4 @@ def test_prepacking_leaves_the_network_as_it_was():
 
 def test_a_network_in_training_mode_is_refused():
     with pytest.raises(ValueError, match="evaluation mode"):
-        CachedDecoder(tiny_network().train(), Packed.of([[5, 6]], CPU))
+        CachedDecoder([tiny_network().train()], Packed.of([[5, 6]], CPU))

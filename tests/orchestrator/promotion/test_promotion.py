@@ -106,7 +106,7 @@ def challenge(records, model, name, **options):
 
 
 def served_bleu(folder, pairs):
-    outputs = workers.load(folder, engine="ctranslate2-int8").translate([source for source, _ in pairs])
+    outputs = workers.load(folder, engine="auto").translate([source for source, _ in pairs])
     return sacrebleu.corpus_bleu(outputs, [[target for _, target in pairs]]).score
 
 
@@ -122,7 +122,7 @@ def test_a_worse_model_is_refused_on_any_dev_set_unless_forced_and_rollback_walk
     assert (refused.version, refused.champion, registry.pin("guarded")) == (None, "2", "guarded/2")
     for comparison, pairs in zip(refused.verdict.comparisons, (OTHER_DEV, DEV), strict=True):
         bleu = comparison.scores[0]
-        assert (comparison.engine, comparison.finding) == ("ctranslate2-int8", "worse")
+        assert (comparison.engine, comparison.finding) == ("native-int8", "worse")
         assert (bleu.champion, bleu.candidate) == pytest.approx(
             [served_bleu(m, pairs) for m in (models.good, models.poor)]
         )

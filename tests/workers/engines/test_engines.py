@@ -3,7 +3,6 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, fields
-from pathlib import Path
 
 import pytest
 import torch
@@ -12,17 +11,14 @@ from hypothesis import strategies as st
 
 from model import Transformer, TransformerConfig
 from model.config import SearchConfig
-from tests.model.reference import tiny_network
 from tests.toy import toy_pairs
+from tests.workers.engines.engines import FOLDER, SOURCES, likelihood, open_engine, opened, outputs, untrained
 from workers.base.errors import BadInput, Diverged
-from workers.engines import ctranslate_format as conversion
-from workers.engines import open_engine
+from workers.engines import conversion
 from workers.engines.pytorch import TorchEngine
 
-EXACT = ["pytorch", "ctranslate2"]
-ALL = [*EXACT, "ctranslate2-int8"]
-FOLDER = Path("en-de")
-SOURCES = [[300, 301, 302, 303, 304, 305], [290], [280, 281, 282]]
+EXACT = ["pytorch", "ctranslate2", "native"]
+ALL = [*EXACT, "ctranslate2-int8", "native-int8"]
 KINDS = [
     {},
     {"norm": "pre"},
@@ -35,26 +31,6 @@ KINDS = [
     {"d_model": 15, "d_ff": 7, "heads": 2, "d_k": 5, "d_v": 3, "attention": "dot", "norm": "pre", "decoder_layers": 1},
     {"d_model": 7, "heads": 1, "d_k": 1, "d_v": 11, "encoder_layers": 3, "positions": "learned"},
 ]
-
-
-def untrained(tokenizer, **kind):
-    return tiny_network(vocab_size=tokenizer.size, **kind).float()
-
-
-def opened(name, network, tokenizer):
-    engine = open_engine(name, FOLDER, network, tokenizer)
-    assert (engine.name, engine.notice) == (name, None)
-    return engine
-
-
-def likelihood(network, tokenizer, source, ids):
-    target = torch.tensor([[tokenizer.start_id, *ids, tokenizer.end_id]])
-    log_probs = network(torch.tensor([[*source, tokenizer.end_id]]), target[:, :-1]).log_softmax(-1)
-    return log_probs.gather(2, target[:, 1:, None]).sum().item()
-
-
-def outputs(results):
-    return [[hypothesis.ids for hypothesis in found] for found in results]
 
 
 @pytest.fixture(scope="module")
@@ -145,16 +121,20 @@ def test_a_prefix_past_its_limit_is_refused(engines, name):
         engines[name]["trained"][0].search([[290]], [1], SearchConfig(), 1, 1, [[291, 292]])
 
 
-def test_sources_that_ctranslate2_cannot_take_are_still_translated(engines):
+@pytest.mark.parametrize("fast", EXACT[1:])
+def test_sources_past_a_table_of_positions_are_still_translated(engines, fast):
     sources, limits = [[], [290] * conversion.SINUSOID_ROWS, [290], [290] * 1023], [3, 3, 2000, 3]
-    ours, theirs = (engines[name]["trained"][0].search(sources, limits, SearchConfig(), 1, 4) for name in EXACT)
+    ours, theirs = (
+        engines[name]["trained"][0].search(sources, limits, SearchConfig(), 1, 4) for name in ("pytorch", fast)
+    )
     assert outputs(ours)[:3] == outputs(theirs)[:3]
     assert theirs[3]
-    assert engines["ctranslate2"]["trained"][0].search([], [], SearchConfig(), 1, 4) == []
+    assert engines[fast]["trained"][0].search([], [], SearchConfig(), 1, 4) == []
 
 
-def test_a_beam_wider_than_the_vocabulary_gives_no_filler(engines, tokenizer):
-    engine, network = engines["ctranslate2"]["trained"]
+@pytest.mark.parametrize("fast", EXACT[1:])
+def test_a_beam_wider_than_the_vocabulary_gives_no_filler(engines, tokenizer, fast):
+    engine, network = engines[fast]["trained"]
     [found] = engine.search([[290]], [1], SearchConfig(beam=400), 400, 1)
     assert len(found) == tokenizer.size - len(tokenizer.banned_ids) - 1
     assert found[-1].log_probability == pytest.approx(likelihood(network, tokenizer, [290], found[-1].ids), abs=1e-3)
@@ -163,7 +143,7 @@ def test_a_beam_wider_than_the_vocabulary_gives_no_filler(engines, tokenizer):
 @pytest.mark.parametrize("name", ALL)
 def test_weights_that_are_not_numbers_give_an_error(tokenizer, name):
     network = untrained(tokenizer)
-    network.embedding.weight.data.fill_(math.nan)
+    network.decoder[0].feed_forward.sublayer.expand.weight.data[3, 5] = math.nan
     with pytest.raises(Diverged):
         open_engine(name, FOLDER, network, tokenizer).search(SOURCES, [5] * 3, SearchConfig(), 1, 8)
 
@@ -183,14 +163,13 @@ def with_a_new_weight(tokenizer):
     return network
 
 
-@pytest.mark.parametrize("name", ["auto", "ctranslate2", "ctranslate2-int8"])
 @pytest.mark.parametrize(
-    ("build", "reason"),
+    ("name", "build", "reason"),
     [
-        (lambda tokenizer: untrained(tokenizer, attention="additive"), "model.attention=additive"),
-        (lambda tokenizer: untrained(tokenizer, attention_window=2), "model.attention_window=2"),
-        (with_a_new_option, "model.experts=8"),
-        (with_a_new_weight, "gate"),
+        ("ctranslate2", lambda tokenizer: untrained(tokenizer, attention="additive"), "model.attention=additive"),
+        ("ctranslate2-int8", lambda tokenizer: untrained(tokenizer, attention_window=2), "model.attention_window=2"),
+        *((name, with_a_new_option, "model.experts=8") for name in ("auto", "ctranslate2", "native")),
+        *((name, with_a_new_weight, "gate") for name in ("auto", "ctranslate2", "native")),
     ],
 )
 def test_what_cannot_be_converted_falls_back_with_a_notice(tokenizer, name, build, reason):
@@ -200,21 +179,16 @@ def test_what_cannot_be_converted_falls_back_with_a_notice(tokenizer, name, buil
 
 
 def test_every_option_of_today_has_been_decided():
-    decided = (
-        conversion.SIZES
-        | conversion.TRAINING_ONLY
-        | conversion.ANY_VALUE
-        | set(conversion.CHOICES | conversion.CHOICES_OFF)
-    )
+    decided = conversion.SIZES | conversion.TRAINING_ONLY | conversion.ANY_VALUE | set(conversion.CHOICES)
     assert decided == {field.name for field in fields(TransformerConfig)}
 
 
 def test_conversion_leaves_no_file_and_falls_back_when_it_cannot_write(trained, tokenizer, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    assert open_engine("auto", tmp_path, trained, tokenizer).name.startswith("ctranslate2")
+    assert open_engine("ctranslate2", tmp_path, trained, tokenizer).name == "ctranslate2"
     assert not list(tmp_path.iterdir())
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
-    assert "No such file" in open_engine("auto", tmp_path, trained, tokenizer).notice
+    assert "No such file" in open_engine("ctranslate2", tmp_path, trained, tokenizer).notice
 
 
 def test_an_unknown_engine_is_refused_with_the_choices(trained, tokenizer):

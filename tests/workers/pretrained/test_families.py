@@ -61,7 +61,7 @@ def test_greedy_search_is_transformers_own(public):
         )
 
 
-@pytest.mark.parametrize("engine", ["pytorch", "ctranslate2"])
+@pytest.mark.parametrize("engine", ["pytorch", "ctranslate2", "native"])
 @pytest.mark.parametrize("prefixes", [None, [[40, 41], [], [50], [], []]])
 def test_a_beams_scores_are_those_of_a_whole_pass(public, engine, prefixes):
     translator = workers.load(public.folder, "cpu", engine, source="en", target="de")

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 import workers
-from model.search.beam import Hypothesis
+from model.search.hypotheses import Hypothesis
 from tests.toy import untrained_model
 from tests.workers.translation.prose import ENGLISH, GERMAN
 from workers.base.directions import Directions
+from workers.engines.engine import Engine
 from workers.engines.predictor import LoadedModel
 from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextRequest
@@ -14,13 +15,14 @@ from workers.translation.target.alignment import Draft
 from workers.translation.translator import Translator
 
 
-class ScriptedEngine:
+class ScriptedEngine(Engine):
     """Writes what `script` makes of each source's text, after the prefix."""
 
-    name, notice = "scripted", None
+    name = "scripted"
 
-    def __init__(self, tokenizer, script):
-        self.tokenizer, self.script, self.sources = tokenizer, script, []
+    def __init__(self, model, script):
+        super().__init__(model.members, model.tokenizer)
+        self.script, self.sources = script, []
 
     def search(self, sources, limits, config, n_best, batch_size, prefixes=None, banned=(), cue=None):
         found = []
@@ -46,7 +48,7 @@ def scripted(translator):
     """A translator whose output is scripted, and whose attention is an untrained network's."""
 
     def make(script=str.upper, language="en"):
-        engine = ScriptedEngine(translator.tokenizer, script)
+        engine = ScriptedEngine(translator, script)
         return Scripted(
             LoadedModel(translator.network, translator.tokenizer, translator.decode, Directions.of(language, "de")),
             engine,
@@ -64,7 +66,7 @@ def literate(tmp_path_factory):
     def make(script=str, source="en", target="de"):
         return Scripted(
             LoadedModel(model.network, tokenizer, model.decode, Directions.of(source, target)),
-            ScriptedEngine(tokenizer, script),
+            ScriptedEngine(model, script),
         )
 
     return make

@@ -140,7 +140,7 @@ def test_whatever_the_model_writes_the_numbers_are_the_sources(literate, figures
     assert sorted(re.findall(r"\d+", result)) == sorted(figures)
 
 
-@pytest.mark.parametrize("engine", ["pytorch", "ctranslate2"])
+@pytest.mark.parametrize("engine", ["pytorch", "ctranslate2", "native-int8"])
 def test_the_same_holds_for_each_alternative_of_a_real_engine(tmp_path, engine):
     translator = workers.load(untrained_model(tmp_path / "model"), engine=engine)
     [result] = translator.translate_requests([TextRequest("A man sells 317 of 48213 pears.")], translator.decode, 3)

@@ -55,7 +55,7 @@ def test_a_result_does_not_depend_on_its_neighbours_or_on_asking_for_alternative
 
 
 def test_a_plain_sentence_gets_the_engines_own_result_with_no_further_pass(scripted, monkeypatch):
-    monkeypatch.delattr("workers.translation.target.alignment.attention_maps")
+    monkeypatch.delattr("model.attention_maps.attention_maps")
     translator = scripted()
     assert [translator.ask("A dog runs.")] == translator.search(["A dog runs."], translator.decode)
 
@@ -89,7 +89,7 @@ def test_attention_is_mapped_from_bytes_and_subwords_to_words(scripted, monkeypa
     def diagonal(network, source, target, start, cue):
         return AttentionMaps(None, None, torch.eye(len(source))[None, None])
 
-    monkeypatch.setattr("workers.translation.target.alignment.attention_maps", diagonal)
+    monkeypatch.setattr("model.attention_maps.attention_maps", diagonal)
     result = scripted(str).ask("one Łódź, 小狗 three.", alignments=True)
     assert len(result.alignments) == 6
     assert all(pair.source == pair.target for pair in result.alignments)

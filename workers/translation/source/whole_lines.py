@@ -1,6 +1,6 @@
 """A line as one segment, which is how test sets are scored."""
 
-from model.search.beam import Hypothesis
+from model.search.hypotheses import Hypothesis
 from workers.text.string_checks import is_blank
 from workers.tokenizers.subwords import SPACE_MARK, Tokenizer
 from workers.translation.results import LIMIT_WARNING, SPLIT_WARNING, UNKNOWN_WARNING, Candidate, Translation

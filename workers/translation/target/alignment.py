@@ -4,16 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from model.attention_maps import attention_maps
 from model.config import Cue
-from model.search.beam import Hypothesis
-from model.transformer import Transformer
+from model.search.hypotheses import Hypothesis
+from workers.engines.engine import Engine
 from workers.text.edits import blanked
 from workers.text.numbers.audit import Audit, audit
 from workers.text.numbers.numerals import numerals_of
 from workers.text.protected import blank_protected
 from workers.text.words import Span, find_whole, has_letters, word_spans
-from workers.tokenizers.subwords import Tokenizer
 from workers.translation.source.endings import with_ending
 from workers.translation.source.planner import Plan
 from workers.translation.source.segments import Segment
@@ -27,10 +25,9 @@ MIN_SHARE = 0.25
 class Draft:
     """One hypothesis as text. Its alignment costs a pass through the network, and is worked out only if needed."""
 
-    def __init__(
-        self, network: Transformer, tokenizer: Tokenizer, cue: Cue, plan: Plan, segment: Segment, hypothesis: Hypothesis
-    ) -> None:
-        self._network, self._tokenizer, self.plan, self.segment = network, tokenizer, plan, segment
+    def __init__(self, engine: Engine, cue: Cue, plan: Plan, segment: Segment, hypothesis: Hypothesis) -> None:
+        tokenizer = engine.tokenizer
+        self._engine, self._tokenizer, self.plan, self.segment = engine, tokenizer, plan, segment
         self._cue, self.hypothesis, self.ids = cue, hypothesis, hypothesis.ids
         self.text = segment.given or tokenizer.decode(self.ids)
         # Where the model's own words begin.
@@ -86,12 +83,10 @@ class Draft:
     @cached_property
     def _attention(self) -> tuple[np.ndarray, np.ndarray]:
         """Each target token's span, and [target tokens, source words]."""
-        tokenizer, source = self._tokenizer, self.segment.ids
+        source = self.segment.ids
         if not source or not self.ids:
             return np.zeros((0, 2)), np.zeros((0, len(self.source_words)))
-        end = [tokenizer.end_id]
-        cross = attention_maps(self._network, source + end, self.ids + end, tokenizer.start_id, self._cue).cross
-        attention = token_alignment(cross.float().nan_to_num().numpy())
+        attention = self._engine.alignment(source, self.ids, self._cue)
         shares = _overlaps(self._token_spans(source, self.segment.text), self._source_spans)
         return self._token_spans(self.ids), attention @ (shares / shares.sum(1, keepdims=True).clip(1))
 
@@ -99,11 +94,6 @@ class Draft:
         """[tokens, 2]. The bytes of one character all have that character's span."""
         ends = np.array(self._tokenizer.token_ends(ids, text))
         return np.stack([np.minimum([0, *ends[:-1]], ends - 1), ends], axis=1)
-
-
-def token_alignment(cross: np.ndarray) -> np.ndarray:
-    """[layers, heads, target + 1, source + 1] -> [target, source], without the end symbols."""
-    return cross.mean((0, 1))[:-1, :-1]
 
 
 def _overlaps(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -11,18 +11,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from model.config import Cue
-from model.search.beam import Hypothesis
-from model.transformer import Transformer
+from model.search.hypotheses import Hypothesis
 from workers.base.language import Language
+from workers.engines.engine import Engine, Found
 from workers.text.numbers.numerals import numerals_of
-from workers.tokenizers.subwords import Tokenizer
 from workers.translation.source.planner import Plan
 from workers.translation.source.segments import Segment
 from workers.translation.source.source_forms import SourceForms
 from workers.translation.target.alignment import Draft
 
 # So many hypotheses for each segment, without these tokens.
-Search = Callable[[list[Segment], int, frozenset[int]], list[list[Hypothesis]]]
+Search = Callable[[list[Segment], int, frozenset[int]], Found]
 
 
 @dataclass
@@ -35,38 +34,37 @@ class _Attempt:
 
 @dataclass
 class Attempts:
-    network: Transformer
-    tokenizer: Tokenizer
+    engine: Engine
     cue: Cue
     forms: SourceForms
     target: Language
 
     def drafts(
-        self, segments: Sequence[tuple[Plan, Segment]], search: Search, n_best: int, beam: int
+        self, segments: Sequence[tuple[Plan, Segment]], found: Found, search: Search, n_best: int, beam: int
     ) -> list[list[Draft]]:
-        """Each segment's first draft is the same whatever `n_best` is."""
-        first = [_Attempt(plan, segment) for plan, segment in segments]
+        """`found` is the first search, of those that are not given. A first draft is the same whatever `n_best` is."""
+        first, searched, pending = [_Attempt(plan, segment) for plan, segment in segments], iter(found), []
         for attempt in first:
             if attempt.segment.given:
                 # With ids on both sides, attention can place the tags.
-                ids = self.tokenizer.encode(attempt.segment.given) if attempt.segment.ids else []
+                ids = self.engine.tokenizer.encode(attempt.segment.given) if attempt.segment.ids else []
                 attempt.kept.append(self._draft(attempt, Hypothesis(ids, 0.0, 0.0, False)))
-        pending, is_first = [attempt for attempt in first if not attempt.kept], True
+            else:
+                pending += self._keep(attempt, [self._draft(attempt, each) for each in next(searched)], n_best)
         while pending:
             by_ban: dict[frozenset[int], list[_Attempt]] = defaultdict(list)
             for attempt in pending:
                 by_ban[attempt.banned or frozenset()].append(attempt)
             pending = []
             for banned, attempts in by_ban.items():
-                found = search([attempt.segment for attempt in attempts], n_best if is_first else beam, banned)
-                for attempt, hypotheses in zip(attempts, found, strict=True):
+                again = search([attempt.segment for attempt in attempts], beam, banned)
+                for attempt, hypotheses in zip(attempts, again, strict=True):
                     drafts = [self._draft(attempt, hypothesis) for hypothesis in hypotheses]
-                    pending += self._keep(attempt, drafts if is_first else sorted(drafts, key=_faults), n_best)
-            is_first = False
+                    pending += self._keep(attempt, sorted(drafts, key=_faults), n_best)
         return [attempt.kept[:n_best] for attempt in first]
 
     def _draft(self, attempt: _Attempt, hypothesis: Hypothesis) -> Draft:
-        return Draft(self.network, self.tokenizer, self.cue, attempt.plan, attempt.segment, hypothesis)
+        return Draft(self.engine, self.cue, attempt.plan, attempt.segment, hypothesis)
 
     def _keep(self, attempt: _Attempt, drafts: list[Draft], n_best: int) -> list[_Attempt]:
         """Returns the next attempt, if one is needed. Whatever the last leaves wrong is mended in restoring."""
@@ -88,8 +86,8 @@ class Attempts:
     def _number_tokens(self) -> dict[int, str]:
         """Those that have a digit or are a number word, with their digits."""
         target, tokens = numerals_of(self.target), {}
-        for token in range(self.tokenizer.size):
-            text = self.tokenizer.decode([token]).strip()
+        for token in range(self.engine.tokenizer.size):
+            text = self.engine.tokenizer.decode([token]).strip()
             if any(map(str.isdecimal, text)):
                 tokens[token] = text
             elif target.vouches_for_words and self.forms.vocabulary.has_word(text) and target.has_cardinal(text):

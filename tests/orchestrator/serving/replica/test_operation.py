@@ -123,12 +123,13 @@ def test_health_is_false_while_a_model_is_broken_or_stuck(watched, monkeypatch):
         watched.gate.set()
 
 
-@pytest.mark.parametrize("engine", ["pytorch", "auto"])
-def test_a_model_that_cannot_translate_never_starts(translator, engine, tmp_path):
+def test_a_model_that_cannot_translate_never_starts(translator, tmp_path):
     network = copy.deepcopy(translator.network)
     next(weight for weight in network.decoder.parameters() if weight.dim() == 2).data.fill_(float("nan"))
     save_model(tmp_path / "model", network, translator.tokenizer, translator.decode, Directions.of("en", "de"), {})
-    diverged = workers.load(tmp_path / "model", "cpu", engine)
+    with pytest.raises(WorkFailed, match="diverged"):
+        workers.load(tmp_path / "model", "cpu", "auto")
+    diverged = workers.load(tmp_path / "model", "cpu", "pytorch")
     with pytest.raises(WorkFailed, match="new/1 failed on a sample sentence"):
         replica.Replica({served("old"): translator, served("new"): diverged}, None)
 
