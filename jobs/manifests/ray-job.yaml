@@ -5,7 +5,7 @@ metadata: {name: transduce-base}
 spec:
   # This runs on the head node. To continue a run, put `jobs resume ID` in place of `train` and its keys.
   entrypoint: >-
-    transduce train base storage=s3://my-bucket/transduce train.workers=8 train.min_workers=4
+    transduce train base storage=s3://my-bucket/transduce train.workers=8
     --register en-de --address http://127.0.0.1:8265
   shutdownAfterJobFinishes: true
   rayClusterSpec:
@@ -23,10 +23,11 @@ spec:
               resources:
                 limits: {cpu: "4", memory: 32Gi}
     workerGroupSpecs:
+      # One pod takes all of a node's GPUs, since NCCL cannot use NVLink between pods.
       - groupName: gpu
-        replicas: 8
-        minReplicas: 8
-        maxReplicas: 8
+        replicas: 1
+        minReplicas: 1
+        maxReplicas: 1
         rayStartParams: {}
         template:
           spec:
@@ -36,4 +37,4 @@ spec:
                 image: transduce:0.1.0
                 envFrom: [{secretRef: {name: transduce-settings}}]
                 resources:
-                  limits: {cpu: "4", memory: 32Gi, nvidia.com/gpu: "1"}
+                  limits: {cpu: "32", memory: 256Gi, nvidia.com/gpu: "8"}

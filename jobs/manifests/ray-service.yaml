@@ -1,7 +1,7 @@
-# The endpoint, on port 8000 of the service transduce-serve-svc. The secret must hold TRANSDUCE_API_KEY.
+# The endpoint, on port 8000 of the service transduce-endpoint-serve-svc. The secret must hold TRANSDUCE_API_KEY.
 apiVersion: ray.io/v1
 kind: RayService
-metadata: {name: transduce}
+metadata: {name: transduce-endpoint}
 spec:
   # No watcher follows aliases here, so name a version, and apply this file again to change it.
   serveConfigV2: |
