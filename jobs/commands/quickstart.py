@@ -24,7 +24,7 @@ REAL_SENTENCES = (
     "Two children are playing with a dog in the snow.",
     "A woman is reading a book on a bench in the park.",
 )
-SHARDED = ["train.workers=2", "train.zero_stage=2"]
+SHARDED = ["train.workers=2", "train.zero_stage=2", "train.gpus_per_worker=0"]
 TEST_SENTENCES_PER_REQUEST = 100
 
 

@@ -67,12 +67,12 @@ def _continued(
     elif hashes != before:
         bindings = []
     _check_sources(records, record, jobs, bindings, is_external(address))
-    _, cluster = open_site(jobs, address, connect)
+    _, cluster, placement = open_site(jobs, address, connect)
     if record.state.data_hash and not bindings:
         records.update(run_id, RunState(data_hash=""))
     if continuation.has_new_recipe:
         records.update(run_id, RunState(recipe_changed="yes"))
-    return launch(records, cluster, run_id, jobs, hashes, continuation.config)
+    return launch(records, cluster, placement, run_id, jobs, hashes, continuation.config)
 
 
 def _check_sources(

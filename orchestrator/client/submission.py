@@ -11,8 +11,9 @@ from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.job_status import checked, cluster_of, describe
 from orchestrator.cluster.job_stops import starting, stop_job
 from orchestrator.cluster.node_probes import check_nodes
+from orchestrator.cluster.placement import Placement, check_local_gpus, place
 from orchestrator.cluster.ray_api import Cluster, remember_cluster, storage_environment
-from orchestrator.cluster.resources import NODES_FILE, worker_shape
+from orchestrator.cluster.resources import NODES_FILE
 from orchestrator.kinds.inputs.input_files import Hashes, hash_inputs, input_paths, record_hashes, upload_inputs
 from orchestrator.kinds.job_kinds import JOB_KINDS
 from orchestrator.kinds.kind import Request
@@ -74,12 +75,14 @@ def submit(request: Request, address: str | None = None, connect: Connect = star
     if request.champion_of is not None and anything_recorded():
         for job in {job.languages: job for job in request.jobs}.values():
             Registry(Records()).check_languages(request.champion_of, job.directions)
+    if not is_external(address):
+        check_local_gpus([job.train for job in request.jobs])
     for job in {job.data: job for job in request.jobs}.values():
         check_inputs(job, download=not is_external(address))
-    records, cluster = open_site(request.jobs, address, connect)
+    records, cluster, placement = open_site(request.jobs, address, connect)
     hashes = hash_inputs(request.jobs)
     run_id = records.create(request.config.name, request.kind, request.config.as_json(), request.state)
-    return launch(records, cluster, run_id, request.jobs, hashes)
+    return launch(records, cluster, placement, run_id, request.jobs, hashes)
 
 
 def is_external(address: str | None) -> bool:
@@ -87,22 +90,21 @@ def is_external(address: str | None) -> bool:
     return bool(address or os.environ.get("RAY_ADDRESS"))
 
 
-def open_site(jobs: Sequence[Job], address: str | None, connect: Connect) -> tuple[Records, Cluster]:
+def open_site(jobs: Sequence[Job], address: str | None, connect: Connect) -> tuple[Records, Cluster, Placement]:
     """MLflow and a cluster that these jobs fit."""
     if jobs[0].storage:
         check_writable(jobs[0].storage_location)
     # The user's MLflow is tried before anything starts; the embedded one is created while Ray starts.
     records = Records() if anything_recorded() else None
     cluster = connect(address)
-    nodes = cluster.nodes()
-    for job in jobs:
-        worker_shape(job.train, nodes)
-    return records or Records(), cluster
+    placement = place(cluster, [job.train for job in jobs])
+    return records or Records(), cluster, placement
 
 
 def launch(
     records: Records,
     cluster: Cluster,
+    placement: Placement,
     run_id: str,
     jobs: Sequence[Job],
     hashes: Hashes,
@@ -118,7 +120,7 @@ def launch(
             check_nodes(cluster, storage, run_id)
             upload_inputs(storage, hashes)
         record_hashes(records, run_id, hashes)
-        records.save_json(run_id, NODES_FILE, cluster.nodes())
+        records.save_json(run_id, NODES_FILE, placement.nodes)
         if config is not None:
             records.save_config(run_id, config.as_json())
         placed = RunState(cluster=cluster.name, storage=str(storage), uploaded=not cluster.embedded)
@@ -127,6 +129,8 @@ def launch(
             records.update(run_id, RunState(phase="queued"))
         else:
             records.reopen(run_id)
+        for notice in placement.notices:
+            records.add_notice(run_id, notice)
         environment = storage_environment(storage, *map(Location, input_paths(jobs)))
         environment |= JOB_KINDS[record.kind].environment(records.config(run_id), cluster)
         if not jobs[0].storage:  # the nodes' own home would be another folder than the one that was checked

@@ -1,10 +1,13 @@
-"""Asks every node of somebody else's cluster whether it could run a job, before the job is started."""
+"""Asks every node of a cluster whether it could run a job, before the job is started."""
 
 import json
 import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from orchestrator.base.credentials import ADVICE, without_credentials
-from orchestrator.cluster import FINDINGS_MARK
+from orchestrator.cluster import FINDINGS_MARK, Questions
+from orchestrator.cluster.checks import Finding, Subject, problems
 from orchestrator.cluster.ray_api import Cluster, storage_environment
 from orchestrator.tracking.store import tracking_uri
 from workers.base.errors import BadInput, WorkFailed
@@ -13,18 +16,20 @@ from workers.base.program_output import last_words
 
 PROBE_SECONDS = 600
 MAX_NODES_NAMED = 3
+# Ray may hide the GPUs from a task that reserves none.
+SEEING_GPUS = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
 
 
-def check_nodes(cluster: Cluster, storage: Location, run_id: str) -> None:
+@dataclass(frozen=True)
+class Answers:
+    nodes: dict[str, list[Finding]]
+    will_provide: bool
+
+
+def probe(cluster: Cluster, questions: Questions, environment: Mapping[str, str] | None = None) -> Answers:
     name = f"probe-{uuid.uuid4().hex}"
-    marker = storage / f".{name}"
-    # A folder of the same name on each node would pass any test that the nodes made alone.
-    marker.write_bytes(name.encode())
-    try:
-        cluster.submit(name, "probe", [str(marker), run_id], environment=storage_environment(storage))
-        cluster.wait(name, PROBE_SECONDS)
-    finally:
-        marker.remove()
+    cluster.submit(name, "probe", [json.dumps(questions)], environment=SEEING_GPUS | dict(environment or {}))
+    cluster.wait(name, PROBE_SECONDS)
     log = cluster.logs(name) or ""
     line = next((line for line in log.splitlines() if line.startswith(FINDINGS_MARK)), None)
     if line is None:
@@ -32,26 +37,39 @@ def check_nodes(cluster: Cluster, storage: Location, run_id: str) -> None:
             f"The cluster at {cluster.url} could not run Transduce's check of its nodes. `python` on each must have "
             f"Transduce's dependencies. Its log says:\n{last_words(log)}"
         )
-    if problems := _described(json.loads(line.removeprefix(FINDINGS_MARK)), storage):
-        raise BadInput("\n".join([f"The cluster at {cluster.url} cannot run this job.", *problems]))
+    answers = json.loads(line.removeprefix(FINDINGS_MARK))
+    nodes = {node: [Finding(*each) for each in found] for node, found in answers["nodes"].items()}
+    return Answers(nodes, answers["will_provide"])
 
 
-def _described(findings: dict[str, dict[str, str]], storage: Location) -> list[str]:
-    """`findings` goes by node, then by subject."""
-    mlflow = without_credentials(tracking_uri())
-    explanations = {
-        "libraries": ("lack libraries", "Install Transduce's dependencies there."),
-        "storage": (f"cannot use {storage}", "Set `storage` to a folder that all nodes share, or to s3://bucket/path."),
-        "mlflow": (
-            f"cannot use MLflow at {mlflow}",
-            "Set MLFLOW_TRACKING_URI to a server that all nodes reach, and whose artifacts they reach too.",
-        ),
+def probe_with_storage(cluster: Cluster, storage: Location, questions: Questions) -> dict[str, list[Finding]]:
+    marker = storage / f".probe-{uuid.uuid4().hex}"
+    # A folder of the same name on each node would pass any test that the nodes made alone.
+    marker.write_bytes(b"probe")
+    try:
+        return probe(cluster, questions._replace(marker=str(marker)), storage_environment(storage)).nodes
+    finally:
+        marker.remove()
+
+
+def check_nodes(cluster: Cluster, storage: Location, run_id: str) -> None:
+    findings = probe_with_storage(cluster, storage, Questions(run_id=run_id))
+    faults: dict[Subject, str] = {
+        "libraries": "lack libraries",
+        "storage": f"cannot use {storage}",
+        "mlflow": f"cannot use MLflow at {without_credentials(tracking_uri())}",
     }
-    lines = []
-    for subject, (fault, remedy) in explanations.items():
-        if nodes := [node for node, problems in findings.items() if subject in problems]:
-            named, detail = ", ".join(nodes[:MAX_NODES_NAMED]), findings[nodes[0]][subject]
-            lines.append(f"{len(nodes)} of {len(findings)} node(s) {fault}: {detail}. Among them: {named}. {remedy}")
-    if any(problems.keys() & {"storage", "mlflow"} for problems in findings.values()):
-        lines.append(ADVICE)
-    return lines
+    if lines := list(described(findings, faults)):
+        may_lack_keys = any(each.subject != "libraries" for found in findings.values() for each in problems(found))
+        advice = [ADVICE] if may_lack_keys else []
+        raise BadInput("\n".join([f"The cluster at {cluster.url} cannot run this job.", *lines, *advice]))
+
+
+def described(findings: Mapping[str, list[Finding]], faults: Mapping[Subject, str]) -> Iterator[str]:
+    """A line for each of these subjects that some nodes have a problem with."""
+    for subject, fault in faults.items():
+        at_fault = {node: each for node in findings for each in problems(findings[node]) if each.subject == subject}
+        if first := next(iter(at_fault.values()), None):
+            named = ", ".join(list(at_fault)[:MAX_NODES_NAMED])
+            count = f"{len(at_fault)} of {len(findings)} node(s)"
+            yield f"{count} {fault}: {first.detail}. Among them: {named}. {first.remedy}"

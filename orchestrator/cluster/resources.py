@@ -7,7 +7,7 @@ from workers.base.errors import BadInput
 from workers.training.train_config import TrainConfig
 
 Node = Mapping[str, float]
-NODES_FILE = "nodes.json"  # in a run: the cluster's nodes at its last submission
+NODES_FILE = "nodes.json"  # in a run: the nodes that it could count on at its last submission
 
 # Past this, more threads barely speed up one worker, and a GPU's worker only feeds it.
 MAX_AUTOMATIC_CPUS = 8
@@ -19,6 +19,10 @@ class WorkerShape:
     cpus: int
     gpus: int
 
+    @property
+    def resources(self) -> dict[str, int]:
+        return {"CPU": self.cpus} | ({"GPU": self.gpus} if self.gpus else {})
+
 
 def places(nodes: Sequence[Node], shape: WorkerShape) -> int:
     """How many such workers the cluster holds at once."""
@@ -27,13 +31,29 @@ def places(nodes: Sequence[Node], shape: WorkerShape) -> int:
     )
 
 
+def least_shape(config: TrainConfig, nodes: Sequence[Node]) -> WorkerShape:
+    has_gpus = any(node.get("GPU") for node in nodes)
+    gpus = int(has_gpus) if config.gpus_per_worker is None else config.gpus_per_worker
+    return WorkerShape(config.cpus_per_worker or 1, gpus)
+
+
+def check_gpu_count(config: TrainConfig, gpus: int) -> None:
+    if gpus < config.fewest_workers:
+        others = "Lower train.workers, or add GPUs." if gpus else "It is meant for GPUs."
+        raise BadInput(
+            f"This job can never start: it needs {config.fewest_workers} GPU(s), and the cluster has {gpus}. "
+            f"{others} To train on CPUs, set train.gpus_per_worker=0."
+        )
+
+
 def worker_shape(config: TrainConfig, nodes: Sequence[Node], side_by_side: int = 1) -> WorkerShape:
     """Unless told otherwise, a worker gets a GPU if the cluster has any, and an equal share of the CPUs.
 
     The share leaves room for `side_by_side` such jobs where it can.
     """
     cpus, gpus = (int(sum(node.get(kind, 0) for node in nodes)) for kind in ("CPU", "GPU"))
-    gpus_each = min(gpus, 1) if config.gpus_per_worker is None else config.gpus_per_worker
+    if gpus_each := least_shape(config, nodes).gpus:
+        check_gpu_count(config, gpus)
     most = MAX_AUTOMATIC_CPUS_WITH_GPU if gpus_each else MAX_AUTOMATIC_CPUS
     counts = [config.cpus_per_worker] if config.cpus_per_worker else range(most, 0, -1)
     shapes = [WorkerShape(count, gpus_each) for count in counts]
@@ -42,13 +62,12 @@ def worker_shape(config: TrainConfig, nodes: Sequence[Node], side_by_side: int =
     best = max(shapes, key=lambda shape: min(places(nodes, shape) // wanted, side_by_side))
     if places(nodes, best) >= fewest:
         return best
-    if fewest * gpus_each > gpus:
-        lack, keys = f"{fewest} GPU(s), and the cluster has {gpus}", "train.gpus_per_worker"
-    else:
-        each = config.cpus_per_worker or 1
-        lack = f"{fewest * each} CPU(s), {each} a worker, and the cluster has {cpus} on {len(nodes)} node(s)"
-        keys = "train.cpus_per_worker"
-    raise BadInput(f"This job can never start: it needs {lack}. Lower train.workers or {keys}, or add nodes.")
+    each = config.cpus_per_worker or 1
+    beside = " beside its GPU" if gpus_each else ""
+    raise BadInput(
+        f"This job can never start: it needs {fewest * each} CPU(s), {each} a worker{beside}, and the cluster has "
+        f"{cpus} on {len(nodes)} node(s). Lower train.workers or train.cpus_per_worker, or add nodes."
+    )
 
 
 def concurrent_trials(config: TrainConfig, nodes: Sequence[Node], most: int) -> int:

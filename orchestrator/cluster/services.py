@@ -15,6 +15,7 @@ from workers.base.home import transduce_home
 
 # -P keeps the working directory off the import path.
 PYTHON = (sys.executable, "-P")
+USUAL_PORTS = {"ray": 8265, "mlflow": 5001, "dashboard": 8300, "endpoint": 5000}
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 
 
@@ -50,7 +51,7 @@ def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
         token_file.touch(mode=0o600)
     if not token_file.read_text():
         token_file.write_text(secrets.token_hex(32))
-    port = free_port(8265)
+    port = free_port(USUAL_PORTS["ray"])
     options = {
         "node-ip-address": LOOPBACK,
         "dashboard-host": LOOPBACK,
@@ -98,7 +99,7 @@ def ray_service(folder: Path, token_file: Path, temporary: Path) -> Service:
 
 
 def mlflow_service(database_uri: str, artifacts: Path) -> Service:
-    port = free_port(5001)
+    port = free_port(USUAL_PORTS["mlflow"])
     command = [*PYTHON, "-m", "orchestrator.tracking.server", str(port), database_uri, artifacts.as_uri()]
     return Service(command, port, "/health", {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
 
@@ -106,7 +107,7 @@ def mlflow_service(database_uri: str, artifacts: Path) -> Service:
 def dashboard_service(command: Sequence[str]) -> Service:
     given = dict(part.split("=", 1) for part in command if part.startswith(("--host=", "--address=")))
     host = given.get("--host", LOOPBACK)
-    port = free_port(8300, host)
+    port = free_port(USUAL_PORTS["dashboard"], host)
     # Every account can read a command line, and the address may hold a password.
     settings = {
         "MLFLOW_TRACKING_URI": users_tracking_uri() or "",

@@ -1,66 +1,46 @@
-"""Usage: probe MARKER RUN_ID
+"""Usage: probe QUESTIONS
 
 Imports only Ray up front, so that it can say which other libraries a node lacks.
 """
 
 import json
 import sys
-from importlib.util import find_spec
+from collections.abc import Iterator
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.base import credentials
-from orchestrator.cluster import FINDINGS_MARK
-
-LIBRARIES = ("deepspeed", "filelock", "mlflow", "pyarrow", "sacrebleu", "safetensors", "sentencepiece", "torch")
-MAX_DETAIL_LENGTH = 300
-
-
-def _check_storage(marker: str) -> None:
-    from workers.base.locations import Location
-
-    if not Location(marker).exists():
-        raise FileNotFoundError("a file that the submitter put there is not seen")
-    answer = Location(f"{marker}-{ray.get_runtime_context().get_node_id()}")
-    answer.write_bytes(b"")
-    answer.remove()
+from orchestrator.cluster import FINDINGS_MARK, Questions
+from orchestrator.cluster.autoscaler import will_provide
+from orchestrator.cluster.checks import Finding, machine
+from orchestrator.cluster.checks.gpus import gpu_findings, read_setup
 
 
-def _check_mlflow(run_id: str) -> None:
-    from pathlib import Path
-
-    from orchestrator.tracking.records import Records
-    from orchestrator.tracking.store import SQLITE, tracking_uri
-
-    uri = tracking_uri()
-    if uri.startswith(SQLITE) and not Path(uri.removeprefix(SQLITE)).exists():  # opening it would create it
-        raise FileNotFoundError("that file is on the submitter's machine")
-    Records().config(run_id)
-
-
-def problems_here(marker: str, run_id: str) -> dict[str, str]:
-    if missing := [name for name in LIBRARIES if not find_spec(name)]:
-        return {"libraries": ", ".join(missing)}
-    problems = {}
-    for subject, check, argument in (("storage", _check_storage, marker), ("mlflow", _check_mlflow, run_id)):
-        try:
-            check(argument)
-        except ImportError as error:
-            problems["libraries"] = str(error.name)
-        except Exception as error:
-            problems[subject] = (str(error).splitlines() or [type(error).__name__])[0][:MAX_DETAIL_LENGTH]
-    return problems
+def _findings(questions: Questions, gpus: int) -> Iterator[Finding]:
+    yield (libraries := machine.libraries())
+    if libraries.level != "ok":
+        return
+    if questions.gpus and gpus:
+        yield from gpu_findings(read_setup(gpus))
+    if questions.machine:
+        yield from (machine.compiler(), *machine.disks(), machine.ports(ray.util.get_node_ip_address(), {}))
+    if questions.marker:
+        yield from (machine.shared_storage(questions.marker), machine.mlflow(questions.run_id))
 
 
-def main(marker: str, run_id: str) -> None:
+def findings_here(questions: Questions, gpus: int) -> list[Finding]:
+    return list(_findings(questions, gpus))
+
+
+def main(questions: Questions) -> None:
     ray.init()
-    task = ray.remote(num_cpus=0)(problems_here)
+    task = ray.remote(num_cpus=0)(findings_here)
     asked = {
-        f"{node['NodeManagerHostname']} ({node['NodeID'][:8]})": task.options(
+        f"{node['NodeManagerHostname']} ({node['NodeID'][-8:]})": task.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-        ).remote(marker, run_id)
-        for node in ray.nodes()
+        ).remote(questions, int(node["Resources"].get("GPU", 0)))
+        for node in ([] if questions.workers else ray.nodes())
         if node["Alive"]
     }
     findings = {}
@@ -69,9 +49,10 @@ def main(marker: str, run_id: str) -> None:
             findings[node] = ray.get(answer)
         except ray.exceptions.TaskUnschedulableError:  # lost just now, so no worker will run there
             continue
-    print(f"\n{FINDINGS_MARK}{json.dumps(findings)}", flush=True)
+    answers = {"nodes": findings, "will_provide": bool(questions.workers and will_provide(questions.workers))}
+    print(f"\n{FINDINGS_MARK}{json.dumps(answers)}", flush=True)
 
 
 if __name__ == "__main__":
     credentials.receive()
-    main(*sys.argv[1:])
+    main(Questions(*json.loads(sys.argv[1])))

@@ -1,4 +1,4 @@
-"""The tests that start Ray. They share two clusters: the embedded stack, and somebody else's with two nodes."""
+"""The tests that start Ray. They share the embedded stack, somebody else's two nodes, and a cluster that grows."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import pytest
 
 # Later modules change what the stack serves, and the last two take it apart. Any selection works in this order.
 ORDER = ("quickstart", "endpoint", "parallel", "sweeps", "swaps", "tutorial", "journey", "faults", "stack", "cluster")
+ORDER += ("gpu_nodes",)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -70,7 +70,7 @@ class TrainConfig(Section):
     cpus_per_worker: Annotated[int | None, Rule.LAYOUT] = Field(None, ge=1)
     """By default, an equal share of the cluster's CPUs: at most 8, or 2 beside a GPU."""
     gpus_per_worker: Annotated[int | None, Rule.LAYOUT] = Field(None, ge=0, le=1)
-    """By default, 1 if the cluster has any."""
+    """By default, 1 if the cluster has any that PyTorch can use. `base` and `big` set 1, and 0 means CPUs."""
     zero_stage: Annotated[int, Rule.LAYOUT] = Field(1, ge=0, le=3)
     """What DeepSpeed divides among workers: 1 the optimizer's state, 2 also gradients, and 3 also weights."""
     precision: Literal["auto", "fastest", "fp32", "bf16"] = "auto"

@@ -4,6 +4,7 @@ model: {encoder_layers: 4, decoder_layers: 4, dropout: 0.25}
 train:
   minutes: 52
   workers: 2
+  gpus_per_worker: 0
   zero_stage: 2
   batch_tokens: 3500
   warmup: 200

@@ -5,16 +5,23 @@ driver and the controller spend seconds importing PyTorch, which only the worker
 """
 
 import os
+import socket
 import tempfile
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ray
 import ray.train
 from ray.train.backend import Backend, BackendConfig
 
 from orchestrator.base.processes import free_port, importing
+from orchestrator.cluster.checks import problems
+from orchestrator.cluster.checks.gpus import gpu_findings, read_setup
+from workers.base.errors import BadInput
+
+if TYPE_CHECKING:
+    import torch
 
 COLLECTIVE_TIMEOUT = timedelta(minutes=30)
 
@@ -51,14 +58,27 @@ def _new_port() -> str:
     return f"tcp://{f'[{host}]' if ':' in host else host}:{free_port(host=host)}"
 
 
-def _join(meeting_place: str) -> None:
+def take_place() -> "torch.device":
+    """Tells DeepSpeed this worker's rank and device, and returns the device."""
     with importing():
-        import torch.distributed
         from ray.train.torch import get_device
 
-    context, backend = ray.train.get_context(), "nccl" if get_device().type == "cuda" else "gloo"
-    rank, size = context.get_world_rank(), context.get_world_size()
-    # DeepSpeed reads these.
-    os.environ.update(RANK=str(rank), WORLD_SIZE=str(size), LOCAL_RANK=str(context.get_local_rank()))
-    os.environ.update(LOCAL_WORLD_SIZE=str(context.get_local_world_size()))
-    torch.distributed.init_process_group(backend, meeting_place, COLLECTIVE_TIMEOUT, size, rank)
+    context, device = ray.train.get_context(), get_device()
+    # DeepSpeed moves to the GPU that LOCAL_RANK names. Ray's local rank need not be the one that it has reserved.
+    local_rank = device.index if device.type == "cuda" else context.get_local_rank()
+    os.environ.update(RANK=str(context.get_world_rank()), WORLD_SIZE=str(context.get_world_size()))
+    os.environ.update(LOCAL_RANK=str(local_rank), LOCAL_WORLD_SIZE=str(context.get_local_world_size()))
+    return device
+
+
+def _join(meeting_place: str) -> None:
+    device, context = take_place(), ray.train.get_context()
+    import torch.distributed
+
+    if device.type == "cuda":
+        # A node that has joined since the submission has not been checked.
+        for problem in problems(gpu_findings(read_setup(1))):
+            raise BadInput(f"{socket.gethostname()} cannot use its GPUs: {problem.detail}. {problem.remedy}")
+        torch.cuda.set_device(device)
+    backend, size = "nccl" if device.type == "cuda" else "gloo", context.get_world_size()
+    torch.distributed.init_process_group(backend, meeting_place, COLLECTIVE_TIMEOUT, size, context.get_world_rank())

@@ -15,6 +15,7 @@ from orchestrator.tracking.run_state import RunState
 from workers.base.errors import WorkFailed
 from workers.training.checkpoints import CheckpointStore
 from workers.training.plan import TrainingPlan
+from workers.training.train_config import TrainConfig
 
 
 class _Trainer(DataParallelTrainer):
@@ -55,18 +56,22 @@ def fit(plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Sequence
         return outcome
 
 
+def scaling(config: TrainConfig, shape: WorkerShape) -> ScalingConfig:
+    fewest, most = config.fewest_workers, config.workers
+    return ScalingConfig(
+        num_workers=most if fewest == most else (fewest, most),
+        elastic_resize_monitor_interval_s=60 * config.grow_every_minutes,
+        use_gpu=bool(shape.gpus),
+        resources_per_worker=shape.resources,
+    )
+
+
 def _trainer(plan: TrainingPlan, run_id: str, shape: WorkerShape, callbacks: Sequence[Any]) -> _Trainer:
-    fewest, most = plan.train.fewest_workers, plan.train.workers
     return _Trainer(
         train_worker,
         train_loop_config={"assignment": Assignment(plan, run_id, shape.cpus)},
         backend_config=PrivateRendezvous(),
-        scaling_config=ScalingConfig(
-            num_workers=most if fewest == most else (fewest, most),
-            elastic_resize_monitor_interval_s=60 * plan.train.grow_every_minutes,
-            use_gpu=bool(shape.gpus),
-            resources_per_worker={"CPU": shape.cpus} | ({"GPU": shape.gpus} if shape.gpus else {}),
-        ),
+        scaling_config=scaling(plan.train, shape),
         run_config=RunConfig(
             name="ray-train",
             storage_path=plan.run_folder.path,

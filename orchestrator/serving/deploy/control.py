@@ -24,7 +24,9 @@ from orchestrator.base.access import (
     users_key_digest,
 )
 from orchestrator.base.processes import LOOPBACK, free_port
+from orchestrator.cluster.placement import gpu_faults
 from orchestrator.cluster.ray_api import Cluster, storage_environment
+from orchestrator.cluster.services import USUAL_PORTS
 from orchestrator.serving.deploy.served_record import ServedSet, forget, registry_in_use, remembered
 from orchestrator.serving.deploy.watchers import (
     WatcherLost,
@@ -42,7 +44,6 @@ from workers.base.home import transduce_home
 from workers.base.language import Language
 from workers.base.locations import Location
 
-PREFERRED_PORT = 5000
 EVERY_INTERFACE = ("0.0.0.0", "::")
 MAX_STARTS = 3
 # From whoever submits a job to the job, which is to add a model to the endpoint.
@@ -269,11 +270,13 @@ def _placed(cluster: Cluster, settings: EndpointSettings, present: ServedSet | N
                 "Leave out --host and --port, or first run: transduce serve --stop"
             )
     check_exposure(host, settings.key, settings.allow_unauthenticated)
-    port = port or PREFERRED_PORT
+    port = port or USUAL_PORTS["endpoint"]
     if cluster.embedded and not running:
         port = _open_port(host, free_port(port) if is_movable else port)
     if cluster.embedded and settings.gpus_per_replica and not any(node.get("GPU") for node in cluster.nodes()):
         raise BadInput("--gpus-per-replica needs a GPU, and Ray has found none on this machine.")
+    if settings.gpus_per_replica and (faults := gpu_faults(cluster, cluster.nodes())[0]):
+        raise BadInput(f"{faults}\nTo serve on CPUs, leave out --gpus-per-replica.")
     address = {"host": host, "port": port, "is_port_movable": is_movable}
     return settings.model_copy(
         update=address | {"reserve_cpus": not cluster.embedded, "is_remembered": cluster.embedded}

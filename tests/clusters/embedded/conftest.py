@@ -11,7 +11,7 @@ from tests.command import transduce, transduce_json
 from tests.dashboards.conftest import browser, page  # noqa: F401
 
 USUAL_PORTS = (5000, 5001, 6379, 8265, 8300, 10001, 52365)
-PRIVACY_SETTINGS = ("RAY_USAGE_", "RAY_ENABLE_", "RAY_AUTH_", "MLFLOW_", "GLOO_")
+PRIVACY_SETTINGS = ("RAY_USAGE_", "RAY_ENABLE_", "RAY_AUTH_", "MLFLOW_", "GLOO_", "NCCL_")
 
 
 @pytest.fixture(scope="package")

@@ -108,6 +108,7 @@ def test_the_services_listen_on_loopback_and_are_told_not_to_call_home(warm):
     ray = service("ray").environ()
     assert (Path(ray["HOME"]) / "ray_bootstrap_config.yaml").is_file()
     assert ray["RAY_USAGE_STATS_REPORT_URL"] == "disabled"
+    assert ray["GLOO_SOCKET_IFNAME"] == ray["NCCL_SOCKET_IFNAME"] == "lo"
     assert service("mlflow").environ()["MLFLOW_DISABLE_TELEMETRY"] == "true"
 
 

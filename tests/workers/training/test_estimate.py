@@ -73,7 +73,7 @@ def test_each_key_moves_the_estimate_the_right_way():
 
 @pytest.mark.slow
 def test_a_dry_run_estimates_for_each_device_that_the_job_could_get():
-    result = transduce_json("train", "base", "--dry-run")
+    result = transduce_json("train", "base", "train.gpus_per_worker=null", "--dry-run")
     assert {device: memory["precision"] for device, memory in result["memory_per_worker"].items()} == {
         "cpu": "fp32",
         "gpu": "bf16",
