@@ -62,6 +62,7 @@ def translate(
 ) -> None:
     """Translate text line for line, or a whole document. Needs no cluster."""
     from jobs.terminal.file_progress import FileProgress, lines_in
+    from orchestrator.base.processes import importing
     from workers.bulk.translating import Translating
     from workers.documents.document import Document, content_of
     from workers.translation.glossary_file import read_glossary
@@ -81,7 +82,8 @@ def translate(
     terms = read_glossary(glossary, *direction) if glossary else {}
     matches = Memory.read(memory, *direction) if memory else None
     options = TextRequest("", "html" if kind == "html" else "text", prefix, terms, alignments, split_sentences)
-    translator = open_translator(located.folders, device, engine).towards(*direction)
+    with importing():
+        translator = open_translator(located.folders, device, engine).towards(*direction)
     search = search_for(translator, beam, alpha, n_best, temperature, seed)
     progress = FileProgress(is_shown=bool(output) or not sys.stdout.isatty())
     translating = Translating(translator, options, matches, search, n_best, batch_size, progress.say)

@@ -1,6 +1,7 @@
 """A model is one folder: weights, tokenizer and a description. Checking one needs no PyTorch."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +17,8 @@ from workers.tokenizers.subwords import TOKENIZER_FILE
 FORMAT_VERSION = 2
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+# A smaller file could be written twice within one tick of the file system's clock.
+REMEMBERED_FROM_BYTES = 50_000_000
 _NON_COMMERCIAL = re.compile(r"\bnc\b|non-?commercial", re.IGNORECASE)
 
 
@@ -56,6 +59,19 @@ class ModelDescription(Section):
         return kept | {"directions": [{"sources": {stored["source"]: ()}, "targets": {stored["target"]: {}}}]}
 
 
+def _sha256(path: Path) -> str:
+    """A command finds a model and then opens it. Large weights are read once for both, unless they have changed."""
+    found = path.stat()
+    if found.st_size < REMEMBERED_FROM_BYTES:
+        return sha256_of(path)
+    return _sha256_as_of(path, found.st_dev, found.st_ino, found.st_size, found.st_ctime_ns)
+
+
+@lru_cache(32)
+def _sha256_as_of(path: Path, *state: int) -> str:
+    return sha256_of(path)
+
+
 def read_description(folder: Path) -> ModelDescription:
     """Also verifies the other two files: a tokenizer of the right size from another model would load happily."""
     path = folder / DESCRIPTION_FILE
@@ -69,7 +85,7 @@ def read_description(folder: Path) -> ModelDescription:
     for name, expected in ((TOKENIZER_FILE, description.tokenizer_sha256), (WEIGHTS_FILE, description.weights_sha256)):
         if not (folder / name).is_file():
             raise BadInput(f"{folder / name} is missing. Copy the whole model folder.")
-        if sha256_of(folder / name) != expected:
+        if _sha256(folder / name) != expected:
             raise BadInput(
                 f"{folder / name} is damaged or belongs to another model: its SHA-256 is not the one in {path.name}."
             )

@@ -101,7 +101,7 @@ def test_in_8_bits_it_stays_near_and_clips_nothing_with_any_instructions(tokeniz
 
 @pytest.mark.parametrize("name", ["native", "native-int8"])
 def test_no_bit_of_a_result_depends_on_its_batch_or_on_the_threads(tokenizer, name, monkeypatch):
-    monkeypatch.setattr("workers.engines.native.engine.HELPED_PARAMETERS", 0)
+    monkeypatch.setattr("workers.engines.native.engine.LARGE_PARAMETERS", 0)
     network = untrained(tokenizer, d_model=256, d_ff=1024, heads=4, encoder_layers=1, decoder_layers=1)
     rules = random.Random(0)
     sources = [rules.choices(range(270, 320), k=rules.choice([0, 1, 5, 30, 210])) for _ in range(14)]

@@ -6,13 +6,31 @@
 // So many keys are scored at once. The last of a list stands in for those that it lacks.
 #define ABREAST 4
 
+// Keys and values wait in 16 bits where the weights have 8, since attention is bound by how fast they can be read.
+#if INT8
+#if LANES == 16
+typedef __m256i Kept;
+#else
+typedef __m128i Kept;
+#endif
+#define LARGEST_HALF 65504
+INLINE Floats read_kept(Kept x) { return INTRINSIC(cvtph_ps)(x); }
+INLINE Kept as_kept(Floats x) {
+    return INTRINSIC(cvtps_ph)(smaller(all(LARGEST_HALF), larger(all(-LARGEST_HALF), x)), _MM_FROUND_TO_NEAREST_INT);
+}
+#else
+typedef Floats Kept;
+#define read_kept(x) (x)
+#define as_kept(x) (x)
+#endif
+
 typedef struct {
     int64_t groups, period, key_vectors, value_vectors;  // the last two for each group
 } Heads;
 
 typedef struct {
     const Floats *query;
-    Floats *const *entries;  // from `offset` on, each has all groups' keys, and then their values
+    Kept *const *entries;  // from `offset` on, each has all groups' keys, and then their values
     int64_t offset, count;
     const Floats *additive;  // the vectors v of additive attention, or NULL
     const Floats *biases;    // [distance from -far to far, groups], pointing at distance 0, or NULL
@@ -23,22 +41,22 @@ typedef struct {
 
 INLINE Floats score_keys(const Heads *heads, const Look *look, int64_t group, Floats *scores) {
     const int64_t size = heads->key_vectors, start = group * size;
-    const Floats *query = look->query + start;
+    const Floats *query = look->query + start, *v = look->additive ? look->additive + start : NULL;
     Floats top = all(-INFINITY);
     for (int64_t first = 0; first < look->count; first += ABREAST) {
-        const Floats *keys[ABREAST];
+        const Kept *keys[ABREAST];
         Floats sums[ABREAST];
         UNROLLED for (int k = 0; k < ABREAST; k++) {
             keys[k] = look->entries[MIN(first + k, look->count - 1)] + look->offset + start;
             sums[k] = all(0);
         }
-        if (look->additive)
+        if (v)
             for (int64_t at = 0; at < size; at++)
                 UNROLLED for (int k = 0; k < ABREAST; k++)
-                    sums[k] = fused(hyperbolic_tangent(query[at] + keys[k][at]), look->additive[start + at], sums[k]);
+                    sums[k] = fused(hyperbolic_tangent(query[at] + read_kept(keys[k][at])), v[at], sums[k]);
         else
             for (int64_t at = 0; at < size; at++)
-                UNROLLED for (int k = 0; k < ABREAST; k++) sums[k] = fused(query[at], keys[k][at], sums[k]);
+                UNROLLED for (int k = 0; k < ABREAST; k++) sums[k] = fused(query[at], read_kept(keys[k][at]), sums[k]);
         UNROLLED for (int k = 0; k < ABREAST; k++) {
             Floats score = folded(sums[k], heads->period);
             if (look->biases) {
@@ -56,7 +74,7 @@ INLINE void weigh_values(const Look *look, const Floats *weights, Floats share, 
     UNROLLED for (int at = 0; at < size; at++) sums[at] = all(0);
     for (int64_t entry = 0; entry < look->count; entry++)
         UNROLLED for (int at = 0; at < size; at++)
-            sums[at] = fused(weights[entry], look->entries[entry][start + at], sums[at]);
+            sums[at] = fused(weights[entry], read_kept(look->entries[entry][start + at]), sums[at]);
     UNROLLED for (int at = 0; at < size; at++) result[at] = sums[at] * share;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     const Entry *entry;
     Node *source;
-    Floats **source_path;
+    Kept **source_path;
     Node **live, **next;
     float *totals;
     int live_count, length;  // the length of the outputs, which is negative during the opening

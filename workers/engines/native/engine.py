@@ -21,10 +21,11 @@ from workers.engines.native.converted import Converted
 from workers.engines.native.library import Network, Request, library
 from workers.tokenizers.subwords import Tokenizer
 
+# A smaller network stays in a core's own cache. It gains nothing from long steps, or from other threads' help.
+LARGE_PARAMETERS = 5_000_000
 # Of one thread's step. More would multiply no faster, and push the keys out of the cache.
-MOST_HYPOTHESES = 96
-# Threads without a sentence help with the products only in a network of so many parameters, and only so many do.
-HELPED_PARAMETERS, MOST_HELPERS = 5_000_000, 8
+SMALL_STEP_HYPOTHESES, LARGE_STEP_HYPOTHESES = 24, 72
+MOST_HELPERS = 8
 NO_MEMORY = "There is no memory left for the search."
 
 
@@ -42,7 +43,7 @@ class NativeEngine(Engine):
         self._converted = [Converted(member, build) for member in members]
         self._networks = (Network * len(members))(*(each.network for each in self._converted))
         self._positions = min(position_rows(member.config) for member in members)
-        self._takes_help = members[0].config.parameter_count >= HELPED_PARAMETERS
+        self._is_large = members[0].config.parameter_count >= LARGE_PARAMETERS
 
     @cached_property
     def _reference(self) -> Engine:
@@ -70,14 +71,15 @@ class NativeEngine(Engine):
             check_prefix(prefix, limit)
         order = [index for index, (source, _, limit) in enumerate(rules) if self._fits(source, limit, cue)]
         beam, kept = (1, 1) if config.temperature else (config.beam, n_best)
-        each = max(1, min(batch_size, MOST_HYPOTHESES // beam, math.ceil(len(order) / self._threads)))
+        hypotheses = LARGE_STEP_HYPOTHESES if self._is_large else SMALL_STEP_HYPOTHESES
+        each = max(1, min(batch_size, hypotheses // beam, math.ceil(len(order) / self._threads)))
         if len(order) > each * self._threads:  # the short ones come last, so that the threads end together
             order.sort(key=lambda index: -len(sources[index]))
         call = _Call(self, [rules[index] for index in order], kept, cue.source, cue.target, banned)
         request = call.request
         request.beam, request.most_sentences, request.most_tokens = beam, each, MAX_BATCH_BEAM_TOKENS // beam
-        request.threads = min(self._threads, max(len(order), MOST_HELPERS if self._takes_help else 1))
-        request.takes_help = self._takes_help and request.threads <= MOST_HELPERS
+        request.threads = min(self._threads, max(len(order), MOST_HELPERS if self._is_large else 1))
+        request.takes_help = self._is_large and request.threads <= MOST_HELPERS
         request.alpha, request.temperature = config.alpha, config.temperature
         if config.temperature:
             draws = (draws_for(config.seed, sources[index], limits[index]) for index in order)

@@ -34,8 +34,8 @@ typedef struct {
 
 typedef struct {
     int32_t token, position;
-    Floats *const *own;  // the kept vectors of its sentence's positions. The decoder's end at this row's
-    Floats *const *source;
+    Kept *const *own;  // the kept vectors of its sentence's positions. The decoder's end at this row's
+    Kept *const *source;
     int32_t own_count, source_count;
 } Row;
 
@@ -110,9 +110,9 @@ INLINE int64_t value_vectors(const Network *network) { return network->heads.gro
 // Copies each row's keys and values from the newest product.
 static void keep(const Network *network, const Pass *pass, int64_t from, int64_t offset) {
     for (int row = 0; row < pass->count; row++) {
-        Floats *kept = pass->rows[row].own[pass->rows[row].position] + offset;
+        Kept *kept = pass->rows[row].own[pass->rows[row].position] + offset;
         const Floats *made = pass->wide + row * pass->wide_stride + from;
-        for (int64_t at = 0; at < key_vectors(network) + value_vectors(network); at++) kept[at] = made[at];
+        for (int64_t at = 0; at < key_vectors(network) + value_vectors(network); at++) kept[at] = as_kept(made[at]);
     }
 }
 

@@ -8,7 +8,7 @@
 typedef struct Node {
     struct Node *parent;  // or the next free one
     int32_t token, position, users;
-    Floats kept[];
+    _Alignas(64) Kept kept[];
 } Node;
 
 typedef struct Block {
@@ -70,7 +70,7 @@ static void release(Nodes *nodes, Node *node) {
     }
 }
 
-static void list_path(Node *node, Floats **path) {
+static void list_path(Node *node, Kept **path) {
     for (; node; node = node->parent) path[node->position] = node->kept;
 }
 

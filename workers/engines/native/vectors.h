@@ -9,7 +9,7 @@
 #define LANES 16
 #define INTRINSIC(name) _mm512_##name
 typedef __m512i Raw;
-#elif defined(__AVX2__) && defined(__FMA__)
+#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #define LANES 8
 #define INTRINSIC(name) _mm256_##name
 typedef __m256i Raw;

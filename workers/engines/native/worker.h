@@ -12,7 +12,8 @@ typedef struct {
     int count;
     int64_t tokens;  // of their sources
     Factor *factors;  // [members, most_rows]
-    Floats **paths, *logits;
+    Kept **paths;
+    Floats *logits;
     int64_t most_rows, longest_path, logit_rows, logit_vectors;
     char *memory;
     int64_t used;
@@ -58,7 +59,7 @@ static int open_worker(Worker *worker, const Request *request, Offer *offer, con
     }
     for (const Network *network = request->networks; network < request->networks + request->members; network++) {
         widest = MAX(widest, network->widest_vectors);
-        worker->nodes.node_bytes += network->kept_vectors * sizeof(Floats);
+        worker->nodes.node_bytes += (network->kept_vectors * sizeof(Kept) + 63) / 64 * 64;
     }
     worker->most_rows = MAX(MAX(longest_source, MIN(sources, ENCODED_ROWS)), request->most_sentences * request->beam);
     worker->most_rows = MAX(worker->most_rows, request->opening_length);
@@ -100,7 +101,7 @@ static int admit(Worker *worker, const Entry *entry) {
     return 1;
 }
 
-static void add_row(Worker *worker, const Sentence *sentence, const Node *node, Floats **path) {
+static void add_row(Worker *worker, const Sentence *sentence, const Node *node, Kept **path) {
     worker->pass.rows[worker->pass.count++] = (Row){
         node->token, node->position, path, sentence->source_path, node->position + 1, sentence->entry->source_length};
 }
@@ -132,7 +133,7 @@ static int step(Worker *worker) {
     for (Sentence *sentence = worker->sentences; sentence < worker->sentences + worker->count; sentence++) {
         begin_step(request, sentence);
         for (int at = 0; at < sentence->live_count; at++) {
-            Floats **path = worker->paths + worker->pass.count * worker->longest_path;
+            Kept **path = worker->paths + worker->pass.count * worker->longest_path;
             list_path(sentence->live[at], path);
             add_row(worker, sentence, sentence->live[at], path);
         }

@@ -1,12 +1,15 @@
 """How a language writes numbers, in digits and in words. The facts are CLDR's, from Babel and unicode-rbnf."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import time
 from decimal import Decimal
 from functools import cache, cached_property, lru_cache
+from itertools import groupby
+from operator import itemgetter
+from os.path import commonprefix
 
 import regex
 from babel import dates, numbers, units
@@ -18,6 +21,8 @@ from workers.text.small_words import lexicon_of
 from workers.text.words import LETTER
 
 MAX_SPELLED_DIGITS = 12
+# So much of a number word is looked for first, which rules out most places.
+OPENING_LETTERS = 3
 # Codes with their signs. Only the first few are known after an amount too, where CAD may be another word.
 CURRENCIES_AFTER = {"USD": "$", "EUR": "€", "GBP": "£", "CHF": "", "JPY": "¥"}
 CURRENCIES_BEFORE = CURRENCIES_AFTER | {"CAD": "", "AUD": "", "CNY": "", "INR": "₹"}
@@ -50,6 +55,7 @@ class Numerals:
         self.language, self.lexicon, self._locale = language, lexicon_of(language), language.locale
         self.decimal_mark = numbers.get_decimal_symbol(self._locale) if self._locale else None
         self.spellings = lru_cache(4096)(self._spellings)
+        self._spelled = lru_cache(8192)(self._spelled_by)
 
     @property
     def vouches_for_words(self) -> bool:
@@ -161,12 +167,15 @@ class Numerals:
         names = [f"{language.code}_{language.region}", f"{language.code}_{language.script}", language.code]
         return next((RbnfEngine.for_language(name) for name in names if name in known), None)
 
+    def _spelled_by(self, value: int, ruleset: str) -> str | None:
+        with suppress(RbnfError):
+            return self._rules.format_number(value, ruleset_names=[ruleset]).text if self._rules else None
+        return None
+
     def _forms(self, value: int, *kinds: str) -> list[str]:
-        forms = []
-        for name, ruleset in self._rules.rulesets.items() if self._rules else ():
-            if self._rules and name.startswith(kinds) and not ruleset.is_private:
-                with suppress(RbnfError):
-                    forms.append(self._rules.format_number(value, ruleset_names=[name]).text)
+        rulesets = self._rules.rulesets.items() if self._rules else ()
+        names = [name for name, ruleset in rulesets if name.startswith(kinds) and not ruleset.is_private]
+        forms = [form for name in names if (form := self._spelled(value, name)) is not None]
         if 24 <= value < 100 and not value % 12 and kinds[0].startswith("spellout"):
             counts = self._forms(value // 12, "spellout-cardinal")
             forms += [f"{count} {dozens}" for count in counts for dozens in self.lexicon.dozens]
@@ -207,10 +216,22 @@ class Numerals:
         rounds = [self.spellings(str(value)) for value in (*range(100, 1000, 100), 1000)]
         large = {*self.scales, *(form for forms in rounds for form in forms)}
         start = rf"(?<!{LETTER})" if self.language.is_spaced else ""
-        part = r"(?:(?:and|und|y|e)\s?(?=\L<small>))?(?:\L<large>|\L<small>)"
+        part = r"(?:(?:and|und|y|e)\s?(?=(?&small)))?(?:(?&large)|(?&small))"
         # Not the "ein" of "fünf Millionen Einwohner".
-        joined = rf"\L<large>(?:(?:[\s\-]?{part}){{1,12}}(?!{LETTER})|(?:{part}){{0,12}})"
-        return regex.compile(rf"(?ipV1-f){start}(?:(?:\L<small>[\s\-]?)?{joined}|\L<small>)", small=small, large=large)
+        joined = rf"(?&large)(?:(?:[\s\-]?{part}){{1,12}}(?!{LETTER})|(?:{part}){{0,12}})"
+        words = f"(?(DEFINE)(?P<small>{_any_of(small)})(?P<large>{_any_of(large)}))"
+        opening = _any_of({word[:OPENING_LETTERS] for word in small | large})
+        return regex.compile(rf"(?ipV1-f){start}(?={opening})(?:(?:(?&small)[\s\-]?)?{joined}|(?&small)){words}")
+
+
+def _any_of(words: Collection[str]) -> str:
+    """A pattern in which words share their beginnings. It compiles and fails far sooner than a list of them."""
+    branches = []
+    for _, alike in groupby(sorted(filter(None, words)), itemgetter(0)):
+        stem = commonprefix(group := list(alike))  # noqa: RUF071 (by character is what is wanted)
+        rests = [word[len(stem) :] for word in group]
+        branches.append(regex.escape(stem) + (_any_of(rests) if any(rests) else ""))
+    return f"(?:{'|'.join(branches) or '(?!)'}){'?' * ('' in words)}"
 
 
 def _squashed(text: str) -> str:
