@@ -1,7 +1,6 @@
 """`transduce parse`"""
 
 import json
-import math
 import sys
 from collections.abc import Iterator
 from itertools import islice
@@ -15,6 +14,7 @@ from jobs.commands.shared.options import Alpha, BatchSize, Beam, Device, Engine,
 from jobs.files.line_input import opened
 from jobs.terminal.console import say
 from workers.base.errors import BadInput
+from workers.bulk.confidence import most_confident
 from workers.engines.length_batches import BATCH_SIZE
 from workers.parsing.parses import Parse
 from workers.textfiles.windows import WINDOW_BATCHES, windows
@@ -62,7 +62,7 @@ def parse(
         lines, number = lines_of(source, encoding), 0
         for texts in _groups(lines) if keep else windows(lines, WINDOW_BATCHES * batch_size):
             results = parser.search(texts, search, n_best or 1, batch_size, tokenized)
-            kept = most_confident(results, keep) if keep else range(len(results))
+            kept = most_confident(confidences(results), keep) if keep else range(len(results))
             for index, (text, result) in enumerate(zip(texts, results, strict=True)):
                 number += 1
                 for warning in result.warnings:
@@ -75,12 +75,9 @@ def _groups(lines: Iterator[str]) -> Iterator[list[str]]:
     return iter(lambda: list(islice(lines, RANKED_LINES)), [])
 
 
-def most_confident(results: list[Parse], share: float) -> set[int]:
-    """A tree with a warning is never among them."""
-    parsed = [index for index, result in enumerate(results) if result.tokens]
-    sound = [index for index in parsed if not results[index].warnings]
-    sound.sort(key=lambda index: -results[index].candidates[0].confidence)
-    return set(sound[: math.ceil(share * len(parsed))])
+def confidences(results: list[Parse]) -> dict[int, float | None]:
+    """A blank line has no tree to rank."""
+    return {index: result.confidence for index, result in enumerate(results) if result.tokens}
 
 
 def _as_json(source: str, result: Parse) -> str:

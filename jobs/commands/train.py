@@ -48,8 +48,10 @@ def _print_dry_run(job: "Job", as_json: bool) -> None:
     import json
 
     from orchestrator.base.validation import flattened
+    from orchestrator.kinds.inputs.pinned_models import locate_teachers
     from orchestrator.spec.preflight import check_inputs
 
+    locate_teachers([job])
     network = job.network_config(check_inputs(job, download=False))
     estimates = _estimates(job, network)
     if as_json:

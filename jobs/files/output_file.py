@@ -1,15 +1,14 @@
 """Where a command's result goes: standard output, or a file that appears whole or not at all."""
 
 import os
-import shutil
 import sys
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from workers.base.errors import BadInput, WorkFailed
+from workers.base.files import atomic_file
 
 
 def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
@@ -32,18 +31,8 @@ def writing(output: Path | None) -> Iterator[IO[bytes]]:
         with output.open("wb") as stream:
             yield stream
     else:
-        yield from _replacing(output.resolve())
-
-
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        with draft.open("xb") as stream:
-            if path.exists():
-                shutil.copymode(path, draft)
-            yield stream
-        draft.replace(path)
-    except OSError as error:
-        raise WorkFailed(f"Could not write {path}: {error.strerror or error}. It was left as it was.") from error
-    finally:
-        draft.unlink(missing_ok=True)
+        try:
+            with atomic_file(path := output.resolve()) as stream:
+                yield stream
+        except OSError as error:
+            raise WorkFailed(f"Could not write {path}: {error.strerror or error}. It was left as it was.") from error

@@ -11,6 +11,7 @@ from jobs.terminal.console import messages, print_json, results, say
 from orchestrator.client.submission import POLL_SECONDS, Submitted
 from orchestrator.cluster.job_status import describe
 from orchestrator.kinds.job_kinds import KINDS, remains_of
+from orchestrator.tracking.clock import duration
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.retries import patiently
 from workers.base.errors import BadInput, WorkFailed
@@ -67,12 +68,6 @@ def progress_line(status: dict[str, Any]) -> str:
         return str(status["phase"] or status["status"])
     speed = f"{metrics['tokens_per_second']:,.0f} tokens/s"
     return f"step {status['step']}  loss {metrics['loss']:.3f}  {speed}  {duration(status['seconds_left'])} left"
-
-
-def duration(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
 def _validation_line(status: dict[str, Any]) -> list[str]:

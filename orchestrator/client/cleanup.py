@@ -19,9 +19,12 @@ from orchestrator.tracking.records import Record, Records, unless_missing
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.store import anything_recorded, users_tracking_uri
 from workers.base.home import transduce_home
+from workers.bulk.pinned import PINNED_FOLDER
+from workers.bulk.shards import SHARDS_FOLDER, WAITING_FOLDER
+from workers.dataset.teachers import TRANSLATIONS_FOLDER
 from workers.models.folder import DESCRIPTION_FILE
 
-SHARED_FOLDERS = ("prepared", "inputs", "cache", "models")
+SHARED_FOLDERS = ("prepared", "inputs", "cache", "models", PINNED_FOLDER)
 # Only names that Transduce gives. A user may keep folders of their own in a home, such as models/en-de.
 HASHED = re.compile(r"[0-9a-f]{20}")
 DRAFT = re.compile(r"\..+\.[0-9a-f]{32}\.draft|\.[0-9a-f]{20}\.\w+\.again")
@@ -63,13 +66,17 @@ def clean(dry_run: bool) -> Cleaning:
     strangers = []
     for folder in sorted(filter(Path.is_dir, home.glob("runs/*"))):
         if folder.name in deleted:
-            cleaning.remove(folder.glob("checkpoints/step-*"), "its run was deleted in MLflow")
+            cleaning.remove(
+                [*folder.glob("checkpoints/step-*"), folder / SHARDS_FOLDER], "its run was deleted in MLflow"
+            )
         elif folder.name not in runs:
             strangers.append(folder)
         elif runs[folder.name].status != "running":
             run = runs[folder.name]
             cleaning.remove(*KINDS[run.kind].spare_checkpoints(records, run, folder))
             _clean_drafts(cleaning, [folder, folder / "checkpoints"])
+            waiting = filter(_is_abandoned, [folder / SHARDS_FOLDER / WAITING_FOLDER])
+            cleaning.remove(waiting, "text that a resume reads again")
     cleaning.kept += [
         f"{folder}: the MLflow in use does not know this run. If you are done with it, delete the folder."
         for folder in strangers
@@ -110,6 +117,11 @@ def _clean_shared(cleaning: Cleaning, records: Records, runs: list[Record], home
         return (each for each in _matching(home / kind, HASHED) if each.name not in named)
 
     cleaning.remove(unnamed("prepared"), "prepared data that no job has")
+    cleaning.remove(unnamed(TRANSLATIONS_FOLDER), "synthetic data that no job has")
+    # A finished sweep may still be given trials.
+    pinned = {name for run in runs if run.status != "succeeded" or run.kind == "sweep" for name in run.state.pinned}
+    spare = (each for each in _matching(home / PINNED_FOLDER, HASHED) if each.name not in pinned)
+    cleaning.remove(spare, "a copy of a model that no job needs")
     if not any(run.state.uploaded or run.state.parent_model for run in runs):
         cleaning.remove(unnamed("inputs"), "an upload that no job has")
     copies = [*unnamed("cache"), *unnamed("models")]

@@ -12,15 +12,16 @@ from orchestrator.cluster.job_status import checked, trusted_address_of
 from orchestrator.cluster.resources import NODES_FILE
 from orchestrator.kinds.inputs.input_files import (
     INPUTS_FILE,
-    hash_inputs,
+    hash_local,
     hash_rewritten_objects,
     input_paths,
     recorded_hashes,
     refuse_changed,
 )
 from orchestrator.kinds.inputs.moved_home import rehomed
+from orchestrator.kinds.inputs.pinned_models import pinned_models
 from orchestrator.kinds.inputs.run_data import Binding, binding_for, refuse_other_readers, restore_data
-from orchestrator.kinds.job_kinds import KINDS
+from orchestrator.kinds.job_kinds import JOB_KINDS, KINDS
 from orchestrator.spec.job import Job
 from orchestrator.spec.preflight import check_inputs
 from orchestrator.tracking.model_folders import locate_model
@@ -56,23 +57,23 @@ def _continued(
     run_id = record.run_id
     continuation = KINDS[record.kind].continuation(records, record, overrides, origins)
     jobs, bindings = continuation.jobs, continuation.bindings
-    if not jobs[0].storage:
-        _refuse_another_home(record, jobs[0])
+    needs = (kind := JOB_KINDS[record.kind]).needs(continuation, pinned_models(records, run_id))
+    if not needs.own_storage:
+        _refuse_another_home(record)
     address = address or trusted_address_of(record)
-    paths = input_paths(jobs)
-    before = {path: value for path, value in recorded_hashes(records, run_id).items() if path in paths}
-    hashes = before | hash_inputs(jobs) | hash_rewritten_objects(before, record.started)
+    before = {path: value for path, value in recorded_hashes(records, run_id).items() if path in needs.paths}
+    hashes = before | hash_local(needs.paths) | hash_rewritten_objects(before, record.started)
     if continuation.has_begun:
         refuse_changed(jobs, before, hashes)
     elif hashes != before:
         bindings = []
     _check_sources(records, record, jobs, bindings, is_external(address))
-    _, cluster, placement = open_site(jobs, address, connect)
+    _, cluster, placement = open_site(kind, continuation, needs, address, connect)
     if record.state.data_hash and not bindings:
         records.update(run_id, RunState(data_hash=""))
     if continuation.has_new_recipe:
         records.update(run_id, RunState(recipe_changed="yes"))
-    return launch(records, cluster, placement, run_id, jobs, hashes, continuation.config)
+    return launch(records, cluster, placement, run_id, needs, hashes, continuation.config)
 
 
 def _check_sources(
@@ -95,7 +96,7 @@ def _check_sources(
                 raise BadInput(f"train.init_from: {error}") from error
 
 
-def _refuse_another_home(record: Record, job: Job) -> None:
+def _refuse_another_home(record: Record) -> None:
     """Its checkpoints would not be found, and training would start over."""
-    if (before := record.state.storage) not in ("", str(job.storage_location)):
+    if (before := record.state.storage) not in ("", str(transduce_home())):
         raise BadInput(f"Job {record.run_id} keeps its checkpoints in {before}. Set TRANSDUCE_HOME to that folder.")

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from orchestrator.base.code_archive import code_versions
@@ -11,15 +11,14 @@ from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.job_status import checked, cluster_of, describe
 from orchestrator.cluster.job_stops import starting, stop_job
 from orchestrator.cluster.node_probes import check_nodes
-from orchestrator.cluster.placement import Placement, check_local_gpus, place
+from orchestrator.cluster.placement import Placement, check_local_gpus
 from orchestrator.cluster.ray_api import Cluster, remember_cluster, storage_environment
 from orchestrator.cluster.resources import NODES_FILE
-from orchestrator.kinds.inputs.input_files import Hashes, hash_inputs, input_paths, record_hashes, upload_inputs
+from orchestrator.kinds.inputs.input_files import Hashes, hash_local, record_hashes, upload_inputs
+from orchestrator.kinds.inputs.pinned_models import pin_models
 from orchestrator.kinds.job_kinds import JOB_KINDS
-from orchestrator.kinds.kind import Request
-from orchestrator.spec.job import Job
+from orchestrator.kinds.kind import Config, Continuation, JobKind, Needs, Request
 from orchestrator.spec.preflight import check_inputs, check_writable
-from orchestrator.spec.sweep_spec import Sweep
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.retries import patiently
@@ -79,10 +78,11 @@ def submit(request: Request, address: str | None = None, connect: Connect = star
         check_local_gpus([job.train for job in request.jobs])
     for job in {job.data: job for job in request.jobs}.values():
         check_inputs(job, download=not is_external(address))
-    records, cluster, placement = open_site(request.jobs, address, connect)
-    hashes = hash_inputs(request.jobs)
+    needs = (kind := JOB_KINDS[request.kind]).needs(request)
+    records, cluster, placement = open_site(kind, request, needs, address, connect)
+    hashes = hash_local(needs.paths)
     run_id = records.create(request.config.name, request.kind, request.config.as_json(), request.state)
-    return launch(records, cluster, placement, run_id, request.jobs, hashes)
+    return launch(records, cluster, placement, run_id, needs, hashes)
 
 
 def is_external(address: str | None) -> bool:
@@ -90,14 +90,16 @@ def is_external(address: str | None) -> bool:
     return bool(address or os.environ.get("RAY_ADDRESS"))
 
 
-def open_site(jobs: Sequence[Job], address: str | None, connect: Connect) -> tuple[Records, Cluster, Placement]:
-    """MLflow and a cluster that these jobs fit."""
-    if jobs[0].storage:
-        check_writable(jobs[0].storage_location)
+def open_site(
+    kind: JobKind, plan: Request | Continuation, needs: Needs, address: str | None, connect: Connect
+) -> tuple[Records, Cluster, Placement]:
+    """MLflow and a cluster that the job fits."""
+    if needs.own_storage:
+        check_writable(needs.storage)
     # The user's MLflow is tried before anything starts; the embedded one is created while Ray starts.
     records = Records() if anything_recorded() else None
     cluster = connect(address)
-    placement = place(cluster, [job.train for job in jobs])
+    placement = kind.placement(plan, cluster)
     return records or Records(), cluster, placement
 
 
@@ -106,12 +108,12 @@ def launch(
     cluster: Cluster,
     placement: Placement,
     run_id: str,
-    jobs: Sequence[Job],
+    needs: Needs,
     hashes: Hashes,
-    config: Job | Sweep | None = None,
+    config: Config | None = None,
 ) -> Submitted:
     """Starts a run's next attempt, under `config` if it has changed."""
-    record, storage = records.get(run_id), jobs[0].storage_location
+    record, storage = records.get(run_id), needs.storage
     number = record.state.attempts + 1
     submission_id = f"{run_id}-{number}"
     with starting(records, cluster, run_id):
@@ -120,6 +122,7 @@ def launch(
             check_nodes(cluster, storage, run_id)
             upload_inputs(storage, hashes)
         record_hashes(records, run_id, hashes)
+        pin_models(records, run_id, storage, needs.models)
         records.save_json(run_id, NODES_FILE, placement.nodes)
         if config is not None:
             records.save_config(run_id, config.as_json())
@@ -131,9 +134,9 @@ def launch(
             records.reopen(run_id)
         for notice in placement.notices:
             records.add_notice(run_id, notice)
-        environment = storage_environment(storage, *map(Location, input_paths(jobs)))
+        environment = storage_environment(storage, needs.output or storage, *map(Location, needs.paths))
         environment |= JOB_KINDS[record.kind].environment(records.config(run_id), cluster)
-        if not jobs[0].storage:  # the nodes' own home would be another folder than the one that was checked
+        if not needs.own_storage:  # the nodes' own home would be another folder than the one that was checked
             environment["TRANSDUCE_HOME"] = str(storage)
         cluster.submit(submission_id, "attempt", [run_id], {"transduce_job": run_id}, environment)
         records.update(run_id, RunState(attempt=submission_id))

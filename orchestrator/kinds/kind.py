@@ -1,7 +1,7 @@
 """What every kind of job supplies. The client, the entry point and the dashboard know no more of a job than this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.base.validation import Origins
+from orchestrator.cluster.placement import Placement, place
 from orchestrator.cluster.ray_api import Cluster
 from orchestrator.kinds.diagnosis import Diagnosis, Remains
 from orchestrator.kinds.failures import cause_for, reason_for
+from orchestrator.kinds.inputs.input_files import input_paths
+from orchestrator.kinds.inputs.pinned_models import Located, locate_teachers
 from orchestrator.kinds.inputs.run_data import Binding
 from orchestrator.spec.job import Job
 from orchestrator.spec.sweep_spec import Sweep
@@ -19,6 +22,10 @@ from orchestrator.tracking.clock import heartbeat
 from orchestrator.tracking.records import Record, Records
 from orchestrator.tracking.run_state import KindName, RunState
 from workers.base.errors import Halted, Superseded
+from workers.base.home import transduce_home
+from workers.base.locations import Location
+
+Config = Job | Sweep
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Request:
     """A new job."""
 
     kind: KindName
-    config: Job | Sweep
+    config: Config
     jobs: Sequence[Job]  # all that it trains
     state: RunState  # what its run starts with
     champion_of: str | None  # a name whose languages its model must have
@@ -36,11 +43,25 @@ class Request:
 class Continuation:
     """The next attempt at a job that has ended."""
 
-    config: Job | Sweep
+    config: Config
     jobs: Sequence[Job]
     bindings: Sequence[Binding]  # to the data that it has had
     has_begun: bool  # so that it can take no other
     has_new_recipe: bool = False
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an attempt reads and writes, and so what its cluster must be given."""
+
+    own_storage: str | None
+    paths: Sequence[str]
+    models: Located  # those that are yet to be pinned
+    output: Location | None = None
+
+    @property
+    def storage(self) -> Location:
+        return Location(self.own_storage or str(transduce_home(create=False)))
 
 
 class Kind(ABC):
@@ -68,6 +89,14 @@ class JobKind(Kind):
     @abstractmethod
     def run(self, records: Records, run_id: str) -> None:
         """Inside the Ray job."""
+
+    def needs(self, plan: Request | Continuation, pinned: Container[str] = ()) -> Needs:
+        """Raises BadInput for a model that will not do. Those in `pinned` are settled."""
+        return Needs(plan.jobs[0].storage, list(input_paths(plan.jobs)), locate_teachers(plan.jobs, pinned))
+
+    def placement(self, plan: Request | Continuation, cluster: Cluster) -> Placement:
+        """Raises BadInput if it could never start there."""
+        return place(cluster, [job.train for job in plan.jobs])
 
     def environment(self, config: Mapping[str, Any], cluster: Cluster) -> dict[str, str]:
         """What that job needs besides its storage and MLflow."""

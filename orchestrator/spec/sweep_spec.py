@@ -179,4 +179,7 @@ class Sweep(Section):
 def changes_between(baseline: Job, job: Job) -> dict[str, Any]:
     before = flattened(baseline.as_json())
     after = flattened(job.as_json())
-    return {key: value for key, value in after.items() if value != before[key] and key not in ("name", "train.seed")}
+    changed = {key: value for key, value in after.items() if value != before[key] and key not in ("name", "train.seed")}
+    if "data.train" in changed:  # an entry has many keys, and few of them are set
+        changed["data.train"] = job.data.model_dump(mode="json", exclude_defaults=True).get("train")
+    return changed

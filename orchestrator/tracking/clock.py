@@ -12,6 +12,12 @@ BEAT_SECONDS = 5
 SILENCE_SECONDS = 30
 
 
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
 def opening(earlier_seconds: float | None) -> RunState:
     """For the start of an attempt. The earlier ones' time is None if it was not recorded."""
     now = time.time()

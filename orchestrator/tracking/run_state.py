@@ -76,6 +76,9 @@ class RunState(BaseModel):
     vocab_size: int | None = None
     parameters: int | None = None
     parent_model: str = ""
+    teachers: str = ""  # the models that wrote its synthetic data
+    pinned: _Lines = []  # its folders in the storage's `pinned`
+    translations: _Lines = []  # and in its `translations`
     imported_from: str = ""
     description_sha256: str = ""
     tokenizer_sha256: str = ""

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from workers.base.errors import BadInput, WorkFailed
 
@@ -18,6 +18,32 @@ from workers.base.errors import BadInput, WorkFailed
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def json_hash(content: Any) -> str:
+    """Short enough to name a folder."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:20]
+
+
+@contextmanager
+def atomic_file(path: Path, writer: str = "") -> Iterator[IO[bytes]]:
+    """What is written takes `path`'s place if the block succeeds. A named `writer` replaces the draft that it left."""
+    draft = draft_of(writer or uuid.uuid4().hex, path.parent)
+    try:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as stream:
+            if path.exists():
+                shutil.copymode(path, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def draft_of(writer: str, folder: Path) -> Path:
+    return folder / f".{writer}.draft"
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 PRIVATE = 0o700
 FOLDERS = (
     *("cache", "clusters", "converted", "corpora", "digests", "downloads", "inputs"),
-    *("mlflow", "models", "prepared", "pretrained", "runs", "stack"),
+    *("mlflow", "models", "pinned", "prepared", "pretrained", "runs", "stack", "translations"),
 )
 
 

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from filelock import FileLock
 
-from workers.base.files import atomic_folder, build_once
+from workers.base.files import atomic_file, atomic_folder, build_once
 from workers.base.home import transduce_home
 
 S3 = "s3://"
@@ -77,6 +77,22 @@ class Location:
     def remove(self) -> None:
         with suppress(FileNotFoundError):
             (self.filesystem.delete_file if self._info().is_file else self.filesystem.delete_dir)(self.path)
+
+    @contextmanager
+    def writing_file(self, writer: str = "") -> Iterator[IO[bytes]]:
+        """Like `atomic_file`."""
+        if self.is_local:
+            Path(self.path).parent.mkdir(parents=True, exist_ok=True)
+            with atomic_file(Path(self.path).resolve(), writer) as stream:
+                yield stream
+            return
+        from pyarrow.fs import copy_files
+
+        with _scratch() as folder:
+            with (draft := folder / "draft").open("wb") as stream:
+                yield stream
+            # In one call: a stream that an interruption closes would publish the half that it has.
+            copy_files(str(draft), self.path, _filesystem(None), self.filesystem, chunk_size=CHUNK_BYTES)
 
     @contextmanager
     def writing_folder(self, seal: str) -> Iterator[Path]:

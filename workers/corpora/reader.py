@@ -75,6 +75,12 @@ def read_pairs(
         yield from pairs
 
 
+def read_one_side(path: Path, encoding: str | None) -> Iterator[tuple[str, int]]:
+    """Each line of plain text as a pair would have it, with its number."""
+    with open_input(path) as file:
+        yield from ((on_one_line(line), number) for number, line in enumerate(lines_of(file, encoding), 1))
+
+
 def holds_both_sides(path: Path, options: ReadOptions) -> bool:
     """False for plain text of one sentence a line, which a stray tab does not turn into a table."""
     with open_input(path) as file:
@@ -134,10 +140,10 @@ def _as_lines(pairs: Iterator[Pair], names: str) -> Iterator[Pair]:
                 f"{names}, line {line}: a text is over the limit of {MAX_LINE_CHARACTERS:,} characters. "
                 "Split it into sentences."
             )
-        yield Pair(_on_one_line(source), _on_one_line(target), line)
+        yield Pair(on_one_line(source), on_one_line(target), line)
 
 
-def _on_one_line(text: str) -> str:
+def on_one_line(text: str) -> str:
     # A vertical tab is the line break of Word and PowerPoint, and comes along when their text is pasted.
     if "\n" in text or "\v" in text:
         text = " ".join(filter(None, map(str.strip, text.replace("\v", "\n").split("\n"))))

@@ -1,6 +1,7 @@
 """Finds a treebank's files, and reads them as pairs of a sentence and its tree."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,8 +9,9 @@ from pathlib import Path
 from workers.base.errors import BadInput
 from workers.base.pair import Pair
 from workers.corpora.catalogue import path_of
+from workers.textfiles.encodings import opening_text
 from workers.textfiles.lines import read_lines
-from workers.textfiles.streams import format_suffix
+from workers.textfiles.streams import format_suffix, open_input
 from workers.trees.brackets import trees_in
 from workers.trees.tree import Tree
 
@@ -63,6 +65,12 @@ def treebank_files(paths: Sequence[Path]) -> tuple[Path, ...]:
 
 def holds_trees(path: Path) -> bool:
     return format_suffix(path.name) in SUFFIXES and not path.name.startswith(".") and path.is_file()
+
+
+def begins_with_a_tree(path: Path, encoding: str | None) -> bool:
+    """Raw text may begin with a bracket too, but hardly with one inside another."""
+    with open_input(path) as file:
+        return holds_trees(path) or re.match(r"\(\s*[\w-]*\s*\(", opening_text(file, encoding)) is not None
 
 
 def read_trees(paths: Sequence[Path], encoding: str | None = None) -> Iterator[tuple[Tree, int]]:

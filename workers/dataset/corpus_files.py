@@ -10,12 +10,15 @@ from typing import Any
 
 from workers.base.directions import Direction
 from workers.base.errors import BadInput
-from workers.base.pair import Pair
+from workers.base.pair import Pair, is_empty
 from workers.corpora.corpus_config import ReadOptions
 from workers.corpora.dev_split import DevSplit, split_off_dev
-from workers.dataset.data_config import SPLITS, DataConfig, Reading
+from workers.corpora.reader import read_one_side
+from workers.dataset.data_config import SPLITS, Corpus, DataConfig, Reading
 from workers.dataset.digests import remembered_sha256
+from workers.documents.kinds import refuse_binary
 from workers.tasks import task_of
+from workers.textfiles.streams import open_input
 
 # Files up to this size are read to the end before a job is submitted; larger ones would keep the user waiting.
 CHECK_WHOLE_BYTES = 8_000_000
@@ -29,6 +32,7 @@ class Source:
     languages: Direction  # as the files have them
     direction: Direction
     options: ReadOptions
+    taught: Corpus | None = None  # its entry, if a model writes one side
 
     def turned(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         """From the files' order of languages to the direction's."""
@@ -36,8 +40,34 @@ class Source:
         return (Pair(pair.target, pair.source, pair.line) for pair in pairs) if is_reversed else iter(pairs)
 
     def pairs(self, skipped: Counter[str] | None = None) -> Iterator[Pair]:
+        """As the files have them."""
         counts = Counter() if skipped is None else skipped
         return task_of(self.languages[1]).pairs(self.files, self.languages, self.options, counts)
+
+    @property
+    def has_pairs(self) -> bool:
+        return not self.taught or task_of(self.languages[1]).holds_pairs(self.files, self.options)
+
+    def teachers_texts(self, skipped: Counter[str]) -> Iterator[tuple[str, int]]:
+        """The side that people wrote, with its lines."""
+        assert self.taught
+        texts: Iterator[tuple[str, int]]
+        if self.has_pairs:
+            is_target = bool(self.taught.back_translate)
+            texts = ((pair.target if is_target else pair.source, pair.line) for pair in self.pairs(skipped))
+        else:
+            with open_input(self.files[0]) as file:
+                refuse_binary(file.name, file.head, self.options.encoding)
+            texts = read_one_side(self.files[0], self.options.encoding)
+        is_blank = True
+        for text, line in texts:
+            if is_empty(text):
+                skipped["blank"] += 1
+            else:
+                is_blank = False
+                yield text, line
+        if is_blank:
+            raise BadInput(f"{self} has no text. Check that it was saved or copied completely.")
 
     @property
     def formats(self) -> set[str]:
@@ -55,7 +85,8 @@ class Source:
     def check(self) -> None:
         small = sum(path.stat().st_size for path in self.files if path.exists()) <= CHECK_WHOLE_BYTES
         try:
-            deque(islice(self.pairs(), None if small else CHECK_FIRST_PAIRS), maxlen=0)
+            read = self.teachers_texts(Counter()) if self.taught else self.pairs()
+            deque(islice(read, None if small else CHECK_FIRST_PAIRS), maxlen=0)
         except BadInput as error:
             raise BadInput(f"{self.key}: {error}") from error
 
@@ -70,10 +101,23 @@ class Sources:
     test: list[Source]
     general: list[Source]
 
+    def references(self) -> list[Source]:
+        """The training corpora that a dev set can be split off. A model's outputs are no measure of another's."""
+        plain = [source for source in self.train if not source.taught]
+        served = {source.direction for source in plain}
+        references = plain + [each for each in self.train if each.direction not in served and each.has_pairs]
+        for source in self.train:
+            if all(each.direction != source.direction for each in references):
+                raise BadInput(
+                    f"data.train has only synthetic pairs for {source.direction}, so no dev set can be split off it. "
+                    "Give data.dev."
+                )
+        return references
+
     def split_off_dev(self, earlier: Sequence[DevSplit] = ()) -> DevSplit:
         """Each pair of languages gives its own share, however small its corpus is beside the others."""
         by_languages: dict[Direction, list[Source]] = {}
-        for source in self.train:
+        for source in self.references():
             alike = by_languages.setdefault(source.languages, [])
             # A corpus that serves both of its directions is read once.
             if not alike or source.direction == alike[0].direction:
@@ -129,6 +173,8 @@ def check_corpora(config: DataConfig, download: bool) -> None:
                     training.append(source)
                 elif config.clean.drop_overlap and any(map(source.reads_as, training)):
                     raise nothing_but_overlap(source, key)
+    if config.has_teachers and not config.readings("dev") and len(training) == len(config.readings("train")):
+        Sources(training, [], [], []).references()
 
 
 def nothing_but_overlap(corpus: Source, held_out: str) -> BadInput:
@@ -152,4 +198,4 @@ def _source(config: DataConfig, key: str, reading: Reading) -> Source:
     # The section's options describe the user's files, and would misread the catalogue's.
     shared = {} if corpus.is_from_catalogue else config.model_dump(include=fields)
     options = ReadOptions(**shared | corpus.model_dump(include=fields, exclude_defaults=True))
-    return Source(key, files, languages, direction, options)
+    return Source(key, files, languages, direction, options, corpus if corpus.teacher else None)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Discriminator, Field, StringConstraints, Tag, field_validator, model_validator
 
-from model.config import BadKey
+from model.config import BadKey, SearchConfig
 from workers.base.directions import Direction
 from workers.base.key_rules import Rule
 from workers.corpora.catalogue import CATALOGUE
@@ -18,10 +18,16 @@ TOKENIZER_KINDS = ("bpe", "unigram")
 # 256 entries are bytes and 3 are special symbols, which leaves little below this.
 MIN_VOCAB_SIZE = 300
 MAX_DIRECTIONS = 200
+MODEL_KEYS = ("back_translate", "distill")
+_SEARCH_KEYS = ("beam", "temperature", "seed")
+
+
+def is_catalogue_name(name: object) -> bool:
+    return name in (*CATALOGUE, *TREEBANKS)
 
 
 def is_catalogue_split(name: str) -> bool:
-    return ":" in name and name.partition(":")[0] in (*CATALOGUE, *TREEBANKS)
+    return ":" in name and is_catalogue_name(name.partition(":")[0])
 
 
 def _form(value: Any) -> str | None:
@@ -55,6 +61,18 @@ class Corpus(ReadOptions):
     """With `target`, the languages that it holds, in its own order. By default, `data.source` and `data.target`."""
     target: LanguageTag | None = None
     """The language of its second side."""
+    back_translate: str | None = Field(None, min_length=1)
+    """A MODEL that writes the sources. `files` is text in the target language, or a corpus whose targets are taken."""
+    distill: str | None = Field(None, min_length=1)
+    """A MODEL that writes the targets. `files` is text in the source language, or a corpus whose sources are taken."""
+    beam: int | None = None
+    """The beam of that model's search. By default, its own."""
+    temperature: float | None = None
+    """Above 0, that model samples its outputs. At 1 it follows its own probabilities."""
+    seed: int | None = None
+    """Decides which outputs are sampled."""
+    keep: float = Field(0.95, gt=0, le=1)
+    """The share of that model's outputs to train on, the most confident first."""
 
     @model_validator(mode="after")
     def _has_both_languages(self) -> Self:
@@ -62,13 +80,45 @@ class Corpus(ReadOptions):
             raise BadKey("source", "and target go together: give both, or neither")
         return self
 
+    @model_validator(mode="after")
+    def _has_one_model(self) -> Self:
+        if self.back_translate and self.distill:
+            raise BadKey("distill", "and back_translate cannot share an entry. Give each its own")
+        for key in () if self.teacher else (*_SEARCH_KEYS, "keep"):
+            if getattr(self, key) != Corpus.model_fields[key].default:
+                raise BadKey(key, "is only for an entry with back_translate or distill")
+        if self.seed is not None and not self.temperature:
+            raise BadKey("seed", "is for sampling. Add temperature: 1, or drop it")
+        SearchConfig(**self.search_keys)  # which checks them
+        return self
+
+    @property
+    def search_keys(self) -> dict[str, Any]:
+        """Those that replace its teacher's own."""
+        return self.model_dump(include=set(_SEARCH_KEYS), exclude_none=True)
+
+    @property
+    def teacher(self) -> str | None:
+        """The MODEL that writes one side of its pairs."""
+        return self.back_translate or self.distill
+
+    @property
+    def method(self) -> str:
+        """The key that names its teacher."""
+        return "back_translate" if self.back_translate else "distill"
+
+    def teachers_direction(self, direction: Direction) -> Direction:
+        return direction.reverse if self.back_translate else direction
+
     @property
     def names(self) -> Sequence[str]:
+        if self.teacher and is_catalogue_name(self.files):
+            return [f"{self.files}:train"]
         return [self.files] if isinstance(self.files, str) else self.files
 
     @property
     def is_from_catalogue(self) -> bool:
-        return isinstance(self.files, str) and is_catalogue_split(self.files)
+        return isinstance(self.files, str) and is_catalogue_split(self.names[0])
 
 
 Corpora = Annotated[
@@ -110,7 +160,7 @@ class DataConfig(ReadOptions):
     )
     """Trains one model for all of these, such as `[en-de, de-en]`. A corpus serves both of its directions."""
     train: Annotated[Corpora | None, Rule.CORPUS] = None
-    """A path, a `[source, target]` pair of paths, a name like `multi30k:train`, or a list of `{files, weight}`."""
+    """A path, a `[source, target]` pair of paths, a name like `multi30k:train`, or a list of such entries as below."""
     dev: Annotated[Corpora | None, Rule.SHARED, Rule.CORPUS] = None
     """The set to validate on. If you give `data.train` without it, one is split off."""
     test: Annotated[Corpora | None, Rule.SHARED, Rule.CORPUS] = None
@@ -149,8 +199,16 @@ class DataConfig(ReadOptions):
         elif len({corpus.weight is None for corpus in self.training_corpora}) > 1:
             raise BadKey("train", "needs a weight for every corpus or for none")
         for split in SPLITS:
+            self._check_teachers_of(split)
             self._check_directions_of(split)
         return self
+
+    def _check_teachers_of(self, split: str) -> None:
+        for corpus in self._corpora(split):
+            if corpus.teacher and split != "train":
+                raise BadKey(split, f"cannot have {corpus.method}: scores need references that people wrote")
+            if corpus.back_translate and not self.task.is_reversible:
+                raise BadKey(split, f"cannot have back_translate in {self.task.name}. For raw text, use distill")
 
     def _check_directions_of(self, split: str) -> None:
         readings = self.readings(split)
@@ -180,6 +238,10 @@ class DataConfig(ReadOptions):
         return self._corpora("train")
 
     @property
+    def has_teachers(self) -> bool:
+        return any(corpus.teacher for corpus in self.training_corpora)
+
+    @property
     def weights(self) -> list[float] | None:
         """Of `readings("train")`. A corpus's weight is shared among its directions."""
         corpora = [reading.corpus for reading in self.readings("train")]
@@ -193,13 +255,26 @@ class DataConfig(ReadOptions):
         if corpus.is_from_catalogue and not corpus.source:
             held = self.wanted
         for direction in self.wanted:
+            if corpus.teacher:  # turned round, a back-translation would teach the model to write like a machine
+                if any(map(direction.means, held)):
+                    yield Reading(corpus, direction, direction)
             # The first that fits, so that a direction and its reverse read the same pairs.
-            if fitting := [each for each in held if direction.means(each) or direction.means(each.reverse)]:
+            elif fitting := [each for each in held if direction.means(each) or direction.means(each.reverse)]:
                 yield Reading(corpus, direction if direction.means(fitting[0]) else direction.reverse, direction)
 
     def _corpora(self, split: str) -> list[Corpus]:
         """The catalogue's dev and test sets go with its training set, and not with the user's."""
+        if given := getattr(self, split):
+            return _corpora_in(given)
+        name = self._catalogue_name_beside_teachers() if self.train else self.name
         # A treebank with no test set is reported on its dev set, which must then have no say in training.
-        is_kept_apart = split != "train" and "test" not in TREEBANKS.get(str(self.name), ["test"])
-        named = None if self.train or is_kept_apart or split == "general" else f"{self.name}:{split}"
-        return _corpora_in(given) if (given := getattr(self, split) or named) else []
+        is_kept_apart = split != "train" and "test" not in TREEBANKS.get(str(name), ["test"])
+        return [] if not name or is_kept_apart or split == "general" else _corpora_in(f"{name}:{split}")
+
+    def _catalogue_name_beside_teachers(self) -> str | None:
+        """Synthetic data has to be listed in `train`, and that must not cost a published corpus its dev set."""
+        corpora = self.training_corpora
+        with_references = {each.names[0] for each in corpora if each.is_from_catalogue or not each.teacher}
+        name, _, split = with_references.pop().partition(":") if len(with_references) == 1 else ("", "", "")
+        serves_all = not any(each.source for each in corpora if each.is_from_catalogue) or len(self.wanted) == 1
+        return name if self.has_teachers and is_catalogue_name(name) and split == "train" and serves_all else None

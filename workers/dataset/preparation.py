@@ -1,7 +1,5 @@
 """Reads, cleans and encodes a job's corpora once, into a folder named after their content."""
 
-import hashlib
-import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +12,7 @@ from typing import Any
 
 from workers.base.directions import Direction
 from workers.base.errors import BadInput
-from workers.base.files import build_once, explaining_disk_errors, write_json
+from workers.base.files import build_once, explaining_disk_errors, json_hash, write_json
 from workers.corpora.chunks import Chunk, Mapper, with_results
 from workers.corpora.dev_split import DevSplit
 from workers.corpora.held_out import HeldOut
@@ -27,6 +25,7 @@ from workers.dataset.data_config import TOKENIZER_KINDS, DataConfig
 from workers.dataset.held_out_sets import ByDirection, read_sets, split_sets, write_sets
 from workers.dataset.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedData, content_hash, writing_side
 from workers.dataset.spool import Spool, sampled_sentences
+from workers.dataset.teachers import DOUBTFUL, Teachers, rules_for_synthetic
 from workers.tokenizers.imported import ImportedTokenizer
 from workers.tokenizers.stored import read_tokenizer
 from workers.tokenizers.subwords import TOKENIZER_FILE, Tokenizer, target_tag
@@ -45,9 +44,14 @@ def given_tokenizer(config: DataConfig) -> Tokenizer | None:
     return read_tokenizer(path / TOKENIZER_FILE if path.is_dir() else path)
 
 
-def fingerprint(config: DataConfig, tokenizer: Tokenizer | None = None, split: DevSplit | None = None) -> str:
+def fingerprint(
+    config: DataConfig,
+    tokenizer: Tokenizer | None = None,
+    split: DevSplit | None = None,
+    teachers: Teachers | None = None,
+) -> str:
     """The name of the folder that `prepare` gives for the same arguments. It needs the corpora at hand."""
-    return _fingerprint(config, locate(config), tokenizer or given_tokenizer(config), split)
+    return _fingerprint(config, locate(config), tokenizer or given_tokenizer(config), split, teachers)
 
 
 def prepare(
@@ -56,21 +60,22 @@ def prepare(
     tokenizer: Tokenizer | None = None,
     split: DevSplit | None = None,
     *,
+    teachers: Teachers | None = None,
     mapper: Mapper = map,
     progress: Callable[[str], None] = lambda phase: None,
 ) -> PreparedData:
     """`tokenizer` takes the place of the one that `config` describes, and `split` that of a dev set split off afresh.
 
-    Any `mapper` gives the same bytes.
+    `teachers` must have written their outputs. Any `mapper` gives the same bytes.
     `progress` is told of each phase in a few words, and of how far it has come every `PROGRESS_SECONDS`.
     """
     sources = locate(config)
     tokenizer = tokenizer or given_tokenizer(config)
     watch = Watch(sources)
-    folder = cache / _fingerprint(config, sources, tokenizer, split)
+    folder = cache / _fingerprint(config, sources, tokenizer, split, teachers)
 
     def build(draft: Path) -> None:
-        manifest = _Preparation(draft, config, mapper, progress).write(sources, tokenizer, split)
+        manifest = _Preparation(draft, config, teachers, mapper, progress).write(sources, tokenizer, split)
         watch.refuse_changes()  # or the folder would have the name of other text, for every later job too
         header = {"format_version": FORMAT_VERSION, "content_hash": content_hash(draft)}
         write_json(draft / MANIFEST_FILE, header | manifest)
@@ -81,11 +86,13 @@ def prepare(
 
 def corpus_fingerprint(config: DataConfig) -> str:
     """Equal for two jobs that read the same training pairs."""
-    return _hashed(_reading(config, locate(config)))
+    return json_hash(_reading(config, locate(config)))
 
 
-def _fingerprint(config: DataConfig, sources: Sources, tokenizer: Tokenizer | None, split: DevSplit | None) -> str:
-    recipe = {
+def _fingerprint(
+    config: DataConfig, sources: Sources, tokenizer: Tokenizer | None, split: DevSplit | None, teachers: Teachers | None
+) -> str:
+    recipe: dict[str, Any] = {
         "held_out": [_contents(each) for each in (sources.dev, sources.test, *filter(None, [sources.general]))],
         "split": split and sorted(split.ranks),
         "tokenizer": tokenizer.sha256 if tokenizer else [config.tokenizer, config.vocab_size],
@@ -93,7 +100,10 @@ def _fingerprint(config: DataConfig, sources: Sources, tokenizer: Tokenizer | No
         "clean": config.clean.model_dump(mode="json"),
         "augment": config.augment,
     }
-    return _hashed(_reading(config, sources) | recipe)
+    if config.has_teachers:
+        assert teachers
+        recipe["teachers"] = [source.taught and teachers.recipe(source) for source in sources.train]
+    return json_hash(_reading(config, sources) | recipe)
 
 
 def _contents(held_out: list[Source]) -> Any:
@@ -113,20 +123,27 @@ def _reading(config: DataConfig, sources: Sources) -> dict[str, Any]:
     return reading if is_plain else reading | {"directions": directions}
 
 
-def _hashed(recipe: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:20]
-
-
 @dataclass(frozen=True)
 class _Corpus:
     source: Source
     screening: Screening
     spool: Spool
 
+    def report(self, teachers: Teachers | None) -> dict[str, Any]:
+        report = self.screening.report()
+        if not (teachers and self.source.taught):
+            return report
+        if (doubtful := report["skipped"].get(DOUBTFUL, 0)) * 4 > report["read"]:
+            report["warnings"].append(
+                f"{doubtful:,} of the model's outputs came with a warning, and are left out. To see why, give it "
+                "some of this text with `transduce translate`."
+            )
+        return report | {"synthetic": teachers.origin(self.source)}
+
     def require_pairs(self, count: int) -> None:
         if not count:
-            counts = self.screening.report()["dropped"]
-            if counts["overlap"] and not self.spool.pairs:
+            counts = self.screening.report()["dropped"] | (self.screening.skipped if self.source.taught else {})
+            if counts["overlap"] and not self.spool.pairs and not self.source.taught:
                 raise nothing_but_overlap(self.source, "the dev or test set")
             dropped = ", ".join(f"{number} {rule}" for rule, number in counts.items() if number) or "none"
             raise BadInput(
@@ -142,6 +159,7 @@ def _spooled_pairs(corpora: list[_Corpus]) -> Iterator[Pair]:
 class _Preparation:
     folder: Path
     config: DataConfig
+    teachers: Teachers | None
     mapper: Mapper
     progress: Callable[[str], None]
     _told_at: float = 0.0
@@ -151,7 +169,7 @@ class _Preparation:
         if not sources.dev and split is None:
             self._tell(SPLITTING_PHASE)
             split = sources.split_off_dev()
-        dev = split_sets(config.wanted, sources.train, split) if split else read_sets(config.wanted, sources.dev)
+        dev = split_sets(config.wanted, sources.references(), split) if split else read_sets(config.wanted, sources.dev)
         test, general = (read_sets(config.wanted, each) for each in (sources.test, sources.general))
         for name, sets in {"dev": dev, "test": test, **({"general": general} if sources.general else {})}.items():
             write_sets(self.folder / f"{name}.json", sets)
@@ -160,7 +178,11 @@ class _Preparation:
             corpora = [
                 _Corpus(
                     source,
-                    config.task.screening(config.clean, source.direction, held_out[source.direction]),
+                    config.task.screening(
+                        rules_for_synthetic(config.clean) if source.taught else config.clean,
+                        source.direction,
+                        held_out[source.direction],
+                    ),
                     Spool(stack.enter_context(tempfile.TemporaryFile(dir=self.folder))),
                 )
                 for source in sources.train
@@ -178,7 +200,7 @@ class _Preparation:
             "corpus_sizes": corpus_sizes,
             "dev_pairs": sum(map(len, dev.values())),
             "dev_split_off": not sources.dev,
-            "reports": [corpus.screening.report() for corpus in corpora],
+            "reports": [corpus.report(self.teachers) for corpus in corpora],
         }
 
     def _variants(self, direction: Direction, held_out: list[Pair], tokenizer: Tokenizer | None) -> Variants | None:
@@ -194,8 +216,11 @@ class _Preparation:
         for corpus in corpora:
             source = corpus.source
             variants = self._variants(source.direction, held_out[source.direction], tokenizer)
-            pairs = source.pairs(corpus.screening.skipped)
-            pairs = source.turned(filterfalse(split.takes, pairs) if split else pairs)
+            if self.teachers and source.taught:
+                pairs = self.teachers.pairs(source, corpus.screening.skipped)
+            else:
+                pairs = source.pairs(corpus.screening.skipped)
+                pairs = source.turned(filterfalse(split.takes, pairs) if split else pairs)
             kept = corpus.screening.keep_chunks(pairs, self.mapper)
             for chunk in self.mapper(variants, kept) if variants else kept:
                 corpus.spool.add(chunk)

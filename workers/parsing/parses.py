@@ -61,6 +61,11 @@ class Parse:
     def tokens(self) -> int:
         return self.candidates[0].symbols
 
+    @property
+    def confidence(self) -> float | None:
+        """None if it has a warning."""
+        return None if self.warnings else self.candidates[0].confidence
+
 
 def assemble(plan: ParsePlan, parts: Sequence[Parse]) -> Parse:
     """The n-th candidate is made of each part's n-th, or of its last if it has fewer."""

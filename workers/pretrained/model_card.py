@@ -48,7 +48,10 @@ def _origin(about: ModelDescription) -> Iterator[str]:
         yield "- Trained from scratch."
     for corpus in about.origin.get("corpora", []):
         names = " and ".join(map(_named, corpus["files"]))
-        yield f"- Trained on {names}: {corpus['pairs']:,} pairs, {corpus['source']} to {corpus['target']}."
+        line = f"- Trained on {names}: {corpus['pairs']:,} pairs, {corpus['source']} to {corpus['target']}."
+        if synthetic := corpus.get("synthetic"):
+            line += f" Their {synthetic['side']}s were written by {' + '.join(map(_named, synthetic['models']))}."
+        yield line
     if "data_hash" in about.origin:
         yield f"- The prepared data has the fingerprint {_code(about.origin['data_hash'])}."
 
@@ -82,6 +85,8 @@ def _scores(about: ModelDescription) -> Iterator[str]:
 
 
 def _licence(about: ModelDescription) -> Iterator[str]:
+    if any(corpus.get("synthetic", {}).get("licence_notices") for corpus in about.origin.get("corpora", [])):
+        yield "Part of its training data was written by a model whose licence allows no commercial use."
     if not about.ancestor:
         yield "Whoever trained this model chooses its licence, within the terms of its training data."
     elif about.ancestor.licence:

@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from model.config import BadKey
+from model.config import BadKey, SearchConfig
 from model.search.tree_symbols import pointers_of
 from workers.base.errors import BadInput
 from workers.base.pair import Pair, excerpt
 from workers.corpora.checks.wrong_language import LanguageCheck
 from workers.corpora.corpus_config import CleaningRules, ReadOptions
-from workers.corpora.treebanks import TREEBANKS, read_tree_pairs, resolve_treebank
+from workers.corpora.treebanks import TREEBANKS, begins_with_a_tree, read_tree_pairs, resolve_treebank
 from workers.metrics.evalb import with_tags_of
 from workers.metrics.measures import TREE_MEASURES
-from workers.tasks.task import Encoding, Languages, Sampler, Task, as_stored
+from workers.tasks.task import Encoding, Languages, Sampler, Task, Written, as_stored
 from workers.tokenizers.subwords import Tokenizer
 from workers.tokenizers.tree_vocabulary import TreeVocabulary, control_symbols
 from workers.trees.brackets import tree_of
@@ -40,6 +40,7 @@ class Parsing(Task):
     measures = TREE_MEASURES
     engines = ("auto", "pytorch")
     verb, model_noun, outputs_noun = "parse", "parser", "trees"
+    pairs_are_tokenized, is_reversible = True, False
     advice = "Train one with `task: parsing`."
 
     def check_corpus_name(self, name: str | None, languages: Languages) -> None:
@@ -56,6 +57,9 @@ class Parsing(Task):
         self, files: Sequence[Path], languages: Languages, options: ReadOptions, skipped: Counter[str]
     ) -> Iterator[Pair]:
         return read_tree_pairs(files, options.encoding, skipped)
+
+    def holds_pairs(self, files: Sequence[Path], options: ReadOptions) -> bool:
+        return len(files) > 1 or begins_with_a_tree(files[0], options.encoding)
 
     def language_check(self, languages: Languages) -> LanguageCheck:
         from workers.corpora.treebank_screen import NoLanguageCheck
@@ -90,6 +94,17 @@ class Parsing(Task):
 
         notice = f"PyTorch runs {model.name} in place of {engine}, whose search cannot be held to trees."
         return Parser(model, None if engine in self.engines else notice)
+
+    def written(self, model: Predictor, texts: Sequence[str], search: SearchConfig, tokenized: bool) -> list[Written]:
+        from workers.parsing.parser import Parser
+
+        assert isinstance(model, Parser)
+        parses = model.search(texts, search, tokenized=tokenized)
+        trees = [parse.candidates[0].tree.cleaned() for parse in parses]
+        return [
+            Written(" ".join(tree.words), str(tree), parse.confidence if tree.words else None)
+            for parse, tree in zip(parses, trees, strict=True)
+        ]
 
 
 class _TreeEncoding:

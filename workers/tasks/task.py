@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from struct import pack
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from model.config import BadKey
 from workers.base.errors import BadInput
@@ -19,6 +19,7 @@ from workers.corpora.corpus_config import CleaningRules, ReadOptions
 from workers.tokenizers.subwords import Tokenizer
 
 if TYPE_CHECKING:
+    from model.config import SearchConfig
     from model.kernels.packing import Rows
     from workers.corpora.checks.wrong_language import LanguageCheck
     from workers.corpora.chunks import Chunk
@@ -45,6 +46,14 @@ class Encoding(Protocol):
         """For `Packed.pointers`."""
 
 
+class Written(NamedTuple):
+    """What a model made of a text, in the form of a training pair."""
+
+    given: str
+    output: str
+    confidence: float | None  # the geometric mean of its tokens' probabilities; None if it came with a warning
+
+
 def as_stored(ids: list[int]) -> bytes:
     """As prepared data holds them. NumPy takes several times as long for a short list."""
     return pack(f"<{len(ids)}I", *ids)
@@ -60,6 +69,8 @@ class Task(ABC):
     verb: ClassVar[str]  # also its command and its route
     model_noun: ClassVar[str]
     outputs_noun: ClassVar[str]
+    pairs_are_tokenized: ClassVar[bool] = False
+    is_reversible: ClassVar[bool]  # so that a model can write the sources for given targets
     advice: ClassVar[str]  # for one who brings another task's model
 
     # The reader.
@@ -80,6 +91,10 @@ class Task(ABC):
     def pairs(
         self, files: Sequence[Path], languages: Languages, options: ReadOptions, skipped: Counter[str]
     ) -> Iterator[Pair]: ...
+
+    @abstractmethod
+    def holds_pairs(self, files: Sequence[Path], options: ReadOptions) -> bool:
+        """False for one file of plain text."""
 
     def bare_references(self, data: Sequence[str], options: ReadOptions, say: Callable[[str], None]) -> list[str]:
         """Where outputs are at hand, DATA may hold their references alone. Empty if it is a whole test set."""
@@ -127,6 +142,10 @@ class Task(ABC):
 
     @abstractmethod
     def predictor(self, model: LoadedModel, engine: str = "pytorch") -> Predictor: ...
+
+    @abstractmethod
+    def written(self, model: Predictor, texts: Sequence[str], search: SearchConfig, tokenized: bool) -> list[Written]:
+        """For synthetic data. `tokenized` says that spaces already divide each text into its words."""
 
     def require(self, needed: Task, model: object) -> None:
         """For what can use a model of only one task."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -10,17 +11,17 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from model.config import BadKey
+from model.config import BadKey, SearchConfig
 from workers.base.errors import BadInput
 from workers.base.language import Language
 from workers.base.pair import Pair
 from workers.corpora.catalogue import CATALOGUE, resolve_data
 from workers.corpora.checks.wrong_language import LanguageCheck
 from workers.corpora.corpus_config import CleaningRules, ReadOptions
-from workers.corpora.reader import holds_both_sides, read_pairs
+from workers.corpora.reader import holds_both_sides, on_one_line, read_pairs
 from workers.engines import ENGINES, open_engine
 from workers.metrics.measures import TEXT_MEASURES
-from workers.tasks.task import Encoding, Languages, Sampler, Task, as_stored
+from workers.tasks.task import Encoding, Languages, Sampler, Task, Written, as_stored
 from workers.textfiles.lines import read_lines
 from workers.tokenizers.subwords import SPACE_MARK, Tokenizer
 
@@ -41,6 +42,7 @@ class Translating(Task):
     measures = TEXT_MEASURES
     engines = ENGINES
     verb, model_noun, outputs_noun = "translate", "translation model", "translations"
+    is_reversible = True
     advice = "Try `transduce parse`."
 
     def check_corpus_name(self, name: str | None, languages: Languages) -> None:
@@ -64,6 +66,9 @@ class Translating(Task):
         self, files: Sequence[Path], languages: Languages, options: ReadOptions, skipped: Counter[str]
     ) -> Iterator[Pair]:
         return read_pairs(files, *languages, options, skipped)
+
+    def holds_pairs(self, files: Sequence[Path], options: ReadOptions) -> bool:
+        return len(files) > 1 or holds_both_sides(files[0], options)
 
     def bare_references(self, data: Sequence[str], options: ReadOptions, say: Callable[[str], None]) -> list[str]:
         if len(data) == 2:
@@ -99,6 +104,17 @@ class Translating(Task):
         from workers.translation.translator import Translator
 
         return Translator(model, open_engine(engine, model.name, model.members, model.tokenizer, model.threads))
+
+    def written(self, model: Predictor, texts: Sequence[str], search: SearchConfig, tokenized: bool) -> list[Written]:
+        from workers.translation.requests import TextRequest
+        from workers.translation.translator import Translator
+
+        assert isinstance(model, Translator)
+        written = []
+        for text, result in zip(texts, model.translate_requests(list(map(TextRequest, texts)), search), strict=True):
+            confidence = math.exp(result.candidates[0].log_probability / (result.tokens + 1))
+            written.append(Written(text, on_one_line(result.text), None if result.warnings else confidence))
+        return written
 
 
 class _TextEncoding:

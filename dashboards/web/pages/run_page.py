@@ -32,6 +32,7 @@ PROVENANCE = {
     "data_hash": "Data hash",
     "tokenizer_sha256": "Tokenizer hash",
     "parent_model": "Started from",
+    "teachers": "Synthetic data by",
     "imported_from": "Imported from",
     "signature": "Score signature",
     "model_folder": "Model folder",

@@ -51,12 +51,8 @@ def _content_hash(path: Path) -> str:
     return hashlib.sha256("\n".join(files).encode()).hexdigest()
 
 
-def hash_inputs(jobs: Iterable[Job]) -> dict[str, str]:
+def hash_local(paths: Iterable[str]) -> dict[str, str]:
     """Of those on this machine."""
-    return _hash_local(input_paths(jobs))
-
-
-def _hash_local(paths: Iterable[str]) -> dict[str, str]:
     return {path: _content_hash(Path(path)) for path in paths if not is_uri(path) and Path(path).exists()}
 
 
@@ -114,21 +110,32 @@ class Inputs:
     def localised(self, job: Job) -> Job:
         """The same job, with its files as they are on this node."""
         return validated(
-            Job, mapped_paths(job.as_json(), lambda key, path: path if key == "storage" else self._fetched(job, path))
+            Job,
+            mapped_paths(
+                job.as_json(), lambda key, path: path if key == "storage" else self.fetched(job.storage_location, path)
+            ),
         )
 
     def parent(self, job: Job) -> str | None:
         """As a MODEL on this node."""
         reference = job.train.init_from
         # The job's vocabulary is its parent's converted folder, so a node needs no way to the Hub.
-        if reference and is_public(reference) and Path(converted := self._fetched(job, job.data.tokenizer)).is_dir():
+        if (
+            reference
+            and is_public(reference)
+            and Path(converted := self.fetched(job.storage_location, job.data.tokenizer)).is_dir()
+        ):
             return converted
-        return self._fetched(job, reference) if reference and reference in input_paths([job]) else reference
+        return (
+            self.fetched(job.storage_location, reference)
+            if reference and reference in input_paths([job])
+            else reference
+        )
 
-    def hashes_now(self, job: Job) -> dict[str, str]:
+    def hashes_now(self, paths: Iterable[str]) -> dict[str, str]:
         """Of what will be read. An upload cannot change, but the user's own files and those in S3 can."""
-        in_s3 = {path: _content_hash(Location(path).cached()) for path in input_paths([job]) if is_uri(path)}
-        return self.recorded | in_s3 | ({} if self._are_uploaded else _hash_local(self.recorded))
+        in_s3 = {path: _content_hash(Location(path).cached()) for path in paths if is_uri(path)}
+        return self.recorded | in_s3 | ({} if self._are_uploaded else hash_local(self.recorded))
 
     def record_as_read(self, hashes: Hashes) -> None:
         if hashes != self.recorded:
@@ -137,9 +144,10 @@ class Inputs:
             if hashes[path] != before:
                 self._records.add_notice(self._run_id, f"{path} changed after submission. The job has the new content.")
 
-    def _fetched(self, job: Job, path: str) -> str:
+    def fetched(self, storage: Location, path: str) -> str:
+        """Where one of its files is on this node."""
         if is_uri(path) or not (self._are_uploaded and path in self.recorded):
             return str(Location(path).cached())
-        folder = _upload_of(job.storage_location, path, self.recorded[path]).cached()
+        folder = _upload_of(storage, path, self.recorded[path]).cached()
         file = folder / Path(path).name
         return str(file if file.is_file() else folder)

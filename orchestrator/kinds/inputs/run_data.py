@@ -12,7 +12,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from orchestrator.kinds.inputs.input_files import Inputs, refuse_changed
+from orchestrator.kinds.inputs.input_files import Inputs, input_paths, refuse_changed
+from orchestrator.kinds.inputs.pinned_models import teachers_of
 from orchestrator.kinds.inputs.recorded_splits import dev_split_for, record_split, recorded_split
 from orchestrator.kinds.trial_ledger import sweep_of
 from orchestrator.spec.job import Job
@@ -26,6 +27,7 @@ from workers.corpora.dev_split import DevSplit
 from workers.dataset.corpus_files import Source, Watch, locate
 from workers.dataset.preparation import SPLITTING_PHASE, corpus_fingerprint, fingerprint, prepare
 from workers.dataset.prepared import MANIFEST_FILE, PreparedData, hashes_at
+from workers.dataset.teachers import Teachers
 
 CORPUS_REPORT_FILE = "corpus_report.json"
 # These give the text that they gave in the first release.
@@ -90,7 +92,7 @@ def prepared_data(records: Records, run_id: str, job: Job, mapper: Mapper = map)
     inputs = Inputs(records, run_id)
     local = inputs.localised(job)
     sources = locate(local.data)
-    watch, hashes = Watch(sources), inputs.hashes_now(job)
+    watch, hashes = Watch(sources), inputs.hashes_now(input_paths([job]))
     split, corpus = None, None
     if others or run.state.sweep:
         refuse_changed([job], inputs.recorded, hashes)
@@ -100,7 +102,7 @@ def prepared_data(records: Records, run_id: str, job: Job, mapper: Mapper = map)
         show(SPLITTING_PHASE)
         corpus = corpus_fingerprint(local.data)
         split = dev_split_for(records, local, corpus)
-    data = _stored(local, split, mapper, show)
+    data = _stored(local, split, teachers_of(records, run_id, job), mapper, show)
     watch.refuse_changes()
     inputs.record_as_read(hashes)
     if split and corpus:
@@ -108,13 +110,15 @@ def prepared_data(records: Records, run_id: str, job: Job, mapper: Mapper = map)
     return data
 
 
-def _stored(job: Job, split: DevSplit | None, mapper: Mapper, show: Callable[[str], None]) -> PreparedData:
+def _stored(
+    job: Job, split: DevSplit | None, teachers: Teachers | None, mapper: Mapper, show: Callable[[str], None]
+) -> PreparedData:
     stored = job.storage_location / "prepared"
-    place = stored / fingerprint(job.data, split=split)
+    place = stored / fingerprint(job.data, split=split, teachers=teachers)
     if (place / MANIFEST_FILE).exists():
         return PreparedData.at(place)
     cache = Path(stored.path) if stored.is_local else transduce_home() / "prepared"
-    data = prepare(job.data, cache, split=split, mapper=mapper, progress=show)
+    data = prepare(job.data, cache, split=split, teachers=teachers, mapper=mapper, progress=show)
     _publish(data, stored / data.fingerprint)
     return data
 
@@ -140,7 +144,8 @@ def restore_data(records: Records, binding: Binding, mapper: Mapper = map) -> No
             if not binding.content_hash and (source := _read_differently(locate(config))):
                 raise BadInput(f"This release may read {source} differently than the one that prepared it.")
             split = recorded_split(records, run) if not config.readings("dev") else None
-            data = prepare(config, Path(scratch), split=split, mapper=mapper)
+            teachers = teachers_of(records, run.run_id, binding.job)
+            data = prepare(config, Path(scratch), split=split, teachers=teachers, mapper=mapper)
         except (BadInput, FileNotFoundError) as error:
             raise _lost(binding, f"is gone, and cannot be made again. {str(error).rstrip('.')}") from error
         if not _is_same(records, binding, data):

@@ -10,7 +10,9 @@ from orchestrator.cluster.ray_api import cluster_at
 from orchestrator.kinds.inputs.run_data import prepared_data
 from orchestrator.kinds.sweep.sweep_results import build_report
 from orchestrator.kinds.sweep.tuner import run_trials
-from orchestrator.kinds.trial_ledger import sweep_of, trial_records, trials_left
+from orchestrator.kinds.train.synthetic_data import write_synthetic_data
+from orchestrator.kinds.train.train_driver import nodes_at_submission
+from orchestrator.kinds.trial_ledger import outstanding, sweep_of, trial_records, trials_left
 from orchestrator.promotion.champions import promote_delivered
 from orchestrator.serving.deploy.control import add_model
 from orchestrator.spec.job import Job
@@ -24,6 +26,8 @@ from workers.base.errors import WorkFailed
 
 def run_sweep(records: Records, sweep_id: str) -> None:
     sweep = sweep_of(records, records.get(sweep_id))
+    variants = dict.fromkeys(name for name, _ in outstanding(sweep, trial_records(records, sweep_id)))
+    write_synthetic_data(records, sweep_id, map(sweep.trial_job, variants), nodes_at_submission(records, sweep_id))
     records.update(sweep_id, RunState(phase="preparing data", winner_run_id=""))
     prepared_data(records, sweep_id, sweep.trial_job(sweep.baseline), ray_mapper())
     sweep = run_trials(records, sweep_id, sweep)

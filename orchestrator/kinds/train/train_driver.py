@@ -11,6 +11,7 @@ from orchestrator.cluster.parallel import ray_mapper
 from orchestrator.cluster.resources import NODES_FILE, Node, worker_shape
 from orchestrator.kinds.inputs.input_files import Inputs
 from orchestrator.kinds.inputs.run_data import CORPUS_REPORT_FILE, bound_to, prepared_data
+from orchestrator.kinds.train.synthetic_data import write_synthetic_data
 from orchestrator.kinds.train.worker_group import fit
 from orchestrator.spec.job import Job
 from orchestrator.tracking.events import Reporter
@@ -48,6 +49,7 @@ def run_training(
     callbacks: Sequence[Any] = (),
 ) -> None:
     """`side_by_side` is how many such runs are to share the cluster."""
+    write_synthetic_data(records, run_id, [job], nodes_at_submission(records, run_id))
     records.update(run_id, RunState(phase="preparing data"))
     if records.get(run_id).metrics.get("step") and not CheckpointStore(job.run_folder(run_id)).newest_step():
         records.add_notice(run_id, f"{job.run_folder(run_id)} has no checkpoint, so training starts over.")
@@ -104,6 +106,7 @@ def _plan(
             "files": [Path(name).name for name in reading.corpus.names],
             "pairs": report["kept"],
             **reading.direction._asdict(),
+            **({"synthetic": report["synthetic"]} if "synthetic" in report else {}),
         }
         for reading, report in zip(job.data.readings("train"), data.manifest["reports"], strict=True)
     ]
@@ -143,6 +146,9 @@ def _record_inputs(
         parameters=plan.model.parameter_count,
         libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
         parent_model=job.train.init_from or "",
+        teachers=", ".join(
+            dict.fromkeys("+".join(each["synthetic"]["models"]) for each in reports if "synthetic" in each)
+        ),
     )
     records.update(run_id, state | bound_to(data))
     for notice in _data_notices(job, data, reports, parent.description if parent else None):
@@ -158,7 +164,11 @@ def _data_notices(
         left_out = [
             f"{count:,} {rule}" for rule, count in (report["dropped"] | report.get("skipped", {})).items() if count
         ]
-        yield f"{corpus}: {report['kept']:,} pairs" + (f" (left out: {', '.join(left_out)})." if left_out else ".")
+        pairs = f"{report['kept']:,} pairs"
+        if synthetic := report.get("synthetic"):
+            pairs += f" with {synthetic['side']}s by {'+'.join(synthetic['models'])}"
+            yield from synthetic["licence_notices"]
+        yield f"{corpus}: {pairs}" + (f" (left out: {', '.join(left_out)})." if left_out else ".")
         yield from (f"{corpus}: {warning}" for warning in report["warnings"])
     if added := sum(data.corpus_sizes) - sum(report["kept"] for report in reports):
         yield f"data.augment added {added:,} variants: in capitals, in title case, or without the full stop."

@@ -2,13 +2,14 @@ import json
 
 import pytest
 
-from jobs.commands.parse import most_confident
+from jobs.commands.parse import confidences
 from jobs.files.job_files import load_job
 from jobs.files.sweep_files import load_sweep
 from tests.command import transduce, transduce_json, write_yaml
 from tests.toy import untrained_model
 from tests.trees import parsing_job, toy_trees, untrained_parser, write_trees
 from workers.base.errors import BadInput
+from workers.bulk.confidence import most_confident
 from workers.parsing.parses import LIMIT_WARNING, Parse, ScoredTree
 from workers.trees.brackets import tree_of
 
@@ -34,9 +35,9 @@ def test_confidence_is_per_symbol_and_neither_blank_nor_doubtful_trees_are_kept(
         return Parse([ScoredTree(tree_of("(S (XX word))"), 0.0, log_probability, symbols)], list(warnings))
 
     results = [parsed(-1, 4), parsed(0, 0), parsed(-2, 40), parsed(-0.1, 9, LIMIT_WARNING), parsed(-0.9, 3)]
-    assert most_confident(results, 0.25) == {2}
-    assert most_confident(results, 0.5) == {0, 2}
-    assert most_confident(results, 1) == {0, 2, 4}
+    assert most_confident(confidences(results), 0.25) == {2}
+    assert most_confident(confidences(results), 0.5) == {0, 2}
+    assert most_confident(confidences(results), 1) == {0, 2, 4}
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.client.resumption import resume
-from orchestrator.kinds.inputs.input_files import hash_inputs, record_hashes, recorded_hashes, upload_inputs
+from orchestrator.kinds.inputs.input_files import hash_local, input_paths, record_hashes, recorded_hashes, upload_inputs
 from orchestrator.kinds.inputs.run_data import bound_to, prepared_data
 from orchestrator.kinds.trial_ledger import sweep_of
 from orchestrator.spec.job import job_from
@@ -65,7 +65,7 @@ def raw_job(folder, train, **data):
 def submitted(records, raw):
     job = job_from(raw)
     run_id = records.create("job", "train", job.as_json())
-    record_hashes(records, run_id, hash_inputs([job]))
+    record_hashes(records, run_id, hash_local(input_paths([job])))
     return run_id, job
 
 
@@ -145,7 +145,7 @@ def test_a_sweep_of_the_first_release_gives_its_other_trials_the_same_data(recor
 def test_a_corpus_replaced_after_submission_is_recorded_as_it_was_read(records, tmp_path):
     train = write_tsv(tmp_path / "train.tsv", toy_pairs(100))
     run_id, job = submitted(records, raw_job(tmp_path, train))
-    upload = hash_inputs([job])
+    upload = hash_local(input_paths([job]))
     write_tsv(tmp_path / "train.tsv", toy_pairs(60, seed=1))
     data = prepared_data(records, run_id, job)
     assert recorded_hashes(records, run_id) == {train: sha256_of(Path(train))}
@@ -171,7 +171,7 @@ def test_a_trial_does_not_read_a_file_that_changed_after_its_sweep_did(records, 
     raw = raw_job(tmp_path, write_tsv(tmp_path / "train.tsv", toy_pairs(100)))
     config, job = {"job": raw, "seeds": [1], "variants": {"a": {}}, "baseline": "a"}, job_from(raw)
     sweep_id = records.create("sweep", "sweep", config, RunState(defaults=2))
-    record_hashes(records, sweep_id, hash_inputs([job]))
+    record_hashes(records, sweep_id, hash_local(input_paths([job])))
     assert sweep_of(records, records.get(sweep_id)).trial_job("a").data == job.data
     data = prepared_data(records, sweep_id, job)
     trial = records.create("a", "trial", {}, RunState(sweep=sweep_id, variant="a", seed=1))
