@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 import workers
 from jobs.cli import app
-from tests.toy import untrained_model
+from tests.toy import toy_pairs, untrained_model
 from workers.base.errors import BadInput
 
 pytestmark = pytest.mark.filterwarnings("ignore:text \\d+")
@@ -114,3 +114,41 @@ def test_the_output_is_no_input_and_no_other_format(model, tmp_path):
         with pytest.raises(BadInput, match=message):
             run(model, source, "--output", tmp_path / name)
     assert source.read_text() == "one"
+
+
+def numbered_words(count):
+    return "".join(f"{toy_pairs(1, seed)[0][0].capitalize()}.\n" for seed in range(count))
+
+
+def test_a_file_of_many_windows_gives_what_its_lines_give_alone(translate, model):
+    text, library = numbered_words(60), workers.load(model, "cpu", "auto")
+    alone = "".join(f"{library.translate(line)}\n" for line in text.splitlines())
+    assert translate(text, "--engine", "auto", "--batch-size", 1) == alone
+
+
+def test_a_bad_line_is_named_and_the_windows_before_it_are_answered(model, tmp_path):
+    (tmp_path / "input").write_text(numbered_words(11) + "x" * 1_000_001 + "\n")
+    result = CliRunner().invoke(app, ["translate", str(model), str(tmp_path / "input"), "--no-split-sentences"])
+    assert "line 12" in str(result.exception)
+    assert result.stdout.count("\n") >= 10
+
+
+def test_samples_are_drawn_by_seed_from_a_model_or_an_ensemble(translate, model, tmp_path):
+    text = numbered_words(4)
+    first = translate(text, "--temperature", 1, "--seed", 1)
+    assert first == translate(text, "--temperature", 1, "--seed", 1) != translate(text, "--temperature", 1)
+    assert len(json.loads(translate("one\n", "--temperature", 1, "--n-best", 6))["translations"]) == 6
+    with pytest.raises(BadInput, match="--seed is for sampling"):
+        translate(text, "--seed", 1)
+    both = f"{model}+{untrained_model(tmp_path / 'other', 1, workers.load(model).tokenizer)}"
+    (tmp_path / "text").write_text(text)
+    assert run(both, tmp_path / "text").stdout == workers.load(both).translate(text) != translate(text)
+    with pytest.raises(BadInput, match="an ensemble cannot be used here"):
+        CliRunner().invoke(app, ["export", both, str(tmp_path / "exported")], catch_exceptions=False)
+
+
+def test_a_long_wait_for_a_file_shows_its_progress(model, tmp_path, monkeypatch):
+    (tmp_path / "text").write_text(numbered_words(12))
+    assert "Translating" not in run(model, tmp_path / "text").stderr
+    monkeypatch.setattr("workers.textfiles.progress.LINE_SECONDS", 0)
+    assert "12/12" in run(model, tmp_path / "text").stderr

@@ -1,4 +1,5 @@
 import gc
+import platform
 import random
 import signal
 import subprocess
@@ -21,6 +22,8 @@ from workers.engines.members import LiveNetwork
 from workers.engines.native import converted, library
 from workers.engines.native.engine import NativeEngine
 from workers.engines.native.position_tables import buckets_by_distance
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the native engine is for x86")
 
 # Each processor that has more can also run the code for these.
 NO_VNNI = ("avx512vnni", "avxvnni")
