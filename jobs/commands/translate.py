@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -99,13 +100,13 @@ def translate(
                 glossary=terms,
                 split_sentences=split_sentences,
             )
-            translating.document(document, stream.name, sink, progress.start(len(document.requests), "texts"))
+            translating.document(document, stream.name, sink, progress.start(lambda: len(document.requests), "texts"))
             return
         refuse_binary(stream.name, stream.head, encoding)
         if kind == "html":
             translating.page(stream, encoding, sink)
         else:
-            advance = progress.start(lines_in(file) if file and file.is_file() else 0, "lines")
+            advance = progress.start(partial(lines_in, file), "lines") if file and file.is_file() else None
             translating.lines(stream, encoding, is_regular(file), sink, advance)
 
 

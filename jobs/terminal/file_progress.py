@@ -1,5 +1,6 @@
 """How far `translate` is through a file, with its warnings above the bar."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -8,31 +9,37 @@ from tqdm import tqdm
 
 from jobs.terminal.console import say
 from workers.base.errors import BadInput
-from workers.textfiles.progress import count_progress
+from workers.textfiles.progress import count_progress, patience
 from workers.textfiles.streams import open_input
 
 
 class FileProgress:
-    """It is not shown among translations that go to the same terminal."""
+    """It appears once the work has taken a while, but not among translations that go to the same terminal."""
 
     def __init__(self, is_shown: bool) -> None:
-        self._is_shown = is_shown
+        self._is_shown, self._done = is_shown, 0
         self._bar: tqdm | None = None
 
-    def start(self, total: int, unit: str) -> Callable[[int], object]:
+    def start(self, total: Callable[[], int], unit: str) -> Callable[[int], None]:
         """Returns what counts so many more as done."""
-        if not (self._is_shown and total):
-            return lambda done: None
-        bar = self._bar = count_progress("Translating", total, unit)
-        return lambda done: bar.update(min(done, total - bar.n))
+        due = time.monotonic() + patience()
+
+        def advance(count: int) -> None:
+            self._done += count
+            if self._bar is not None:
+                self._bar.update(min(count, self._bar.total - self._bar.n))
+            elif self._is_shown and time.monotonic() >= due:
+                self._bar = count_progress("Translating", max(total(), self._done), self._done, unit)
+
+        return advance
 
     def say(self, message: str) -> None:
-        if self._bar and self._bar.last_print_t > self._bar.start_t:  # it has been drawn
+        if self._bar is not None:
             self._bar.clear()
         say(message)
 
     def close(self) -> None:
-        if self._bar:
+        if self._bar is not None:
             self._bar.close()
 
 

@@ -4,13 +4,14 @@ import ctypes
 import hashlib
 import os
 import shlex
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 COMPILE_SECONDS = 120
+DIGEST_BYTES = 32
 FLAGS = ("-march=native", "-shared", "-fPIC")
 
 
@@ -23,10 +24,10 @@ def built(source: Path, flags: Sequence[str]) -> ctypes.CDLL:
         f"{source.stem}-{hashlib.sha256(repr([sorted(macros.splitlines()), flags, code]).encode()).hexdigest()[:20]}.so"
     )
     folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "transduce")
-    try:
-        return ctypes.CDLL(str(folder.expanduser() / name))
-    except (OSError, RuntimeError):
-        pass
+    with suppress(OSError, RuntimeError):
+        content = (kept := folder.expanduser() / name).read_bytes()
+        if content == _sealed(content[:-DIGEST_BYTES]):  # loading one that is cut short would end the process
+            return ctypes.CDLL(str(kept))
     with tempfile.TemporaryDirectory() as scratch:
         fresh = Path(scratch, name)
         _compiler(*FLAGS, *flags, "-o", str(fresh), str(source), "-lm")
@@ -36,11 +37,16 @@ def built(source: Path, flags: Sequence[str]) -> ctypes.CDLL:
             raise RuntimeError(f"it could not be loaded. {error}") from error
 
 
+def _sealed(content: bytes) -> bytes:
+    """The loader ignores what follows a library."""
+    return content + hashlib.sha256(content).digest()
+
+
 def _kept(library: Path, folder: Path) -> Path:
     """An account without a home of its own builds anew each time."""
     try:
         (folder := folder.expanduser()).mkdir(0o700, parents=True, exist_ok=True)
-        draft = Path(shutil.copy(library, folder / f".{library.parent.name}"))
+        (draft := folder / f".{library.parent.name}").write_bytes(_sealed(library.read_bytes()))
         return draft.replace(folder / library.name)
     except (OSError, RuntimeError):
         return library

@@ -46,7 +46,7 @@ class Translating:
         encoding: str | None,
         is_file: bool,
         output: IO[bytes],
-        progress: Callable[[int], object] = lambda lines: None,
+        progress: Callable[[int], object] | None = None,
     ) -> None:
         joiner, ending = joiner_for(self.translator.source, self.options), line_ending(source, encoding)
         unanswered: deque[tuple[list[list[str]], int]] = deque()
@@ -62,7 +62,8 @@ class Translating:
         for results in self._overlapped(planned()) if is_file else map(self._results, planned()):
             groups, read = unanswered.popleft()
             self._write(groups, read, results, ending, output)
-            progress(sum(map(len, groups)))
+            if progress:
+                progress(sum(map(len, groups)))
 
     def window(self, groups: Sequence[list[str]], name: str, read: int, ending: str, output: IO[bytes]) -> None:
         """Each group's lines are translated together. `read` lines of the file come before them."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from model.config import Cue, SearchConfig
+from model.config import MAX_BEAM, Cue, SearchConfig
 from workers.base.directions import Direction, Directions
 from workers.base.errors import BadInput
 from workers.engines.length_batches import BATCH_SIZE, batches
@@ -186,7 +186,9 @@ def shaped_like(texts: str | Sequence[str], results: Sequence[Result]) -> str | 
 
 
 def check_search(config: SearchConfig, n_best: int, batch_size: int) -> None:
-    if not 1 <= n_best <= config.beam:
+    if config.temperature and not 1 <= n_best <= MAX_BEAM:
+        raise BadInput(f"There may be 1 to {MAX_BEAM} samples, not {n_best}.")
+    if not config.temperature and not 1 <= n_best <= config.beam:
         raise BadInput(f"A beam of {config.beam} gives 1 to {config.beam} best results, not {n_best}.")
     if batch_size < 1:
         raise BadInput(f"The batch size must be at least 1, not {batch_size}.")

@@ -29,10 +29,12 @@ def member_references(reference: str) -> list[str]:
 
 
 def _is_one_folder(pieces: list[str]) -> bool:
+    """Or was meant to be, so that a mistyped path is named whole."""
     if pieces[0].startswith(_S3):
         return not any(piece.startswith(_S3) for piece in pieces[1:])
     try:
-        return Path("+".join(pieces)).expanduser().is_dir()
+        path, before = Path("+".join(pieces)).expanduser(), pieces[-1].partition("/")[0]
+        return path.is_dir() or bool(before and Path("+".join([*pieces[:-1], before])).expanduser().is_dir())
     except (OSError, RuntimeError):
         return False
 
@@ -52,7 +54,10 @@ def shared_directions(members: Sequence[tuple[str, ModelDescription]]) -> Direct
     cues = {direction: about.directions.cue(direction) for direction in about.directions.fitting()}
     shared = {each: cue for each, cue in cues.items() if all(o.has(each) and o.cue(each) == cue for o in others)}
     if not shared:
-        raise BadInput(
-            f"{' and '.join(name for name, _ in members)} share no direction, so they cannot form an ensemble."
+        names, is_cued_apart = (
+            " and ".join(name for name, _ in members),
+            any(all(o.has(d) for o in others) for d in cues),
         )
+        cause = "are told their direction by different tokens" if is_cued_apart else "share no direction"
+        raise BadInput(f"{names} {cause}, so they cannot form an ensemble.")
     return Directions.cued(shared)

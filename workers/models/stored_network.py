@@ -10,6 +10,7 @@ import numpy as np
 from safetensors import safe_open
 
 from workers.base.errors import WorkFailed
+from workers.base.files import sha256_of
 from workers.models.folder import WEIGHTS_FILE, ModelDescription
 
 if TYPE_CHECKING:
@@ -40,10 +41,13 @@ class StoredNetwork:
             self.names = list(file.keys())
 
     def array(self, name: str) -> np.ndarray:
-        if os.fstat(self._descriptor).st_mtime_ns != self._written:
-            raise WorkFailed(f"{self._path} was overwritten while it was in use. Open the model again.")
+        held = Path(f"/dev/fd/{self._descriptor}")
+        if (written := os.fstat(self._descriptor).st_mtime_ns) != self._written:
+            if sha256_of(held) != self.weights_sha256:
+                raise WorkFailed(f"{self._path} was overwritten while it was in use. Open the model again.")
+            self._written = written
         # Opened anew each time, or every page that was read would go on counting as this process's memory.
-        with safe_open(f"/dev/fd/{self._descriptor}", "numpy") as file:
+        with safe_open(held, "numpy") as file:
             return np.asarray(file.get_tensor(name), np.float32)
 
     @cached_property

@@ -13,11 +13,15 @@ def byte_progress(label: str, total: int | None, done: int = 0) -> tqdm:
     return _progress("{n_fmt}B", desc=label, total=total, initial=done, unit="B", unit_scale=True)
 
 
-def count_progress(label: str, total: int, unit: str) -> tqdm:
-    """It shows only once the work has taken a while, and a bar goes again at the end."""
-    delay = BAR_SECONDS if sys.stderr.isatty() else LINE_SECONDS
+def count_progress(label: str, total: int, done: int, unit: str) -> tqdm:
+    """The bar goes again at the end."""
     counts = "{n:,} of {total:,}{unit}, {remaining} left"
-    return _progress(counts, desc=label, total=total, unit=f" {unit}", delay=delay, leave=False)
+    return _progress(counts, desc=label, total=total, initial=done, unit=f" {unit}", leave=False)
+
+
+def patience() -> float:
+    """Work that takes fewer seconds needs no word of its progress."""
+    return BAR_SECONDS if sys.stderr.isatty() else LINE_SECONDS
 
 
 def _progress(counts: str, **settings: Any) -> tqdm:

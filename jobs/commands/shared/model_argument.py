@@ -68,8 +68,7 @@ def search_for(
     search = model.search_config(beam, alpha, temperature, seed)
     if seed is not None and not search.temperature:
         raise BadInput("--seed is for sampling, and a search draws nothing. Add --temperature 1, or drop it.")
-    if beam is None and n_best and n_best > search.beam:
-        if not search.temperature:
-            say(f"The beam is widened from {search.beam} to {n_best}, which may change the best result.")
+    if beam is None and n_best and n_best > search.beam and not search.temperature:
+        say(f"The beam is widened from {search.beam} to {n_best}, which may change the best result.")
         return model.search_config(n_best, alpha, temperature, seed)
     return search

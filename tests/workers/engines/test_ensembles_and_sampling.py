@@ -57,8 +57,10 @@ def test_models_that_cannot_work_together_are_named(tmp_path, tokenizer):
         workers.load([first, french])
 
 
-def test_a_plus_in_a_name_on_s3_joins_nothing_and_an_empty_member_is_refused():
+def test_a_plus_in_a_folders_name_joins_nothing_and_an_empty_member_is_refused(tmp_path):
     assert member_references("en-de/1+hf:a/b+s3://c/d+e+s3://f") == ["en-de/1", "hf:a/b", "s3://c/d+e", "s3://f"]
+    (tmp_path / "2024+1").mkdir()
+    assert member_references(f"{tmp_path}/2024+1/mistyped+/b") == [f"{tmp_path}/2024+1/mistyped", "/b"]
     for reference in ("a+", "+a", "a++b", "a+" * 16 + "a"):
         with pytest.raises(BadInput, match="is no ensemble"):
             member_references(reference)
@@ -97,6 +99,6 @@ def test_a_sample_depends_on_its_seed_and_sentence_and_on_no_neighbour_or_engine
 def test_several_samples_differ_and_begin_with_the_only_one(tmp_path):
     translator = workers.load(untrained_model(tmp_path / "model"), "cpu", "auto")
     config = SearchConfig(temperature=1.0, extra_length=4)
-    [one], [three] = (translator.translate_requests([TextRequest("one two")], config, count) for count in (1, 3))
-    assert three.candidates[0] == one.candidates[0]
-    assert len({each.text for each in three.candidates}) == 3
+    [one], [seven] = (translator.translate_requests([TextRequest("one 2 men 1923")], config, count) for count in (1, 7))
+    assert seven.candidates[0] == one.candidates[0]
+    assert len({each.text for each in seven.candidates}) > 3

@@ -1,4 +1,5 @@
 import gc
+import os
 import platform
 import random
 import signal
@@ -14,6 +15,7 @@ import torch
 
 import workers
 from model.config import Cue, SearchConfig, TransformerConfig
+from model.kernels.compiler import built
 from model.positions import RelativePositions
 from tests.toy import toy_pairs, untrained_model
 from tests.workers.engines.engines import FOLDER, SOURCES, likelihood, open_engine, opened, outputs, untrained
@@ -175,16 +177,32 @@ def translated(folder):
     return translator.search(["one two"], SearchConfig(extra_length=3))
 
 
-def test_a_model_is_converted_once_and_again_if_that_copy_is_cut_short(stored, tmp_path, monkeypatch):
+def test_a_model_is_converted_once_and_again_if_that_copy_is_damaged(stored, tmp_path, monkeypatch):
     expected = translated(stored)
     [file] = tmp_path.glob("home/converted/*/weights.bin")
     with monkeypatch.context() as patch:
         patch.delattr(converted, "write_network")
         assert translated(stored) == expected
-    size = file.stat().st_size
-    file.unlink()
-    file.write_bytes(bytes(size // 2))
-    assert translated(stored) == expected and file.stat().st_size == size
+    whole = file.read_bytes()
+    for damaged in (b"", whole[:-64], bytes(64) + whole[64:]):
+        file.unlink()
+        file.write_bytes(damaged)
+        assert translated(stored) == expected and file.read_bytes() == whole
+
+
+def test_a_library_is_built_once_and_again_if_it_was_cut_short(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "first"))
+    (source := tmp_path / "seven.c").write_text("int seven(void) { return 7; }")
+    assert built(source, []).seven() == 7
+    [kept] = tmp_path.glob("first/transduce/*")
+    inode = kept.stat().st_ino
+    assert built(source, []).seven() == 7 and kept.stat().st_ino == inode
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "second"))
+    (damaged := tmp_path / "second" / "transduce" / kept.name).parent.mkdir(parents=True)
+    damaged.write_bytes(kept.read_bytes()[:5000])
+    assert built(source, []).seven() == 7
+    monkeypatch.setenv("XDG_CACHE_HOME", str(source))  # where nothing can be written
+    assert built(source, []).seven() == 7
 
 
 def test_a_home_that_cannot_be_written_costs_only_time(stored, tmp_path, monkeypatch):
@@ -206,6 +224,7 @@ def test_late_use_of_pytorch_gets_the_weights_that_were_opened(stored):
     weights = stored / "weights.safetensors"
     moved = weights.rename(weights.with_name("old"))
     weights.write_bytes(b"another model")
+    os.utime(moved, (0, 0))
     assert replaced.score("one", "eins") == expected
     moved.write_bytes(moved.read_bytes()[::-1])
     with pytest.raises(WorkFailed, match="overwritten"):

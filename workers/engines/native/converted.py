@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import mmap
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,17 +44,27 @@ def _cached(member: Member, build: Build) -> tuple[Plan, mmap.mmap] | None:
 
     def write(draft: Path) -> None:
         with (draft / BYTES_FILE).open("wb") as sink:
-            write_json(draft / PLAN_FILE, {"network": write_network(member, build, sink), "bytes": sink.tell()})
+            plan = write_network(member, build, sink)
+        write_json(draft / PLAN_FILE, {"network": plan, "crc32": _checksum(plan, _mapped(draft))})
 
     with suppress(OSError):  # a home that is full or read-only costs only time
-        build_once(folder, write, _is_whole)
-        with (folder / BYTES_FILE).open("rb") as file:
-            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return json.loads((folder / PLAN_FILE).read_bytes())["network"], memory
+        return _stored(folder) or _stored(build_once(folder, write, lambda _: bool(_stored(folder))))
     return None
 
 
-def _is_whole(folder: Path) -> bool:
-    with suppress(OSError, ValueError):
-        return bool(json.loads((folder / PLAN_FILE).read_bytes())["bytes"] == (folder / BYTES_FILE).stat().st_size)
-    return False
+def _stored(folder: Path) -> tuple[Plan, mmap.mmap] | None:
+    """None unless it is whole."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        about, memory = json.loads((folder / PLAN_FILE).read_bytes()), _mapped(folder)
+        if about["crc32"] == _checksum(about["network"], memory):
+            return about["network"], memory
+    return None
+
+
+def _mapped(folder: Path) -> mmap.mmap:
+    with (folder / BYTES_FILE).open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _checksum(plan: Plan, memory: mmap.mmap) -> int:
+    return zlib.crc32(memory, zlib.crc32(json.dumps(plan).encode()))

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import os
 import weakref
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
@@ -183,13 +184,21 @@ class _Job:
         self._code, self._handle = code, code.start_job(ctypes.byref(call.request))
         if not self._handle:
             raise MemoryError(NO_MEMORY)
-        self._end = weakref.finalize(self, lambda handle, _: code.end_job(handle), self._handle, call)
+        self._stop = weakref.finalize(self, _stop, code, self._handle, os.getpid(), call)
 
     def wait(self) -> None:
+        assert self._handle, "a search can be waited for only once"
         try:
-            while self._end.alive and not self._code.has_ended(self._handle):
+            while not self._code.has_ended(self._handle):
                 pass
         finally:
-            had_memory = self._end()
+            self._stop.detach()
+            handle, self._handle = self._handle, None
+            had_memory = self._code.end_job(handle)
         if not had_memory:
             raise MemoryError(NO_MEMORY)
+
+
+def _stop(code: ctypes.CDLL, handle: int, process: int, call: _Call) -> None:
+    if os.getpid() == process:  # a fork has none of the threads, and would wait for them for ever
+        code.end_job(handle)

@@ -13,7 +13,7 @@ typedef struct Node {
 
 typedef struct Block {
     struct Block *next;
-    Floats nodes[];
+    _Alignas(64) char nodes[];
 } Block;
 
 typedef struct {
@@ -38,7 +38,7 @@ static int reserve(Nodes *nodes, int64_t count) {
         if (!block) return 0;
         block->next = nodes->blocks;
         nodes->blocks = block;
-        while (more--) give_back(nodes, (Node *)((char *)block->nodes + more * nodes->node_bytes));
+        while (more--) give_back(nodes, (Node *)(block->nodes + more * nodes->node_bytes));
     }
     return 1;
 }

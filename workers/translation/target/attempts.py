@@ -57,10 +57,10 @@ class Attempts:
                 by_ban[attempt.banned or frozenset()].append(attempt)
             pending = []
             for banned, attempts in by_ban.items():
-                again = search([attempt.segment for attempt in attempts], beam, banned)
+                again = search([attempt.segment for attempt in attempts], max(beam, n_best), banned)
                 for attempt, hypotheses in zip(attempts, again, strict=True):
                     drafts = [self._draft(attempt, hypothesis) for hypothesis in hypotheses]
-                    pending += self._keep(attempt, sorted(drafts, key=_faults), n_best)
+                    pending += self._keep(attempt, sorted(drafts[:beam], key=_faults) + drafts[beam:], n_best)
         return [attempt.kept[:n_best] for attempt in first]
 
     def _draft(self, attempt: _Attempt, hypothesis: Hypothesis) -> Draft:
