@@ -76,7 +76,7 @@ def main() -> None:
         steps[PLAIN] = plain_step(options.model, bf16=False)
         if uses_bf16(job.train, CPU):
             steps[f"{PLAIN}, bf16"] = plain_step(options.model, bf16=True)
-        figures = take_turns({name: stepping(step, batches, CPU) for name, step in steps.items()}, options.rounds)
+        figures = take_turns({name: stepping(step, batches) for name, step in steps.items()}, options.rounds)
         dist.destroy_process_group()
     print(f"{hardware()}\n")
     print(table(figures, "target tokens/s", [name for name in steps if name.startswith(PLAIN)]))

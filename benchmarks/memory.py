@@ -21,7 +21,7 @@ from model.config import TransformerConfig
 from orchestrator.cluster.ray_api import JOB_SETTINGS
 from workers.dataset.batches import BatchPlan
 from workers.dataset.prepared import ID_TYPE, Side, writing_side
-from workers.training.estimate import worker_memory
+from workers.training.estimate import micro_batch_tokens, worker_memory
 from workers.training.train_config import TrainConfig
 
 STEPS = 2
@@ -39,7 +39,8 @@ def take_steps(rank: int, rendezvous: Path, model: TransformerConfig, train: Tra
     from model.kernels.packing import Packed
     from model.loss import Objective
     from model.transformer import Transformer
-    from workers.training.sharded_engine import MicroBatch, ShardedEngine
+    from workers.training.micro_batches import MicroBatch
+    from workers.training.sharded_engine import ShardedEngine
 
     torch.set_num_threads(1)
     dist.init_process_group("gloo", init_method=f"file://{rendezvous}", rank=rank, world_size=train.workers)
@@ -49,7 +50,9 @@ def take_steps(rank: int, rendezvous: Path, model: TransformerConfig, train: Tra
     torch.manual_seed(rank)
 
     def sentences() -> Packed:
-        ids = torch.randint(model.vocab_size, (train.micro_batch_tokens // SENTENCE_TOKENS, SENTENCE_TOKENS)).tolist()
+        ids = torch.randint(
+            model.vocab_size, (micro_batch_tokens(train, "cpu") // SENTENCE_TOKENS, SENTENCE_TOKENS)
+        ).tolist()
         return Packed.of([ids[0][1:], *ids[1:]], device)  # unequal, as real ones are
 
     for step in range(1, STEPS + 1):

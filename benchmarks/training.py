@@ -73,8 +73,8 @@ def run_eole(command: Path, config: Path, peaks: list[float]) -> float:
 
 
 def run_plain(loop: PlainLoop, batches: Sequence[Batch]) -> float:
-    stepping(loop.step, batches[:INTERVAL], CPU)()
-    return stepping(loop.step, batches[INTERVAL:], CPU)()
+    stepping(loop.step, batches[:INTERVAL])()
+    return stepping(loop.step, batches[INTERVAL:])()
 
 
 def matmul_rate(bests: list[float]) -> float:

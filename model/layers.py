@@ -10,12 +10,9 @@ from torch import Tensor, nn
 from model.attention import CrossAttention, Memory, Past, SelfAttention, projection
 from model.config import Architecture
 from model.kernels.dropout import dropout
+from model.kernels.norms import Norm
 from model.kernels.packing import Layout
 from model.kernels.ragged import RaggedMemory
-
-
-def layer_norm(config: Architecture) -> nn.Module:
-    return (nn.LayerNorm if config.norm_kind == "layer" else nn.RMSNorm)(config.d_model, eps=config.norm_epsilon)
 
 
 def gated_gelu(x: Tensor) -> Tensor:
@@ -42,6 +39,8 @@ class FeedForward(nn.Module):
         self.contract = projection(config.d_ff, config.d_model, gain=config.branch_gain, bias=config.biases)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.training and self.activation == "relu":  # a CPU takes it as the product is written
+            return self.contract(self.expand(x, rectified=True))
         return self.contract(ACTIVATIONS[self.activation](self.expand(x)))
 
 
@@ -51,14 +50,14 @@ class Residual(nn.Module):
     def __init__(self, config: Architecture, sublayer: nn.Module) -> None:
         super().__init__()
         self.sublayer = sublayer
-        self.norm = layer_norm(config)
         self.pre_norm = config.norm == "pre"
+        self.norm = Norm(config, feeds_products=self.pre_norm)
         self.dropout = config.dropout
 
     def forward(self, x: Tensor, *context: Any) -> Tensor:
         if self.pre_norm:
-            return x + dropout(self.sublayer(self.norm(x), *context), self.dropout, self.training)
-        return self.norm(x + dropout(self.sublayer(x, *context), self.dropout, self.training))
+            return dropout(self.sublayer(self.norm(x), *context), self.dropout, self.training, onto=x)
+        return self.norm(dropout(self.sublayer(x, *context), self.dropout, self.training, onto=x))
 
 
 class EncoderLayer(nn.Module):

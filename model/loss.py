@@ -1,20 +1,22 @@
 """Label-smoothed cross-entropy (§5.4)."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from model.kernels.chunked_loss import ChunkedCrossEntropy
+from model.kernels.chunked_loss import chunked_cross_entropy
 from model.kernels.packing import Packed
 from model.transformer import Transformer
 
 
-def smoothed_cross_entropy(states: Tensor, weight: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+def smoothed_cross_entropy(states: Tensor, weight: Tensor, labels: Tensor, smoothing: float, **how: Any) -> Tensor:
     """-sum q log softmax(states @ weight.T), over tokens and the vocabulary.
 
     q gives the right token 1 - smoothing, and the others share the rest equally.
     """
-    return ChunkedCrossEntropy.apply(states, weight, labels, 1 - smoothing, smoothing / (len(weight) - 1))
+    return chunked_cross_entropy(states, weight, labels, (1 - smoothing, smoothing / (len(weight) - 1)), **how)
 
 
 class Objective(nn.Module):
@@ -31,4 +33,5 @@ class Objective(nn.Module):
         weight, bias = self.network.output_matrix, self.network.output_bias
         if bias is not None:  # the weight of one more feature, which is always 1
             states, weight = F.pad(states, (0, 1), value=1), torch.cat([weight, bias[:, None]], 1)
-        return smoothed_cross_entropy(states, weight, target.ids, self.smoothing)
+        how = {"counted": target.counted, "call": self.network.call}
+        return smoothed_cross_entropy(states, weight, target.ids, self.smoothing, **how)

@@ -41,10 +41,12 @@ class SinusoidalPositions(Positions):
         super().__init__()
         self.kind = kind
         self.table = torch.empty(0, d_model)  # not a buffer: it grows on demand and is never stored
+        self._outgrown: list[Tensor] = []  # a recorded CUDA graph goes on reading its own
 
     def forward(self, x: Tensor, positions: Tensor, length: int) -> Tensor:
         table = self.table
         if len(table) < length or (table.device, table.dtype) != (x.device, x.dtype):
+            self._outgrown += [table] if table.is_cuda else []
             table = self.table = SINUSOIDS[self.kind](2 * length, x.size(-1)).to(x)
         return x + table.index_select(0, positions)
 

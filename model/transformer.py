@@ -1,6 +1,7 @@
 """The encoder-decoder (§3, Figure 1)."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -12,10 +13,11 @@ from torch.utils.checkpoint import checkpoint
 from model.attention import Memory, Past
 from model.config import TransformerConfig
 from model.kernels.dropout import dropout
+from model.kernels.norms import Norm
 from model.kernels.packing import Layout, Packed
 from model.kernels.products import filled
 from model.kernels.ragged import RaggedMemory
-from model.layers import DecoderLayer, EncoderLayer, layer_norm
+from model.layers import DecoderLayer, EncoderLayer
 from model.positions import RelativePositions, position_encoding
 from model.tree_guide import guidance, guide_projection, guides_from
 
@@ -35,6 +37,7 @@ class Transformer(nn.Module):
         self.config = config
         self.recomputes_layers = False  # in the backward pass, in place of keeping their activations
         self.freezes_encoder = False
+        self.call: Callable[..., Any] = operator.call  # runs a layer. Training may have it compiled
         # One matrix embeds both languages and scores the output (§3.4).
         self.embedding = nn.Embedding(config.vocab_size, config.d_model)
         nn.init.normal_(self.embedding.weight, std=config.d_model**-0.5)
@@ -42,8 +45,8 @@ class Transformer(nn.Module):
         self.target_positions = position_encoding(config, causal=True)
         self.encoder = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
         self.decoder = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
-        self.encoder_norm = layer_norm(config) if config.norm == "pre" else nn.Identity()
-        self.decoder_norm = layer_norm(config) if config.norm == "pre" else nn.Identity()
+        self.encoder_norm = Norm(config) if config.norm == "pre" else nn.Identity()
+        self.decoder_norm = Norm(config) if config.norm == "pre" else nn.Identity()
         self.guide = guide_projection(config)
         self.untied = None if config.tied_output else nn.Parameter(self.embedding.weight.data[: config.outputs].clone())
         self.output_bias = nn.Parameter(torch.zeros(config.outputs)) if config.output_bias else None
@@ -115,8 +118,8 @@ class Transformer(nn.Module):
 
     def _through(self, layer: nn.Module, *inputs: Any) -> Tensor:
         if not (self.recomputes_layers and self.training):
-            return layer(*inputs)
-        return checkpoint(layer, *inputs, use_reentrant=False)
+            return self.call(layer, *inputs)
+        return checkpoint(self.call, layer, *inputs, use_reentrant=False)
 
     def _embed(self, tokens: Packed, add_positions: nn.Module, length: int, guides: Tensor | None = None) -> Tensor:
         """Dropout(embedding * sqrt(d_model) + positional encoding) (§3.4, §3.5, §5.4)."""

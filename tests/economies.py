@@ -1,4 +1,4 @@
-"""A pytest plugin that cuts costs which test nothing: spinning threads, garbage collection and repeated compiling."""
+"""A pytest plugin that cuts costs which test nothing: spinning threads and garbage collection."""
 
 import gc
 import os
@@ -14,16 +14,9 @@ for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 # Collecting the tests imports a million objects, all of which stay.
 gc.disable()
 
-# Each process compiles the attention kernel for itself. With this, a run builds each variant once.
-CACHING_COMPILER = """#!/bin/sh
+COMPILER = """#!/bin/sh
 PATH={path}
-case "$*" in */cpu_attention.c) ;; *) exec {compiler} "$@" ;; esac
-for argument; do
-  if [ "$previous" = -o ]; then output=$argument; else key="$key $argument"; fi
-  previous=$argument
-done
-kept=$0-$(echo "${{key% *}}" | cat - "$previous" | cksum | tr ' ' -)
-cp "$kept" "$output" 2>/dev/null || {{ {compiler} "$@" && cp "$output" "$kept.$$" && mv "$kept.$$" "$kept"; }}
+exec {compiler} "$@"
 """
 
 
@@ -34,13 +27,13 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def caching_compiler(tmp_path_factory):
-    """It works without a PATH too."""
+def compiler_without_path(tmp_path_factory):
+    """For ranks that are given no PATH, to show that DeepSpeed compiles nothing."""
     compiler = os.environ.get("CC") or "cc"
     with pytest.MonkeyPatch.context() as patch:
         if shutil.which(shlex.split(compiler)[0]):
             script = tmp_path_factory.mktemp("compiler") / "cc"
-            script.write_text(CACHING_COMPILER.format(path=shlex.quote(os.environ["PATH"]), compiler=compiler))
+            script.write_text(COMPILER.format(path=shlex.quote(os.environ["PATH"]), compiler=compiler))
             script.chmod(0o755)
             patch.setenv("CC", str(script))
         yield

@@ -1,53 +1,105 @@
 """Cross-entropy a few rows of logits at a time, as all of them together would be most of a step's memory."""
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from model.kernels.products import ROW_MULTIPLE, product, product_over_rows
+from model.kernels import cpu_rows
+from model.kernels.products import ROW_MULTIPLE, filler_for, in_product_precision, product, product_over_rows
 
 # On a CPU a chunk should stay in cache; on a GPU it should fill the device.
 CPU_CHUNK_LOGITS = 2**20
-GPU_CHUNK_LOGITS = 2**26
+GPU_CHUNK_LOGITS = 2**27
 # Each chunk rewrites the whole gradient of the output matrix, which too few rows would not repay.
-MIN_CHUNK_ROWS = 256
+MIN_CHUNK_ROWS = 512
 
 
 def chunks(states: Tensor, vocab_size: int) -> list[slice]:
+    """Of nearly equal size, as a short last one would be slow."""
     budget = CPU_CHUNK_LOGITS if states.device.type == "cpu" else GPU_CHUNK_LOGITS
-    rows = max(MIN_CHUNK_ROWS, budget // vocab_size // ROW_MULTIPLE * ROW_MULTIPLE)
-    return [slice(start, start + rows) for start in range(0, len(states), rows)]
+    most = max(MIN_CHUNK_ROWS, budget // vocab_size // ROW_MULTIPLE * ROW_MULTIPLE)
+    count, unit = -(-len(states) // most), min(most, ROW_MULTIPLE)
+    units = -(-len(states) // unit)
+    return [slice(units * index // count * unit, units * (index + 1) // count * unit) for index in range(count)]
 
 
-class ChunkedCrossEntropy(torch.autograd.Function):
+def chunked_cross_entropy(
+    states: Tensor,
+    weight: Tensor,
+    labels: Tensor,
+    shares: tuple[float, float],
+    counted: Tensor | None = None,
+    call: Callable[..., Any] = operator.call,
+) -> Tensor:
+    """`shares` are the probabilities wanted of the label and of each other token. Rows not `counted` add nothing."""
+    if counted is not None:
+        states = states * counted[:, None]
+    elif filler := filler_for(len(states), weight):
+        counted = torch.arange(len(states) + filler) < len(states)
+        states, labels = F.pad(states, (0, 0, 0, filler)), F.pad(labels, (0, filler))
+    return _ChunkedCrossEntropy.apply(states, weight, labels, shares, counted, call)
+
+
+class _ChunkedCrossEntropy(torch.autograd.Function):
     """Takes each chunk's gradient while its logits exist, so that none are kept for the backward pass."""
 
     @staticmethod
-    def forward(ctx: Any, states: Tensor, weight: Tensor, labels: Tensor, share: float, other_share: float) -> Tensor:
-        """The label is to have probability `share`, and each other token `other_share`."""
-        label_bonus = share - other_share
-        exact = torch.promote_types(states.dtype, torch.float32)
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        labels: Tensor,
+        shares: tuple[float, float],
+        counted: Tensor | None,
+        call: Callable[..., Any],
+    ) -> Tensor:
+        share, other_share = shares
+        narrow_states, narrow_weight = (in_product_precision(each.detach()) for each in (states, weight))
+        losses, of_states, of_weight = [], [], None
+        for rows in chunks(states, len(weight)):
+            parts = call(_chunk, narrow_states[rows], labels[rows], weight=narrow_weight, bonus=share - other_share)
+            losses.append(parts[0])
+            of_states.append(parts[1])
+            of_weight = parts[2].to(weight.dtype) if of_weight is None else of_weight.add_(parts[2])
+        assert of_weight is not None
+        loss = (torch.cat(losses) if counted is None else torch.cat(losses) * counted).sum()
         # The equal shares are linear in the logits, so their part needs only these sums.
         states_sum, weight_sum = states.sum(0), weight.sum(0)
-        loss = -other_share * (states_sum * weight_sum).sum(dtype=exact)
-        states_gradient, weight_gradient = torch.empty_like(states), (-other_share * states_sum).repeat(len(weight), 1)
-        if torch.is_autocast_enabled(device := weight.device.type):  # or each product would convert it again
-            weight = weight.to(torch.get_autocast_dtype(device))
-        for rows in chunks(states, len(weight)):
-            chunk_labels = labels[rows, None]
-            logits = product(states[rows], weight)
-            gradient = logits.softmax(-1, dtype=logits.dtype)
-            # The largest probability cannot underflow, and gives the normaliser without another exponential.
-            normalisers = logits.amax(-1).to(exact) - gradient.amax(-1).to(exact).log()
-            loss += normalisers.sum() - label_bonus * logits.gather(1, chunk_labels).sum(dtype=exact)
-            gradient.scatter_(1, chunk_labels, (gradient.gather(1, chunk_labels).to(exact) - label_bonus).to(gradient))
-            states_gradient[rows] = product(gradient, weight.T) - other_share * weight_sum
-            weight_gradient += product_over_rows(gradient, states[rows])
-        ctx.save_for_backward(states_gradient, weight_gradient)
-        return loss
+        ctx.save_for_backward(
+            torch.cat(of_states) - other_share * weight_sum,
+            cpu_rows.contiguous(of_weight).sub_(other_share * states_sum),
+        )
+        return loss - other_share * (states_sum * weight_sum).sum(dtype=loss.dtype)
 
     @staticmethod
-    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
-        states_gradient, weight_gradient = ctx.saved_tensors
-        return states_gradient * scale, weight_gradient * scale, None, None, None
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        of_states, of_weight = ctx.saved_tensors
+        return of_states * scale, of_weight * scale, None, None, None, None
+
+
+def _chunk(states: Tensor, labels: Tensor, *, weight: Tensor, bonus: float) -> tuple[Tensor, Tensor, Tensor]:
+    """Each row's loss, and the gradients of the states and the weight."""
+    losses, gradient = softmax_gradient(product(states, weight), labels, bonus)
+    return losses, product(gradient, weight.T), product_over_rows(gradient, states)
+
+
+def softmax_gradient(logits: Tensor, labels: Tensor, bonus: float) -> tuple[Tensor, Tensor]:
+    """logsumexp(logits) - bonus * the label's logit, and its gradient, which may take the logits' memory."""
+    exact = torch.promote_types(logits.dtype, torch.float32)
+    if cpu_rows.takes(logits, multiple=1):
+        rows, width = logits.shape
+        assert labels.shape == (rows,) and labels.dtype == torch.long
+        losses = torch.empty(rows, dtype=exact)
+        scratch = torch.empty(torch.get_num_threads(), width + cpu_rows.WIDTH_MULTIPLE, dtype=exact)
+        cpu_rows.run("softmax_gradient", logits, losses, labels.contiguous(), scratch, rows, width, float(bonus))
+        return losses, logits
+    labels = labels[:, None]
+    gradient = logits.softmax(-1, dtype=logits.dtype)
+    # The largest probability cannot underflow, and gives the normaliser without another exponential.
+    normalisers = logits.amax(-1).to(exact) - gradient.amax(-1).to(exact).log()
+    gradient.scatter_(1, labels, (gradient.gather(1, labels).to(exact) - bonus).to(gradient.dtype))
+    return normalisers - bonus * logits.gather(1, labels)[:, 0].to(exact), gradient

@@ -4,45 +4,14 @@
    Scores have a row for each key, so that the softmax runs down whole vectors of queries. Scratch matrices are
    rounded up to whole vectors and tiles; what lies beyond their real rows and columns never reaches a result. */
 
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
+#include "cpu_vectors.h"
 
-#if defined(__AVX512F__)
-#define LANES 16
-#elif defined(__AVX__)
-#define LANES 8
-#else
-#define LANES 4
-#endif
-#define TILE_ROWS 4
-#define ROUNDED(count) (((count) + LANES - 1) / LANES * LANES)
+/* As many sums as keep the multipliers busy: so many rows of one vector, or half as many of two. */
+#define TILE 8
 #define WIDTH ROUNDED(SIZE)
-#define INLINE static inline __attribute__((always_inline))
-
-typedef float Floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef int32_t Integers __attribute__((vector_size(4 * LANES)));
-#define AT(pointer) (*(Floats *)(pointer))
-
-#if BFLOAT16
-typedef uint16_t Stored;
-INLINE float widened(Stored x) {
-    union { uint32_t bits; float value; } wide = {(uint32_t)x << 16};
-    return wide.value;
-}
-INLINE Stored narrowed(float x) {
-    union { float value; uint32_t bits; } wide = {x};
-    uint32_t nearest_even = (wide.bits + 0x7fff + (wide.bits >> 16 & 1)) >> 16;
-    return x == x ? nearest_even : 0x7fc0;
-}
-#else
-typedef float Stored;
-#define widened(x) (x)
-#define narrowed(x) (x)
-#endif
 
 /* [tokens, heads, SIZE], with `stride` elements from one token to the next. */
-typedef struct { Stored *data; int64_t stride; } Tokens;
+typedef struct { void *data; int64_t stride; } Tokens;
 
 typedef struct {
     Tokens queries, keys, values;
@@ -58,63 +27,47 @@ typedef struct { int64_t first, count, head; } Span;
 
 typedef struct { float *queries, *keys, *values, *upstream, *turned, *result, *weights, *slopes; } Scratch;
 
-static void load(float *restrict to, Tokens from, Span span) {
-    for (int64_t row = 0; row < span.count; row++) {
-        const Stored *token = from.data + (span.first + row) * from.stride + span.head * SIZE;
-        for (int i = 0; i < SIZE; i++) to[row * WIDTH + i] = widened(token[i]);
-    }
+static void load_head(float *to, Tokens from, Span span) {
+    for (int64_t row = 0, at = span.first * from.stride + span.head * SIZE; row < span.count; row++, at += from.stride)
+        load_row(to + row * WIDTH, (Array){from.data, BFLOAT16}, at, SIZE);
 }
 
-static void store(Tokens to, const float *restrict from, Span span) {
-    for (int64_t row = 0; row < span.count; row++) {
-        Stored *token = to.data + (span.first + row) * to.stride + span.head * SIZE;
-        for (int i = 0; i < SIZE; i++) token[i] = narrowed(from[row * WIDTH + i]);
-    }
+static void store_head(Tokens to, const float *from, Span span) {
+    for (int64_t row = 0, at = span.first * to.stride + span.head * SIZE; row < span.count; row++, at += to.stride)
+        store_row((Array){to.data, BFLOAT16}, at, from + row * WIDTH, SIZE, 1);
 }
 
-INLINE void tile(float *c, const float *a, int64_t down, int64_t across, const float *b, int64_t depth,
-                 int64_t columns, const int vectors) {
-    Floats sums[TILE_ROWS][2] = {{{0}}};
-    for (int64_t k = 0; k < depth; k++)
-        for (int row = 0; row < TILE_ROWS; row++)
-            for (int v = 0; v < vectors; v++)
-                sums[row][v] += a[row * down + k * across] * AT(b + k * columns + v * LANES);
-    for (int row = 0; row < TILE_ROWS; row++)
-        for (int v = 0; v < vectors; v++) AT(c + row * columns + v * LANES) = sums[row][v];
+INLINE void strip(float *c, const float *a, int64_t down, int64_t across, const float *b, int64_t rows, int64_t depth,
+                  int64_t columns, const int vectors) {
+    const int tall = TILE / vectors;
+    for (int64_t done = 0; done < rows; done += tall, a += tall * down, c += tall * columns) {
+        Floats sums[TILE] = {{0}};
+        for (int64_t k = 0; k < depth; k++)
+#pragma GCC unroll 8
+            for (int i = 0; i < TILE; i++)
+                sums[i] += a[i / vectors * down + k * across] * AT(b + k * columns + i % vectors * LANES);
+#pragma GCC unroll 8
+        for (int i = 0; i < TILE; i++) AT(c + i / vectors * columns + i % vectors * LANES) = sums[i];
+    }
 }
 
 /* c [rows, columns] = a [rows, depth] b [depth, columns]. `down` and `across` are a's strides. */
-static void multiply(float *c, const float *a, int64_t down, int64_t across, const float *b, int64_t rows,
+INLINE void multiply(float *c, const float *a, int64_t down, int64_t across, const float *b, int64_t rows,
                      int64_t depth, int64_t columns) {
-    for (int64_t row = 0; row < rows; row += TILE_ROWS, a += TILE_ROWS * down, c += TILE_ROWS * columns) {
-        int64_t done = 0;
-        for (; done + 2 * LANES <= columns; done += 2 * LANES)
-            tile(c + done, a, down, across, b + done, depth, columns, 2);
-        if (done < columns) tile(c + done, a, down, across, b + done, depth, columns, 1);
-    }
+    int64_t done = 0;
+    for (; done + 2 * LANES <= columns; done += 2 * LANES)
+        strip(c + done, a, down, across, b + done, rows, depth, columns, 2);
+    if (done < columns) strip(c + done, a, down, across, b + done, rows, depth, columns, 1);
 }
 
 /* products [keys, ROUNDED(queries)] = by_key by_query^T */
 static void pair_up(float *products, const float *by_key, const float *by_query, float *restrict turned,
                     int64_t keys, int64_t queries) {
     int64_t columns = ROUNDED(queries);
-    for (int64_t row = 0; row < queries; row++)
-        for (int i = 0; i < SIZE; i++) turned[i * columns + row] = by_query[row * WIDTH + i];
+    for (int64_t row = 0; row < columns; row += LANES)
+        for (int i = 0; i < WIDTH; i += LANES)
+            turn(turned + i * columns + row, columns, by_query + row * WIDTH + i, WIDTH);
     multiply(products, by_key, WIDTH, 1, turned, keys, SIZE, columns);
-}
-
-INLINE Floats chosen(Integers condition, Floats yes, Floats no) {
-    return (Floats)((condition & (Integers)yes) | (~condition & (Integers)no));
-}
-
-/* Of x <= 0, as 2^n e^rest. NaN stays NaN, and tiny results become 0, as subnormal numbers are slow. */
-INLINE Floats exponential(Floats x) {
-    const float rounder = 3 << 22; /* adding it leaves the nearest integer in the lowest bits */
-    Floats shifted = x * 1.44269504f + rounder, n = shifted - rounder;
-    Floats rest = x - n * 0.693359375f + n * 2.12194440e-4f; /* ln 2 in two parts, the first exact */
-    Floats series = rest * (1.0f / 7) + 1;
-    for (int term = 6; term; term--) series = series * (rest * (1.0f / term)) + 1;
-    return chosen(x < -60, (Floats){0}, series * (Floats)((((Integers)shifted + 127) & 0xff) << 23));
 }
 
 static void softmax(float *scores, int64_t keys, int64_t columns, float scale, int causal) {
@@ -124,7 +77,7 @@ static void softmax(float *scores, int64_t keys, int64_t columns, float scale, i
         for (int lane = 0; lane < LANES; lane++) query[lane] = causal ? first + lane : keys;
         for (int64_t key = 0; key < keys; key++) {
             Floats score = chosen(query < (float)key, lowest, AT(scores + key * columns) * scale);
-            largest = chosen(score > largest, score, largest);
+            largest = larger(score, largest);
             AT(scores + key * columns) = score;
         }
         for (int64_t key = 0; key < keys; key++)
@@ -146,25 +99,25 @@ static void softmax_backward(float *slopes, const float *weights, int64_t keys, 
 
 static void attend_head(const Call *call, Scratch s, Span own, Span seen) {
     int64_t queries = own.count, keys = seen.count, columns = ROUNDED(queries);
-    load(s.queries, call->queries, own);
-    load(s.keys, call->keys, seen);
-    load(s.values, call->values, seen);
+    load_head(s.queries, call->queries, own);
+    load_head(s.keys, call->keys, seen);
+    load_head(s.values, call->values, seen);
     pair_up(s.weights, s.keys, s.queries, s.turned, keys, queries);
     softmax(s.weights, keys, columns, call->scale, call->causal);
     if (!call->backward) {
         multiply(s.result, s.weights, 1, columns, s.values, queries, keys, WIDTH);
-        store(call->attended, s.result, own);
+        store_head(call->attended, s.result, own);
         return;
     }
-    load(s.upstream, call->attended, own);
+    load_head(s.upstream, call->attended, own);
     multiply(s.result, s.weights, columns, 1, s.upstream, keys, queries, WIDTH);
-    store(call->value_gradient, s.result, seen);
+    store_head(call->value_gradient, s.result, seen);
     pair_up(s.slopes, s.values, s.upstream, s.turned, keys, queries);
     softmax_backward(s.slopes, s.weights, keys, columns, call->scale);
     multiply(s.result, s.slopes, 1, columns, s.keys, queries, keys, WIDTH);
-    store(call->query_gradient, s.result, own);
+    store_head(call->query_gradient, s.result, own);
     multiply(s.result, s.slopes, columns, 1, s.queries, keys, queries, WIDTH);
-    store(call->key_gradient, s.result, seen);
+    store_head(call->key_gradient, s.result, seen);
 }
 
 static Span span_of(const int32_t *starts, int64_t sentence, int64_t head) {
@@ -173,7 +126,7 @@ static Span span_of(const int32_t *starts, int64_t sentence, int64_t head) {
 
 /* Returns 0 if there is no memory. No result depends on the number of threads. */
 int attend(const Call *call) {
-    int64_t queries = ROUNDED(call->longest_query), keys = ROUNDED(call->longest_key);
+    int64_t queries = ROUNDED(call->longest_query) + TILE, keys = ROUNDED(call->longest_key) + TILE;
     int64_t tall = (queries > keys ? queries : keys) * WIDTH, scores = keys * queries, each = 6 * tall + 2 * scores;
     float *memory = aligned_alloc(sizeof(Floats), call->threads * each * sizeof(float));
     if (!memory) return 0;

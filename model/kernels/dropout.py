@@ -1,21 +1,36 @@
-"""Dropout with masks that are cheap to draw on a CPU."""
+"""Dropout, and the residual sum after it. On a CPU they are one pass, and no mask is kept."""
+
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
-LEVELS = 2**16
+from model.kernels import cpu_rows
 
 
-def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """On a CPU, one 64-bit draw decides four elements, and `rate` is rounded to a multiple of 1/65536."""
-    if not training or rate == 0:
-        return x
-    if x.device.type != "cpu":
-        return F.dropout(x, rate)
-    dropped_levels = min(round(rate * LEVELS), LEVELS - 1)
-    bits = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-    draws = bits.view(torch.int16)[: x.numel()].view(x.shape)
-    # Comparing straight into x's type saves a pass over a boolean mask.
-    mask = torch.ge(draws, dropped_levels - LEVELS // 2, out=torch.empty(x.shape, dtype=x.dtype))
-    return x * mask.mul_(LEVELS / (LEVELS - dropped_levels))
+def dropout(x: Tensor, rate: float, training: bool, onto: Tensor | None = None) -> Tensor:
+    """onto + Dropout(x), for tensors of one shape."""
+    if training and cpu_rows.takes(x) and (rate if onto is None else cpu_rows.takes(onto)):
+        return _CpuDropout.apply(x, onto, float(rate))
+    if training and rate:
+        x = F.dropout(x, rate)
+    return x if onto is None else onto + x
+
+
+class _CpuDropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, onto: Tensor | None, rate: float) -> Tensor:
+        assert onto is None or onto.shape == x.shape
+        ctx.dtype, ctx.settings = x.dtype, (x.numel(), int(torch.randint(2**63 - 1, ())), rate)
+        result = x.new_empty(x.shape, dtype=x.dtype if onto is None else torch.result_type(x, onto))
+        cpu_rows.run("drop", result, x.contiguous(), onto if onto is None else onto.contiguous(), *ctx.settings)
+        return result
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor | None, None]:
+        gradient = upstream.new_empty(upstream.shape, dtype=ctx.dtype)
+        cpu_rows.run("drop", gradient, upstream.contiguous(), None, *ctx.settings)
+        return gradient, upstream if ctx.needs_input_grad[1] else None, None

@@ -1,5 +1,6 @@
 """Sentences are kept end to end, so that only attention ever sees padding."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -17,6 +18,11 @@ def sent(x: Tensor, device: torch.device) -> Tensor:
     return x.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else x.to(device)
 
 
+def joined(sentences: Rows) -> Tensor:
+    """By way of an array, which is several times as quick as `torch.tensor`."""
+    return torch.frombuffer(array("q", chain.from_iterable(sentences)), dtype=torch.long)
+
+
 @dataclass(frozen=True)
 class Layout:
     """Where each of a batch's tokens sits in the padded [batch, length] grid."""
@@ -31,6 +37,8 @@ class Layout:
     token_of_cell: Tensor | None = None  # [batch * length]
     # Rows after the last token, which bring their number to a round one. Nothing depends on them.
     filler: int = 0
+    # See `rounding`. There is then no padded grid, and `length` is only an upper bound.
+    is_rounded: bool = False
 
     @staticmethod
     def of(lengths: Tensor, device: torch.device) -> "Layout":
@@ -91,10 +99,11 @@ class Packed:
     # Of a tree, [tokens, 5]. Before each symbol: four of the source's tokens (the first and last of the next word, the
     # last read, the first of the open phrase), and the symbol that opened that phrase.
     pointers: Tensor | None = None
+    counted: Tensor | None = None  # [tokens] False for those of filler sentences
 
     @staticmethod
     def of(sentences: Rows, device: torch.device, pointers: Rows | None = None) -> "Packed":
-        ids = sent(torch.tensor(list(chain.from_iterable(sentences)), dtype=torch.long), device)
+        ids = sent(joined(sentences), device)
         layout = Layout.of(torch.tensor([len(sentence) for sentence in sentences]), device)
         return Packed(ids, layout, sent(torch.tensor(pointers), device) if pointers else None)
 

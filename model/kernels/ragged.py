@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from model.config import Architecture
-from model.kernels import cpu_attention
+from model.kernels import cpu_attention, cpu_rows
 from model.kernels.packing import Layout
 
 SIZE_MULTIPLE = 8
@@ -35,11 +35,10 @@ class RaggedAttention:
 
     def __init__(self, config: Architecture, scale: float) -> None:
         self._scale, self._size, self._parts = scale, config.key_size, (-1, config.heads, config.key_size)
-        is_product = config.attention != "additive"
-        self._is_plain = is_product and not config.attention_dropout and config.key_size == config.value_size
+        self._is_plain = _is_plain(config)
 
     def takes(self, projected: Tensor, layout: Layout, window: int | None = None) -> bool:
-        return self._is_plain and has_kernel(projected, self._size, layout.length, window)
+        return layout.is_rounded or (self._is_plain and has_kernel(projected, self._size, layout.length, window))
 
     def to_itself(self, projected: Tensor, layout: Layout, causal: bool, window: int | None) -> Tensor:
         parts = [projected.unflatten(-1, self._parts)]
@@ -48,6 +47,17 @@ class RaggedAttention:
     def to_memory(self, queries: Tensor, layout: Layout, memory: RaggedMemory) -> Tensor:
         parts = [each.unflatten(-1, self._parts) for each in (queries, memory.keys_and_values)]
         return attend_ragged(parts, (layout, memory.layout), self._scale).flatten(1)
+
+
+def _is_plain(config: Architecture) -> bool:
+    return config.attention != "additive" and not config.attention_dropout and config.key_size == config.value_size
+
+
+def never_pads(config: Architecture, longest: int, device: torch.device, dtype: torch.dtype) -> bool:
+    """In training, on sentences of up to `longest` tokens."""
+    if not _is_plain(config) or config.positions == "relative":
+        return False
+    return has_kernel(torch.empty(0, device=device, dtype=dtype), config.key_size, longest, config.attention_window)
 
 
 def attend_ragged(
@@ -61,12 +71,14 @@ def attend_ragged(
 
     Queries, keys and values are the three parts of one projection, or the one and two parts of a pair.
     """
-    if _takes_own_kernel(projections[0]):
-        return cpu_attention.CpuAttention.apply(layouts, scale, causal, *projections)
-    from torch.nn.attention.varlen import varlen_attn  # takes as long to import as all the rest of PyTorch
-
     own, seen = layouts
     assert own.starts is not None and seen.starts is not None
+    if _takes_own_kernel(projections[0]):
+        settings = own.length, seen.length, scale, causal
+        key_starts = seen.starts if len(projections) > 1 else None
+        return cpu_attention.CpuAttention.apply(own.starts, key_starts, settings, *projections)
+    from torch.nn.attention.varlen import varlen_attn  # takes as long to import as all the rest of PyTorch
+
     queries, keys, values = cpu_attention.parts_of(projections)
     reach = (window or UNLIMITED, 0 if causal else window or UNLIMITED)
     attended = varlen_attn(
@@ -77,7 +89,7 @@ def attend_ragged(
 
 
 def _takes_own_kernel(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype in cpu_attention.TYPES
+    return x.is_cpu and x.dtype in cpu_rows.TYPES
 
 
 def has_kernel(x: Tensor, size: int, length: int, window: int | None) -> bool:
@@ -93,7 +105,7 @@ def has_kernel(x: Tensor, size: int, length: int, window: int | None) -> bool:
 def kernel_is_sound(device: torch.device, size: int, dtype: torch.dtype) -> bool:
     """Support varies with the card, the compiler and the build, so a kernel must first agree with plain attention."""
     lengths, generator = [5, 1, 19], torch.Generator().manual_seed(0)
-    layout = Layout.of(torch.tensor(lengths), device)
+    layout = Layout.of(torch.tensor([*lengths, 0]), device)  # a rounded batch ends in empty sentences
     inputs = torch.randn(sum(lengths), 3, 2, size, generator=generator).to(device, dtype)
     sentences = inputs.float().permute(1, 2, 0, 3).split(lengths, 2)
     expected = torch.cat([F.scaled_dot_product_attention(q, k, v, is_causal=True) for q, k, v in sentences], 1)

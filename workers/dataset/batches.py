@@ -29,6 +29,10 @@ def split_evenly(costs: Integers, parts: int) -> Integers:
     return np.minimum(np.maximum.accumulate(cuts - steps), len(costs) - parts) + steps
 
 
+def _rounds(widths: Integers, ranks: int, micro_batch_tokens: int) -> int:
+    return min(math.ceil(widths.sum() / (ranks * micro_batch_tokens)), math.ceil(len(widths) / ranks))
+
+
 class BatchPlan:
     """Maps a step to its global batch, given only the seed. It holds an epoch's order, at four bytes a pair."""
 
@@ -70,9 +74,14 @@ class BatchPlan:
         """Each rank's micro-batches. All ranks get equally many, as ZeRO requires, so some may be empty."""
         batch = batch[np.argsort(self._widths(batch), kind="stable")]
         widths = self._widths(batch)
-        rounds = min(math.ceil(widths.sum() / (ranks * micro_batch_tokens)), math.ceil(len(batch) / ranks))
-        parts = np.split(batch, split_evenly(widths, rounds * ranks)[1:-1])
+        parts = np.split(batch, split_evenly(widths, _rounds(widths, ranks, micro_batch_tokens) * ranks)[1:-1])
         return [parts[rank::ranks] for rank in range(ranks)]
+
+    def halved(self, batch: Integers, ranks: int, micro_batch_tokens: int) -> int | None:
+        """Half the size of the micro-batches that `deal` makes, or None if they are single pairs already."""
+        widths = self._widths(batch)
+        parts = _rounds(widths, ranks, micro_batch_tokens) * ranks
+        return math.ceil(widths.sum() / (2 * parts)) if parts < len(batch) else None
 
     def _widths(self, pairs: Integers) -> Integers:
         return np.maximum(self._source_lengths[pairs], self._target_lengths[pairs])

@@ -12,13 +12,14 @@ from workers.engines.predictor import LoadedModel
 from workers.metrics.measures import is_better
 from workers.metrics.scores import Scores
 from workers.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE
-from workers.models.networks import Weights, save_model
+from workers.models.networks import Weights, network_with, save_model
 from workers.tasks.evaluation import Evaluation, summarize
 from workers.training.checkpoints import Checkpoint, CheckpointStore
 from workers.training.parent import Parent
 from workers.training.plan import Delivery, Observer, TrainingPlan
 from workers.training.position import Position
-from workers.training.ranks import LeadStorage, evaluate, plain_copy
+from workers.training.ranks import LeadStorage
+from workers.training.scoring import as_model, evaluate
 
 
 def tensors_of(checkpoint: Checkpoint, name: str = WEIGHTS_FILE) -> Weights:
@@ -124,9 +125,8 @@ class Deliverer:
     def _better_checkpoint(self, position: Position, dev: Evaluation) -> Checkpoint | None:
         metric = self._plan.train.best_metric
         sample = self._plan.train.sampled(dev.sentences)
-        value = (dev if sample == dev.sentences else summarize(sample, self._plan.directions.first.target)).metrics(
-            "dev"
-        )[metric]
+        on_sample = dev if sample == dev.sentences else summarize(sample, self._plan.directions.first.target)
+        value = on_sample.metrics("dev")[metric]
         if not self._plan.train.delivers_best or position.is_beaten_by(value) or value == position.best_value:
             return None
         best = next(self._store.newest_first([WEIGHTS_FILE], lambda each: each.step == position.best_step), None)
@@ -136,9 +136,8 @@ class Deliverer:
         return best
 
     def _scored(self, checkpoints: list[Checkpoint]) -> tuple[LoadedModel, Evaluation]:
-        model = plain_copy(
-            self._plan, self._data, self._storage.read(lambda: average_weights(checkpoints)), self._device
-        )
+        weights = self._storage.read(lambda: average_weights(checkpoints))
+        model = as_model(self._plan, self._data, network_with(self._plan.model, weights, self._device))
         return model, evaluate(self._plan, model, self._plan.held_out(self._data, "dev"), "dev")
 
     def _flops(self, tokens: int) -> float:

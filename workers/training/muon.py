@@ -3,6 +3,7 @@
 PyTorch's own Muon takes no flat shards, and always works in bfloat16, which many CPUs are slow at.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,10 +48,6 @@ class Piece:
         return self.in_matrix.stop - self.in_matrix.start
 
 
-def whole_pieces(matrices: Sequence[Tensor]) -> list[Piece]:
-    return [Piece((m.size(0), m.size(1)), i, slice(0, m.numel()), slice(0, m.numel())) for i, m in enumerate(matrices)]
-
-
 class Muon(torch.optim.AdamW):
     """Its momentum is stored as `exp_avg`. Every rank must call `place` before the first step."""
 
@@ -58,7 +55,9 @@ class Muon(torch.optim.AdamW):
         self._precision = precision
         cut = torch.tensor([0 < piece.size < piece.shape[0] * piece.shape[1] for piece in pieces], device=device).int()
         dist.all_reduce(cut)
-        self._pieces = list(zip(pieces, cut.bool().tolist(), strict=True))
+        marked = list(zip(pieces, cut.tolist(), strict=True))
+        self._cut = [piece for piece, is_cut in marked if is_cut]
+        self._uncut = [piece for piece, is_cut in marked if piece.size and not is_cut]
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -83,16 +82,25 @@ class Muon(torch.optim.AdamW):
             if group["weight_decay"]:
                 tensor.mul_(1 - group["lr"] * group["weight_decay"])
         by_shape: dict[tuple[int, int], list[tuple[Piece, Tensor]]] = defaultdict(list)
-        for piece, is_cut in self._pieces:
-            whole = own = directions[piece.tensor][piece.in_tensor]
-            if is_cut:  # only a matrix that lies across two shards has to travel
-                whole = own.new_zeros(piece.shape[0] * piece.shape[1])
-                whole[piece.in_matrix] = own
-                dist.all_reduce(whole)
-            if piece.size:
-                by_shape[piece.shape].append((piece, whole.view(piece.shape)))
+        for piece, matrix in self._whole(directions):
+            by_shape[piece.shape].append((piece, matrix.view(piece.shape)))
         for shape, alike in by_shape.items():
-            updates = orthogonalised(torch.stack([matrix for _, matrix in alike]).to(self._precision)).flatten(1)
-            rate = group["lr"] * UPDATE_SIZE * max(shape) ** 0.5
-            for (piece, _), update in zip(alike, updates, strict=True):
-                tensors[piece.tensor].view(-1)[piece.in_tensor].sub_(update[piece.in_matrix], alpha=rate)
+            updates = orthogonalised(torch.stack([matrix for _, matrix in alike]).to(self._precision))
+            # With one type and layout on both sides, a GPU takes all the matrices in one launch.
+            updates = updates.to(tensors[0].dtype, memory_format=torch.contiguous_format).flatten(1)
+            weights = [tensors[piece.tensor].view(-1)[piece.in_tensor] for piece, _ in alike]
+            steps = [update[piece.in_matrix] for (piece, _), update in zip(alike, updates, strict=True)]
+            torch._foreach_sub_(weights, steps, alpha=group["lr"] * UPDATE_SIZE * max(shape) ** 0.5)
+
+    def _whole(self, directions: Sequence[Tensor]) -> list[tuple[Piece, Tensor]]:
+        """Each matrix that this rank has a part of. Only those that lie across two shards travel, all together."""
+        matrices = [(piece, directions[piece.tensor][piece.in_tensor]) for piece in self._uncut]
+        if self._cut:
+            sizes = [math.prod(piece.shape) for piece in self._cut]
+            joined = directions[0].new_zeros(sum(sizes))
+            own = [(piece, part) for piece, part in zip(self._cut, joined.split(sizes), strict=True) if piece.size]
+            for piece, matrix in own:
+                matrix[piece.in_matrix] = directions[piece.tensor][piece.in_tensor]
+            dist.all_reduce(joined)
+            matrices += own
+        return matrices

@@ -1,25 +1,15 @@
 """What all ranks do together, so that none is left waiting for another."""
 
-import math
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import torch
 import torch.distributed as dist
 
-from workers.base.directions import Example
-from workers.base.errors import BadInput, Diverged, WorkFailed
-from workers.dataset.prepared import PreparedData
-from workers.engines.predictor import LoadedModel
-from workers.models.networks import Weights, network_with
-from workers.tasks.evaluation import Evaluation, measure_examples, summarize
+from workers.base.errors import BadInput, WorkFailed
 from workers.training.plan import Observer, TrainingPlan
 from workers.training.run_storage import outlasting_outages, writing_as
 
 Result = TypeVar("Result")
-
-DIVERGENCE_ADVICE = "Lower train.learning_rate, raise train.warmup, or set train.clip_norm."
 
 
 def on_lead(work: Callable[[], Result]) -> Result:
@@ -61,30 +51,3 @@ class LeadStorage:
 
     def write(self, what: str, work: Callable[[], None]) -> None:
         self.read(writing_as(self._plan.owner, self._plan.run_folder, what)(work))
-
-
-def plain_copy(plan: TrainingPlan, data: PreparedData, weights: Weights, device: torch.device) -> LoadedModel:
-    """To evaluate: ranks decode for different lengths, which shards could not follow."""
-    return LoadedModel(network_with(plan.model, weights, device), data.tokenizer, plan.decode, plan.directions)
-
-
-def evaluate(plan: TrainingPlan, model: LoadedModel, examples: Sequence[Example], split: str) -> Evaluation:
-    rank, ranks = dist.get_rank(), dist.get_world_size()
-    share = math.ceil(len(examples) / ranks)
-    own: Any
-    try:
-        own = measure_examples(
-            plan.task.predictor(model, plan.train.validation_engine),
-            examples[rank * share : (rank + 1) * share],
-            plan.decode,
-        )
-    except (BadInput, WorkFailed) as error:
-        own = error
-    parts: list[Any] = [None] * ranks
-    dist.all_gather_object(parts, own)
-    for part in parts:
-        if isinstance(part, Exception) and not isinstance(part, Diverged):
-            raise part
-    if any(isinstance(part, Diverged) or not all(math.isfinite(s.log_probability) for s in part) for part in parts):
-        raise Diverged(f"Training diverged: the model's scores on the {split} set are not finite. {DIVERGENCE_ADVICE}")
-    return summarize(list(chain.from_iterable(parts)), plan.directions.first.target)

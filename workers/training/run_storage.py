@@ -13,6 +13,7 @@ from workers.base.locations import Location
 Result = TypeVar("Result")
 
 OWNER_FILE = "owner"
+MICRO_BATCH_FILE = "micro-batch-tokens"
 # Well within the 30 minutes that the other ranks wait for rank 0.
 PATIENCE_SECONDS = 900
 PAUSE_SECONDS = 2
@@ -23,6 +24,19 @@ def claim(run_folder: Location) -> str:
     token = uuid.uuid4().hex
     (run_folder / OWNER_FILE).write_bytes(token.encode())
     return token
+
+
+def note_smaller_micro_batches(run_folder: Location, owner: str | None, tokens: int) -> None:
+    """For the workers that this attempt starts next. A resume, perhaps on other GPUs, is another attempt."""
+    (run_folder / MICRO_BATCH_FILE).write_bytes(f"{owner} {tokens}".encode())
+
+
+def noted_micro_batch_tokens(run_folder: Location, owner: str | None) -> int | None:
+    with suppress(FileNotFoundError):
+        writer, _, tokens = (run_folder / MICRO_BATCH_FILE).read_bytes().decode().partition(" ")
+        if writer == str(owner) and tokens.isdigit():
+            return int(tokens)
+    return None
 
 
 def outlasting_outages(work: Callable[[], Result], where: Location, notice: Callable[[str], None]) -> Result:

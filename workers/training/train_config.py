@@ -30,8 +30,8 @@ class TrainConfig(Section):
     """Training ends after this many passes over the data, if that comes first."""
     batch_tokens: Annotated[int, Rule.FIXED] = Field(25_000, ge=1)
     """Real target tokens in an update, over all workers. An epoch is cut into equal batches of up to about this."""
-    micro_batch_tokens: Annotated[int, Rule.LAYOUT] = Field(4096, ge=1)
-    """Tokens in one pass on one worker, counting each pair's longer side. It bounds memory, not the batch."""
+    micro_batch_tokens: Annotated[int | None, Rule.LAYOUT] = Field(None, ge=1)
+    """Bounds one pass's memory, not the batch. By default, 4,096 tokens on a CPU, and on a GPU as many as fit."""
     batch_by_length: Annotated[bool, Rule.FIXED] = True
     """Batches pairs of like length, as the paper does. Mixed ones teach a little more, but are slower if padded."""
     schedule: Literal["inverse_sqrt", "linear"] = "inverse_sqrt"
@@ -77,6 +77,8 @@ class TrainConfig(Section):
     """`bf16` keeps fp32 weights. `auto` takes it on a GPU that has it, and `fastest` on such a CPU too."""
     activation_checkpointing: bool = False
     """Saves memory by computing each layer again in the backward pass."""
+    compile: Annotated[Literal["auto"] | bool, Rule.LAYOUT] = "auto"
+    """Compiles the layers, and replays passes as CUDA graphs. `auto` does on a GPU, unless the run is short."""
     max_restarts: Annotated[int, Rule.LAYOUT] = Field(2, ge=0)
     """How often crashed workers are restarted without a new checkpoint in between."""
 

@@ -26,7 +26,7 @@ def test_a_batch_has_25000_tokens_on_any_number_of_workers(workers):
     lengths = np.random.default_rng(0).integers(4, 64, 100_000)
     plan = BatchPlan(lengths, lengths, train.batch_tokens, train.seed, [len(lengths)])
     for step in (1, 50, 100):
-        dealt = plan.deal(plan.batch(step), train.workers, train.micro_batch_tokens)
+        dealt = plan.deal(plan.batch(step), train.workers, 4096)
         tokens = [sum(int(lengths[part].sum()) for part in parts) for parts in dealt]
         assert sum(tokens) == pytest.approx(25_000, rel=0.01)
         assert max(tokens) - min(tokens) < 300

@@ -17,10 +17,10 @@ def onednn_rows(monkeypatch):
     """Takes oneDNN's path on any processor, and records how many rows each forward product had."""
     rows, multiply = set(), model.kernels.products._onednn
 
-    def recorded(x, weight, bias=None):
+    def recorded(x, weight, bias=None, rectified=False):
         if bias is not None:
             rows.add(len(x))
-        return multiply(x, weight, bias)
+        return multiply(x, weight, bias, rectified)
 
     monkeypatch.setattr(model.kernels.products, "prefers_onednn", lambda: True)
     monkeypatch.setattr(model.kernels.products, "_onednn", recorded)

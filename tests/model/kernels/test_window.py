@@ -50,7 +50,7 @@ def test_the_cache_keeps_only_the_window_and_gives_the_same_scores():
         assert_close(decoder.advance(target[None, order, position])[0], expected[order, position])
         decoder.keep(torch.tensor([1, 0]), None)
         order = order.flip(0)
-        assert decoder.cache.capacity <= 2 * (window + STEPS_BETWEEN_COMPACTIONS)
+        assert decoder.caches[0].capacity <= 2 * (window + STEPS_BETWEEN_COMPACTIONS)
 
 
 class Sizes(TorchDispatchMode):

@@ -55,6 +55,16 @@ def test_ranks_get_equally_many_micro_batches_that_make_up_the_batch(lengths, ra
     assert sorted(index for parts in dealt for part in parts for index in part) == list(range(len(lengths)))
 
 
+@given(st.lists(st.integers(1, 50), min_size=1, max_size=40), st.integers(1, 5))
+def test_halving_gives_more_micro_batches_until_each_is_one_pair(lengths, ranks):
+    planned, batch, tokens = plan(lengths), np.arange(len(lengths)), 10**6
+    while half := planned.halved(batch, ranks, tokens):
+        before, after = (len(planned.deal(batch, ranks, each)[0]) for each in (tokens, half))
+        assert before < after <= 2 * before
+        tokens = half
+    assert max(len(part) for parts in planned.deal(batch, ranks, tokens) for part in parts) == 1
+
+
 def test_micro_batches_keep_to_their_size():
     dealt = plan().deal(np.arange(1000), 2, 800)
     assert max(LENGTHS[part].sum() for parts in dealt for part in parts) <= 800 + LENGTHS.max()

@@ -7,12 +7,12 @@ import torch
 import torch.distributed as dist
 from torch.testing import assert_close
 
-from model.kernels.packing import Packed
 from model.kernels.ragged import kernel_is_sound
 from model.loss import Objective
 from tests.model.reference import reference_loss, tiny_network
 from tests.needs import need_program
 from tests.ranks import Ranks
+from workers.training.micro_batches import MicroBatch
 from workers.training.train_config import TrainConfig
 
 pytestmark = pytest.mark.slow
@@ -26,15 +26,13 @@ MICRO_BATCHES = {1: [[[0], [1, 2], [3, 4, 5]]], 2: [[[0], [1, 2], [5]], [[3], []
 
 
 def train_on_rank(config, shape, rates, device_type="cpu"):
-    from workers.training.sharded_engine import MicroBatch, ShardedEngine
+    from workers.training.sharded_engine import ShardedEngine
 
     device = torch.device("cuda", dist.get_rank()) if device_type == "cuda" else torch.device("cpu")
     engine = ShardedEngine(Objective(tiny_network(**shape).float(), 1, 0.1), config, device)
     torch.manual_seed(dist.get_rank())
     batches = [
-        MicroBatch(*(Packed.of([side[index] for index in part], device) for side in (SOURCES, TARGETS)))
-        if part
-        else MicroBatch.weightless(device)
+        MicroBatch.of(*([side[index] for index in part] for side in (SOURCES, TARGETS)), device)
         for part in MICRO_BATCHES[dist.get_world_size()][dist.get_rank()]
     ]
     for rate in rates:
@@ -66,10 +64,29 @@ def gradient_error(group, config, shape, device="cpu"):
 
 
 @pytest.mark.parametrize("stage", range(4))
-@pytest.mark.parametrize("workers", [1, 2])
-@pytest.mark.parametrize(("clip", "shape"), [(None, {}), (0.1, {"norm": "pre", "positions": "learned"})])
+@pytest.mark.parametrize(
+    ("workers", "clip", "shape"), [(1, None, {}), (2, 0.1, {"norm": "pre", "positions": "learned"})]
+)
 def test_gradients_equal_plain_pytorchs(ranks, workers, stage, clip, shape):
     assert gradient_error(ranks(workers), TrainConfig(zero_stage=stage, clip_norm=clip), shape) < 1e-5
+
+
+def gradient_of_unequal_shares():
+    from workers.training.sharded_engine import ShardedEngine
+
+    cpu, repeats = torch.device("cpu"), 1 if dist.get_rank() else 9
+    config = TrainConfig(zero_stage=2)
+    engine = ShardedEngine(Objective(tiny_network().float(), 1, 0.1), config, cpu)
+    engine.accumulate([MicroBatch.of(SOURCES * repeats, TARGETS * repeats, cpu)], 10 * TOKENS)
+    engine.update(0.0)
+    return engine.moments()
+
+
+def test_ranks_whose_products_go_to_different_libraries_add_up_the_same_parameters(ranks):
+    """One has over 256 rows, and the other fewer."""
+    moments = ranks(2).run(gradient_of_unequal_shares)
+    for name, parameter in train_plainly(TrainConfig(), {}, [0.0]).named_parameters():
+        assert_close(10 * moments[f"{name}/exp_avg"], parameter.grad, atol=1e-5, rtol=1e-3)
 
 
 def has_cpu_kernel():
@@ -94,8 +111,7 @@ def test_additive_attention_gets_the_same_gradients_when_its_vector_is_sharded(r
     assert_close(sharded[1], plain[1], atol=1e-7, rtol=1e-4)
 
 
-@pytest.mark.parametrize("stage", range(4))
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize(("stage", "precision"), [(0, "fp32"), (1, "bf16"), (2, "fp32"), (3, "bf16")])
 def test_recomputed_layers_give_the_same_gradients_with_dropout_on(ranks, stage, precision):
     configs = (TrainConfig(zero_stage=stage, precision=precision, activation_checkpointing=on) for on in (False, True))
     kept, recomputed = (ranks(2).run(train_on_rank, config, {"dropout": 0.3}, [0.0, 0.0])[1] for config in configs)

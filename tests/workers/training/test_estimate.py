@@ -67,8 +67,33 @@ def test_each_key_moves_the_estimate_the_right_way():
 
     assert total(zero_stage=0) > total(zero_stage=1) > total()
     assert total() > max(total(workers=6), total(micro_batch_tokens=1024), total(precision="bf16"))
-    assert total(zero_stage=0) == total(zero_stage=0, workers=2)
-    assert total(micro_batch_tokens=10**6) == total(micro_batch_tokens=25_000 // 4)
+    assert total(zero_stage=0, micro_batch_tokens=4096) == total(zero_stage=0, micro_batch_tokens=4096, workers=2)
+    assert total() == total(micro_batch_tokens=10**6) == total(micro_batch_tokens=25_000 // 4)
+
+
+def test_a_gpu_begins_with_its_whole_share_if_that_fits():
+    def passes(gigabytes, *keys):
+        job = load_job("big", keys)
+        return -(-25_000 // estimate.first_micro_batch_tokens(job.network_config(), job.train, gigabytes * 10**9))
+
+    assert passes(80) == 1 < passes(24) < passes(16)
+    assert passes(0) == 7 and passes(16, "train.micro_batch_tokens=25000") == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "on_gpu", "on_cpu"),
+    [
+        ({}, True, False),
+        ({"steps": 500}, False, False),
+        ({"steps": None, "minutes": 1}, False, False),
+        ({"steps": 1, "compile": True}, True, True),
+        ({"compile": False}, False, False),
+        ({"zero_stage": 2, "compile": True}, False, False),
+    ],
+)
+def test_long_runs_on_a_gpu_are_compiled(keys, on_gpu, on_cpu):
+    model, train = TransformerConfig(**SHAPE), TrainConfig(**keys)
+    assert [estimate.compiles(model, train, device) for device in ("gpu", "cpu")] == [on_gpu, on_cpu]
 
 
 @pytest.mark.slow

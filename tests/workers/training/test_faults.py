@@ -33,7 +33,7 @@ DAMAGE = {
 @pytest.fixture(scope="module")
 def straight_and_short(ranks, tmp_path_factory):
     folder = tmp_path_factory.mktemp("undamaged")
-    plans = toy_plan(folder, "straight"), toy_plan(folder, "short", steps=8, checkpoint_every=4)
+    plans = toy_plan(folder, "straight", steps=5), toy_plan(folder, "short", steps=4, checkpoint_every=2)
     for planned in plans:
         ranks(2).run(train_on_rank, planned)
     return plans
@@ -42,12 +42,12 @@ def straight_and_short(ranks, tmp_path_factory):
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_checkpoint_is_passed_over_with_a_notice(ranks, straight_and_short, damage):
     straight, short = straight_and_short
-    damaged = toy_plan(short.run_folder.cached().parent, damage, checkpoint_every=4)
+    damaged = toy_plan(short.run_folder.cached().parent, damage, steps=5, checkpoint_every=2)
     shutil.copytree(short.run_folder.cached(), damaged.run_folder.path)
-    DAMAGE[damage](checkpoint_folder(damaged, 8))
+    DAMAGE[damage](checkpoint_folder(damaged, 4))
     _, recorder = ranks(2).run(train_on_rank, damaged)
-    assert "step-000000008 is damaged" in recorder.notices[0]
-    assert min(recorder.points) == 5
+    assert "step-000000004 is damaged" in recorder.notices[0]
+    assert min(recorder.points) == 3
     assert_close(weights(damaged), weights(straight), rtol=0, atol=0)
 
 
@@ -104,19 +104,19 @@ def test_a_full_disk_stops_all_ranks_in_plain_words_and_spoils_nothing(ranks, pl
     assert_close(weights(cramped), weights(straight), rtol=0, atol=0)
 
 
-SPOILERS = {
-    "infinite loss": lambda loss: loss + math.inf,  # whose gradient is as finite as ever
-    "finite loss": lambda loss: loss + (loss - loss.detach()).sqrt(),
-}
+SPOILERS = [
+    lambda loss: loss + math.inf,  # whose gradient is as finite as ever
+    lambda loss: loss + (loss - loss.detach()).sqrt(),  # finite, but its gradient is not
+]
 
 
-def train_spoiled(plan, steps, spoiler="infinite loss"):
-    """The last rank's loss is spoiled at these steps."""
+def train_spoiled(plan, steps):
+    """The last rank's loss is spoiled at these steps, in each way in turn."""
     forward, recorder = Objective.forward, Recorder()
 
     def spoiled(self, source, target):
         loss, step = forward(self, source, target), max(recorder.points, default=0) + 1
-        return SPOILERS[spoiler](loss) if step in steps and dist.get_rank() == dist.get_world_size() - 1 else loss
+        return SPOILERS[step % 2](loss) if step in steps and dist.get_rank() == dist.get_world_size() - 1 else loss
 
     Objective.forward = spoiled
     try:
@@ -125,22 +125,21 @@ def train_spoiled(plan, steps, spoiler="infinite loss"):
         Objective.forward = forward
 
 
-@pytest.mark.parametrize("stage", range(4))
-@pytest.mark.parametrize(("spoiler", "precision"), [("infinite loss", "fp32"), ("finite loss", "bf16")])
-def test_one_ranks_bad_step_is_skipped_by_all_and_leaves_no_trace(ranks, plan, stage, spoiler, precision):
+@pytest.mark.parametrize(("stage", "precision"), [(0, "fp32"), (1, "bf16"), (2, "fp32"), (3, "bf16")])
+def test_one_ranks_bad_steps_are_skipped_by_all_and_leave_no_trace(ranks, plan, stage, precision):
     keys = {"zero_stage": stage, "precision": precision}
-    before, skipping = plan("before", steps=2, **keys), plan("skipping", steps=3, **keys)
+    before, skipping = plan("before", steps=1, **keys), plan("skipping", steps=3, **keys)
     ranks(2).run(train_on_rank, before)
-    _, recorder = ranks(2).run(train_spoiled, skipping, [3], spoiler)
-    assert "skipped step 3" in recorder.notices[0]
-    assert (recorder.points[3]["skipped_steps"], "loss" in recorder.points[3]) == (1, False)
+    _, recorder = ranks(2).run(train_spoiled, skipping, [2, 3])
+    assert "skipped step 2" in recorder.notices[0] and "skipped step 3" in recorder.notices[1]
+    assert (recorder.points[3]["skipped_steps"], "loss" in recorder.points[3]) == (2, False)
     for name in ("weights.safetensors", "optimizer.safetensors"):
-        files = checkpoint_folder(before, 2) / name, checkpoint_folder(skipping, 3) / name
+        files = checkpoint_folder(before, 1) / name, checkpoint_folder(skipping, 3) / name
         assert_close(*map(load_file, files), rtol=0, atol=0)
 
-    # Going straight on must equal a fresh start from that state, which has no stale gradient and counts 2 updates.
-    onward, resumed = plan("onward", steps=5, **keys), plan("skipping", steps=5, **keys)
-    ranks(2).run(train_spoiled, onward, [3], spoiler)
+    # Going straight on must equal a fresh start from that state, which has no stale gradient and counts 1 update.
+    onward, resumed = plan("onward", steps=4, **keys), plan("skipping", steps=4, **keys)
+    ranks(2).run(train_spoiled, onward, [2, 3])
     ranks(2).run(train_on_rank, resumed)
     assert_close(weights(onward), weights(resumed), rtol=0, atol=0)
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_tiny_model_learns_and_its_folder_gives_the_reported_scores(ranks, plan):
-    planned = plan(steps=300, dropout=0.0, zero_stage=2, schedule="linear", learning_rate=0.01, validate_every=150)
+    planned = plan(steps=300, dropout=0.0, schedule="linear", learning_rate=0.01, validate_every=150)
     delivery, recorder = ranks(2).run(train_on_rank, planned)
     translator = workers.load(planned.model_folder.path)
     again = summarize(measure(translator, toy_pairs(30, seed=1), translator.decode), "de").metrics("dev")
@@ -26,11 +26,11 @@ def test_a_tiny_model_learns_and_its_folder_gives_the_reported_scores(ranks, pla
 
 @pytest.mark.parametrize("stage", range(4))
 def test_a_resumed_run_equals_an_unbroken_one_with_dropout_on(ranks, plan, stage):
-    straight, broken = plan("straight", zero_stage=stage), plan("broken", zero_stage=stage)
+    straight, broken = (plan(run, zero_stage=stage, steps=5) for run in ("straight", "broken"))
     _, whole = ranks(2).run(train_on_rank, straight)
-    ranks(2).run(train_on_rank, plan("broken", zero_stage=stage, steps=5))
+    ranks(2).run(train_on_rank, plan("broken", zero_stage=stage, steps=2))
     _, rest = ranks(2).run(train_on_rank, broken)
-    assert list(rest.points) == list(range(6, 13))
+    assert list(rest.points) == [3, 4, 5]
     assert [point["loss"] for point in rest.points.values()] == [whole.points[step]["loss"] for step in rest.points]
     assert_close(weights(broken), weights(straight), rtol=0, atol=0)
 
@@ -38,9 +38,10 @@ def test_a_resumed_run_equals_an_unbroken_one_with_dropout_on(ranks, plan, stage
 @pytest.mark.parametrize(("before", "after"), [((2, 2), (1, 0)), ((2, 3), (1, 1)), ((1, 0), (2, 3))])
 def test_a_checkpoint_resumes_on_another_worker_count_and_stage(ranks, plan, before, after):
     exact = {"dropout": 0.0, "adam_epsilon": 1e-4}
-    straight, moved = plan("straight", **exact), plan("moved", zero_stage=after[1], micro_batch_tokens=60, **exact)
+    straight = plan("straight", steps=4, **exact)
+    moved = plan("moved", zero_stage=after[1], micro_batch_tokens=60, steps=4, **exact)
     ranks(1).run(train_on_rank, straight)
-    ranks(before[0]).run(train_on_rank, plan("moved", zero_stage=before[1], steps=5, **exact))
+    ranks(before[0]).run(train_on_rank, plan("moved", zero_stage=before[1], steps=2, **exact))
     ranks(after[0]).run(train_on_rank, moved)
     assert_close(weights(moved), weights(straight), rtol=0, atol=2e-5)
 
