@@ -6,6 +6,7 @@ import typer
 
 from jobs.commands import (
     attention,
+    batch,
     clean,
     compare,
     data,
@@ -48,6 +49,7 @@ for command in (
     promote.rollback,
     serve.serve,
     translate.translate,
+    batch.batch,
     parse.parse,
     attention.attention,
     evaluate.evaluate,

@@ -1,6 +1,7 @@
 """The commands that a person might run next. The dashboard shows them, and runs none."""
 
 from dashboards.reports.display import command
+from dashboards.reports.kind_views import VIEWS
 from orchestrator.base.model_names import MODEL_NAME
 from orchestrator.kinds.diagnosis import Diagnosis
 from orchestrator.tracking.lineage import Standing
@@ -17,7 +18,7 @@ def job_actions(record: Record, cause: Diagnosis | None, versions: list[Standing
     elif cause and cause.resume:
         # Without --address: anyone may have written the run's, and `resume` checks it before sending a token there.
         actions[f"Resume{what}"] = command("jobs", "resume", *cause.resume)
-    if record.status == "succeeded":
+    if record.status == "succeeded" and VIEWS[record.kind].has_model:
         # One that was held back has its command beside the reason.
         if not any(each.is_shown_model and (each.is_champion or each.refusal) for each in versions):
             label = "Promote its model" if record.kind == "sweep" else "Promote"

@@ -57,7 +57,7 @@ def parse(
 
     parser = open_model(located.folders, device, engine)
     assert isinstance(parser, Parser)
-    search = search_for(parser, beam, alpha, n_best)
+    search = search_for(parser.decode, beam, alpha, n_best)
     with opened(file) as source:
         lines, number = lines_of(source, encoding), 0
         for texts in _groups(lines) if keep else windows(lines, WINDOW_BATCHES * batch_size):

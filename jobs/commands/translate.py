@@ -10,14 +10,22 @@ import typer
 
 from jobs.commands.shared.model_argument import locate_ensemble, open_translator, search_for
 from jobs.commands.shared.options import (
+    GLOSSARY_HELP,
+    MEMORY_HELP,
+    Alignments,
     Alpha,
     BatchSize,
     Beam,
     Device,
+    Encoding,
     Engine,
     Ensemble,
+    InputFormat,
+    NBest,
+    Prefix,
     Seed,
     Source,
+    SplitSentences,
     Target,
     Temperature,
 )
@@ -43,28 +51,19 @@ def translate(
     temperature: Temperature = None,
     seed: Seed = None,
     batch_size: BatchSize = BATCH_SIZE,
-    n_best: Annotated[int | None, typer.Option(min=1, help="Print a JSON line with this many translations.")] = None,
-    format: Annotated[
-        Format | None, typer.Option(help="The input's format. Default: what its suffix says, or else text.")
-    ] = None,
-    glossary: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Terms and their translations: two columns, TBX or JSON.")
-    ] = None,
-    memory: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A TMX file or other corpus, whose exact matches are used first."),
-    ] = None,
-    prefix: Annotated[str, typer.Option(help="How each line's translation begins.")] = "",
-    alignments: Annotated[bool, typer.Option("--alignments", help="Print a JSON line with word alignments.")] = False,
-    split_sentences: Annotated[
-        bool, typer.Option(help="Translate by sentence, or give the model each line whole.")
-    ] = True,
-    encoding: Annotated[str | None, typer.Option(help="The input's encoding, if it is not Unicode.")] = None,
+    n_best: NBest = None,
+    format: InputFormat = None,
+    glossary: Annotated[Path | None, typer.Option(metavar="FILE", help=GLOSSARY_HELP)] = None,
+    memory: Annotated[Path | None, typer.Option(metavar="FILE", help=MEMORY_HELP)] = None,
+    prefix: Prefix = "",
+    alignments: Alignments = False,
+    split_sentences: SplitSentences = True,
+    encoding: Encoding = None,
 ) -> None:
     """Translate text line for line, or a whole document. Needs no cluster."""
     from jobs.terminal.file_progress import FileProgress, lines_in
     from orchestrator.base.processes import importing
-    from workers.bulk.translating import Translating
+    from workers.bulk.translating import Translating, page_of
     from workers.documents.document import Document, content_of
     from workers.translation.glossary_file import read_glossary
     from workers.translation.memory import Memory
@@ -85,7 +84,7 @@ def translate(
     options = TextRequest("", "html" if kind == "html" else "text", prefix, terms, alignments, split_sentences)
     with importing():
         translator = open_translator(located.folders, device, engine).towards(*direction)
-    search = search_for(translator, beam, alpha, n_best, temperature, seed)
+    search = search_for(translator.decode, beam, alpha, n_best, temperature, seed)
     progress = FileProgress(is_shown=bool(output) or not sys.stdout.isatty())
     translating = Translating(translator, options, matches, search, n_best, batch_size, progress.say)
     with opened(file) as stream, writing(output) as sink, closing(progress):
@@ -104,7 +103,7 @@ def translate(
             return
         refuse_binary(stream.name, stream.head, encoding)
         if kind == "html":
-            translating.page(stream, encoding, sink)
+            translating.page(page_of(stream, encoding), stream.name, sink)
         else:
             advance = progress.start(partial(lines_in, file), "lines") if file and file.is_file() else None
             translating.lines(stream, encoding, is_regular(file), sink, advance)

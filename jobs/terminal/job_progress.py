@@ -62,7 +62,7 @@ def say_how_to_manage(job_id: str) -> None:
 
 def progress_line(status: dict[str, Any]) -> str:
     metrics = status["metrics"]
-    if status["kind"] == "sweep" and status["seconds_left"] and status["progress"] < 1:
+    if status["kind"] in ("sweep", "batch") and status["seconds_left"] and status["progress"] < 1:
         return f"about {duration(status['seconds_left'])} left, {status['phase']}"
     if status["phase"] != "training" or metrics["loss"] is None:
         return str(status["phase"] or status["status"])
@@ -86,8 +86,10 @@ def print_status(status: dict[str, Any], as_json: bool) -> None:
     elif "training_seconds" in metrics:
         speed = f"{metrics['tokens_per_second']:,.0f} tokens/s"
         rows["trained"] = f"{status['step']} steps in {duration(metrics['training_seconds'])}, {speed}"
+    elif "files" in metrics:
+        rows["translated"] = f"{metrics['lines']:,} lines in {metrics['files']:,} file(s)"
     elif status["step"]:
-        rows["trials" if status["kind"] == "sweep" else "step"] = str(status["step"])
+        rows[{"sweep": "trials", "batch": "lines"}.get(status["kind"], "step")] = str(status["step"])
     if "training_seconds" in metrics and status["stopped_early"]:
         rows["trained"] += ", stopped early"
     for split, label in SCORED_SPLITS.items():
@@ -98,7 +100,7 @@ def print_status(status: dict[str, Any], as_json: bool) -> None:
         rows["dev"] += f" ({status['winner']}{f', mean of {seeds} seeds' if seeds > 1 else ''})"
         if "test" in rows and seeds > 1:
             rows["test"] += " (its best seed, which is the model)"
-    rows |= {key: status[key] for key in ("signature", "model", "registered", "error") if status[key]}
+    rows |= {key: status[key] for key in ("signature", "model", "output", "registered", "error") if status[key]}
     if (promotion := status["promotion"]) and status["registered"] and not promotion["promoted"]:
         rows["registered"] += f" (the gate kept {promotion['name']}/{promotion['champion']} as the champion)"
     width = max(10, *map(len, rows))

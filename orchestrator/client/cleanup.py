@@ -18,6 +18,7 @@ from orchestrator.serving.deploy.served_record import served_references
 from orchestrator.tracking.records import Record, Records, unless_missing
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.store import anything_recorded, users_tracking_uri
+from workers.base.files import draft_of
 from workers.base.home import transduce_home
 from workers.bulk.pinned import PINNED_FOLDER
 from workers.bulk.shards import SHARDS_FOLDER, WAITING_FOLDER
@@ -55,6 +56,12 @@ class Cleaning:
             if not self.dry_run:  # renamed first, so that a half of it is never taken for the whole
                 shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}.{uuid.uuid4().hex}.draft")))
 
+    def remove_file(self, path: Path, reason: str) -> None:
+        if path.is_file() and _is_abandoned(path):
+            self.removed.append(Waste(str(path), path.stat().st_size, reason))
+            if not self.dry_run:
+                path.unlink()
+
 
 def clean(dry_run: bool) -> Cleaning:
     cleaning, home = Cleaning(dry_run), transduce_home(create=False)
@@ -63,6 +70,9 @@ def clean(dry_run: bool) -> Cleaning:
     records = Records()
     runs = {run.run_id: checked(records, run) for run in records.search() if _is_ours(run)}
     deleted = {run.run_id: run for run in records.search(deleted=True)}
+    for run in (*runs.values(), *deleted.values()):
+        if run.state.output and (run.status != "running" or run.is_deleted):
+            cleaning.remove_file(draft_of(run.run_id, Path(run.state.output).resolve()), "an output that was cut short")
     strangers = []
     for folder in sorted(filter(Path.is_dir, home.glob("runs/*"))):
         if folder.name in deleted:

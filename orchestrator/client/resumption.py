@@ -73,6 +73,8 @@ def _continued(
         records.update(run_id, RunState(data_hash=""))
     if continuation.has_new_recipe:
         records.update(run_id, RunState(recipe_changed="yes"))
+    for path in (path for path in before if hashes[path] != before[path]):
+        records.add_notice(run_id, f"{path} has changed since the last attempt. The job has the new content.")
     return launch(records, cluster, placement, run_id, needs, hashes, continuation.config)
 
 

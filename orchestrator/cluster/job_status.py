@@ -95,6 +95,7 @@ def describe(record: Record) -> dict[str, Any]:
         "ended": record.ended,
         "seconds": record.seconds,
         "model": (record.state.model_folder or None) if record.status == "succeeded" else None,
+        "output": record.state.output or None,
         "stopped_early": record.state.stopped_early,
         "winner": (record.state.winner or None) if record.result else None,
         "winner_seeds": record.state.winner_seeds if record.result else None,

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from orchestrator.base.validation import Origins
+from orchestrator.kinds.batch.batch_kind import BatchKind
 from orchestrator.kinds.diagnosis import Diagnosis, Remains
 from orchestrator.kinds.kind import JobKind, Kind
 from orchestrator.kinds.sweep.sweep_kind import SweepKind, TrialKind
@@ -26,7 +27,7 @@ class ImportKind(Kind):
         return Diagnosis("The import did not finish", "Promote the folder again.")
 
 
-JOB_KINDS: dict[KindName, JobKind] = {"train": TrainKind(), "sweep": SweepKind()}
+JOB_KINDS: dict[KindName, JobKind] = {"train": TrainKind(), "sweep": SweepKind(), "batch": BatchKind()}
 KINDS: dict[KindName, Kind] = {**JOB_KINDS, "trial": TrialKind(), "import": ImportKind()}
 
 

@@ -16,6 +16,7 @@ from orchestrator.kinds.failures import cause_for, reason_for
 from orchestrator.kinds.inputs.input_files import input_paths
 from orchestrator.kinds.inputs.pinned_models import Located, locate_teachers
 from orchestrator.kinds.inputs.run_data import Binding
+from orchestrator.spec.batch import Batch
 from orchestrator.spec.job import Job
 from orchestrator.spec.sweep_spec import Sweep
 from orchestrator.tracking.clock import heartbeat
@@ -25,7 +26,7 @@ from workers.base.errors import Halted, Superseded
 from workers.base.home import transduce_home
 from workers.base.locations import Location
 
-Config = Job | Sweep
+Config = Job | Sweep | Batch
 
 
 @dataclass(frozen=True)

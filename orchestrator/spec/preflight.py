@@ -23,7 +23,7 @@ def check_inputs(job: Job, download: bool = True) -> int:
     mapped_paths(job.as_json(), lambda key, path: uris.setdefault(path, key) if is_uri(path) else path)
     for uri, key in uris.items():
         if key != "storage":
-            _check_object(key, uri)
+            check_object(key, uri)
     # What is in S3 is read by the job itself.
     if set(uris.values()).isdisjoint(CORPUS_KEYS):
         check_corpora(job.data, download)
@@ -31,18 +31,18 @@ def check_inputs(job: Job, download: bool = True) -> int:
     return tokenizer.size if tokenizer else job.data.vocab_size
 
 
-def check_writable(storage: Location) -> None:
+def check_writable(storage: Location, key: str = "storage") -> None:
     # Some stores would make a mistyped bucket. Keys that are limited to a prefix may not be allowed to ask.
     with suppress(OSError):
         if not storage.is_local and not Location(S3 + storage.path.partition("/")[0]).exists():
-            raise BadInput(f"storage: {storage} cannot be written to, as its bucket does not exist.")
+            raise BadInput(f"{key}: {storage} cannot be written to, as its bucket does not exist.")
     marker = storage / f".probe-{uuid.uuid4().hex}"
     try:
         marker.write_bytes(b"")
         marker.remove()
     except OSError as error:
         advice = "" if storage.is_local else f" {S3_ADVICE}"
-        raise BadInput(f"storage: {storage} cannot be written to: {error}{advice}") from error
+        raise BadInput(f"{key}: {storage} cannot be written to: {error}{advice}") from error
 
 
 def _check_folder(folder: Path) -> None:
@@ -51,7 +51,7 @@ def _check_folder(folder: Path) -> None:
         raise BadInput(f"storage: {existing} is not a folder that can be written to.")
 
 
-def _check_object(key: str, uri: str) -> None:
+def check_object(key: str, uri: str) -> None:
     if not S3_URI.fullmatch(uri):
         raise BadInput(f"{key}: {uri} is neither a path nor of the form s3://bucket/key.")
     try:

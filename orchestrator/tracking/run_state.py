@@ -10,7 +10,7 @@ FORMAT_VERSION = 1
 TAG_PREFIX = "transduce."
 MAX_VALUE_LENGTH = 5000  # within MLflow's limits for tags and parameters
 
-KindName = Literal["train", "sweep", "trial", "import"]
+KindName = Literal["train", "sweep", "trial", "batch", "import"]
 Status = Literal["running", "succeeded", "failed", "stopped", "interrupted"]
 Cause = Literal["", "bad_input", "invalid", "pruned", "diverged", "memory", "disk_full", "refused", "worker"]
 
@@ -97,6 +97,9 @@ class RunState(BaseModel):
     stopped_early: bool = False
     registered: str = ""
     promotion: Annotated[dict[str, Any] | None, _JSON] = None
+
+    # Of a batch.
+    output: str = ""
 
     # Of a trial.
     sweep: str = ""

@@ -82,5 +82,10 @@ def chart(page, name):
 
 def every_page(store):
     runs = [f"/runs/{store.strong}{tab}" for tab in ("", "/corpus", "/configuration", "/log")]
-    others = [f"/runs/{store.failed}", f"/sweeps/{store.sweep}", f"/compare?a={store.weak}&b=en-de"]
+    others = [
+        f"/runs/{store.failed}",
+        f"/runs/{store.batch}",
+        f"/sweeps/{store.sweep}",
+        f"/compare?a={store.weak}&b=en-de",
+    ]
     return ["/", *runs, *others, "/models", "/playground"]

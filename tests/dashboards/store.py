@@ -68,6 +68,9 @@ def finished_run(records, name, sentences, changes=None, **tags):
 
 def fill(absent_cluster):
     records = Records()
+    counts = {"step": 12_000, "lines": 12_000, "files": 2, "warnings": 3}
+    state = RunState(output=f"/out/{MARKUP}", result=counts, notices=[MARKUP], languages="en to de")
+    records.close(batch := records.create(MARKUP, "batch", {"files": [MARKUP]}, state), "succeeded")
     weak = finished_run(records, "weak", dev_set(0.4))
     strong = finished_run(records, MARKUP, dev_set(0.1), notices=[MARKUP], restarts=[RESTART])
     records.save_json(
@@ -91,4 +94,6 @@ def fill(absent_cluster):
 
     failed = records.create("failed", "train", {}, RunState(cluster=absent_cluster))
     records.close(failed, "failed", f"OutOfMemoryError: CUDA out of memory. {MARKUP}", "memory")
-    return SimpleNamespace(records=records, weak=weak, strong=strong, sweep=sweep, failed=failed, errors=errors)
+    return SimpleNamespace(
+        records=records, weak=weak, strong=strong, sweep=sweep, failed=failed, batch=batch, errors=errors
+    )

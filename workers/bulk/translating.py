@@ -89,10 +89,9 @@ class Translating:
                 output.write((result.text.replace("\n", ending) + ending).encode())
         output.flush()
 
-    def page(self, source: Input, encoding: str | None, output: IO[bytes]) -> None:
+    def page(self, page: str, name: str, output: IO[bytes]) -> None:
         """A tag or a sentence may run over several lines, so all of it is one request."""
-        page = whole_text(source, encoding, MAX_TEXT_CHARACTERS, "HTML")
-        with _naming(f"{source.name}, line 1"):
+        with _naming(f"{name}, line 1"):
             [result] = self._results([self._plan(replace(self.options, text=page, format="html"))])
         for warning in result.warnings:
             self.warn(f"Warning: {warning}.")
@@ -101,18 +100,24 @@ class Translating:
     def document(
         self, document: Document, name: str, output: IO[bytes], progress: Callable[[int], object] = lambda texts: None
     ) -> None:
+        write_document(document, self.texts(document.requests, document.places, name, progress), output, self.warn)
+
+    def texts(
+        self,
+        requests: Sequence[TextRequest],
+        places: Sequence[str],
+        name: str,
+        progress: Callable[[int], object] = lambda texts: None,
+    ) -> list[Translation]:
         def plan(request: TextRequest, place: str) -> Plan:
             with _naming(f"{name}, {place}"):
                 return self._plan(request)
 
-        plans, results = map(plan, document.requests, document.places), list[Translation]()
+        plans, results = map(plan, requests, places), list[Translation]()
         for window in self._overlapped(growing_windows(plans, WINDOW_BATCHES * self.batch_size, self.batch_size)):
             results += window
             progress(len(window))
-        content, warnings = document.write(results)
-        for warning in warnings:
-            self.warn(f"{warning[0].upper()}{warning[1:]}.")
-        output.write(content)
+        return results
 
     @property
     def _wants_json(self) -> bool:
@@ -127,6 +132,19 @@ class Translating:
 
     def _overlapped(self, windows: Iterable[list[Plan]]) -> Iterator[list[Translation]]:
         return self.translator.translate_windows(windows, self.search, self.n_best or 1, self.batch_size)
+
+
+def page_of(source: Input, encoding: str | None) -> str:
+    return whole_text(source, encoding, MAX_TEXT_CHARACTERS, "HTML")
+
+
+def write_document(
+    document: Document, results: Sequence[Translation], output: IO[bytes], warn: Callable[[str], None]
+) -> None:
+    content, warnings = document.write(results)
+    for warning in warnings:
+        warn(f"{warning[0].upper()}{warning[1:]}.")
+    output.write(content)
 
 
 def _first_lines(groups: Sequence[list[str]], read: int) -> list[int]:

@@ -162,12 +162,18 @@ class Predictor(ABC):
     def search_config(
         self, beam: int | None, alpha: float | None, temperature: float | None = None, seed: int | None = None
     ) -> SearchConfig:
-        """The model's own settings, but for those given."""
-        given: dict[str, Any] = {"beam": beam, "alpha": alpha, "temperature": temperature, "seed": seed}
-        try:
-            return replace(self.decode, **{key: value for key, value in given.items() if value is not None})
-        except ValueError as error:
-            raise BadInput(f"{error}.") from error
+        return changed_search(self.decode, beam, alpha, temperature, seed)
+
+
+def changed_search(
+    own: SearchConfig, beam: int | None, alpha: float | None, temperature: float | None, seed: int | None
+) -> SearchConfig:
+    """A model's own settings, but for those given."""
+    given: dict[str, Any] = {"beam": beam, "alpha": alpha, "temperature": temperature, "seed": seed}
+    try:
+        return replace(own, **{key: value for key, value in given.items() if value is not None})
+    except ValueError as error:
+        raise BadInput(f"{error}.") from error
 
 
 def as_list(texts: str | Sequence[str]) -> list[str]:

@@ -10,7 +10,8 @@ from workers.base.errors import BadInput
 from workers.textfiles.limits import MAX_UNPACKED_BYTES
 
 CHUNK_BYTES = 1 << 16
-COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
+# By suffix, as xopen names them.
+COMPRESSIONS = {".gz": "gz", ".gzip": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst", ".zstd": "zst"}
 
 
 class UnreadableBytes(BadInput):
@@ -74,7 +75,7 @@ class Input:
 def format_suffix(name: str) -> str:
     """The suffix that names the format: `.tsv` for `Corpus.TSV.gz`."""
     path = Path(name.lower())
-    return Path(path.stem).suffix if path.suffix in COMPRESSED_SUFFIXES else path.suffix
+    return Path(path.stem).suffix if path.suffix in COMPRESSIONS else path.suffix
 
 
 @contextmanager

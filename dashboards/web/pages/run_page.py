@@ -57,8 +57,8 @@ def progress(visit: Visiting, job_id: str, step: int | None = None) -> Response:
     records, record = visit.job(job_id)
     if (path := VIEWS[record.kind].path) != "/runs":
         return RedirectResponse(f"{path}/{record.run_id}")
-    if record.kind == "import":
-        return job_page(visit, "import.html", records, record)
+    if template := VIEWS[record.kind].template:
+        return job_page(visit, template, records, record)
     restarts = record.state.restarts
     marks = [{"step": restart.step, "label": "restart"} for restart in restarts]
     # A running job keeps a place for the curves that are still to come.

@@ -58,17 +58,19 @@ def open_translator(folder: Path | list[Path], device: str, engine: str = "pytor
 
 
 def search_for(
-    model: "Predictor",
+    own: SearchConfig,
     beam: int | None,
     alpha: float | None,
     n_best: int | None,
     temperature: float | None = None,
     seed: int | None = None,
 ) -> SearchConfig:
-    search = model.search_config(beam, alpha, temperature, seed)
+    from workers.engines.predictor import changed_search
+
+    search = changed_search(own, beam, alpha, temperature, seed)
     if seed is not None and not search.temperature:
         raise BadInput("--seed is for sampling, and a search draws nothing. Add --temperature 1, or drop it.")
     if beam is None and n_best and n_best > search.beam and not search.temperature:
         say(f"The beam is widened from {search.beam} to {n_best}, which may change the best result.")
-        return model.search_config(n_best, alpha, temperature, seed)
+        return changed_search(own, n_best, alpha, temperature, seed)
     return search

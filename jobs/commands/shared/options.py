@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from workers.documents import kinds
 from workers.engines import EngineName
 
 
@@ -44,6 +45,16 @@ Temperature = Annotated[
 ]
 Seed = Annotated[int | None, typer.Option(help="With --temperature: the same seed draws the same. Default: 0.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Sentences searched together.")]
+NBest = Annotated[int | None, typer.Option(min=1, help="Write a JSON line with this many translations.")]
+InputFormat = Annotated[
+    kinds.Format | None, typer.Option(help="The input's format. Default: what its suffix says, or else text.")
+]
+GLOSSARY_HELP = "Terms and their translations: two columns, TBX or JSON."
+MEMORY_HELP = "A TMX file or other corpus, whose exact matches are used first."
+Prefix = Annotated[str, typer.Option(help="How each line's translation begins.")]
+Alignments = Annotated[bool, typer.Option("--alignments", help="Write a JSON line with word alignments.")]
+SplitSentences = Annotated[bool, typer.Option(help="Translate by sentence, or give the model each line whole.")]
+Encoding = Annotated[str | None, typer.Option(help="The input's encoding, if it is not Unicode.")]
 Format = Annotated[
     Literal["terminal", "json", "csv", "markdown", "latex"], typer.Option("--format", help="The table's format.")
 ]

@@ -67,7 +67,7 @@ def test_paging_reaches_each_job_once(store, client, monkeypatch):
     first = visit(client, "/")
     second = visit(client, part(first, "older").get("href"))
     found = [row.get("id") for page in (first, second) for row in part(page, "jobs").iterfind(".//tbody/tr")]
-    assert found == [f"job-{run_id}" for run_id in (store.failed, store.sweep, store.strong, store.weak)]
+    assert found == [f"job-{run_id}" for run_id in (store.failed, store.sweep, store.strong, store.weak, store.batch)]
 
 
 def test_a_run_shows_its_figures_curves_samples_and_restarts(store, client):
@@ -95,6 +95,13 @@ def test_a_run_shows_its_corpus_and_configuration(store, client):
     assert "Pairs mended: 1,200 formatting removed" in corpus
     assert f"data.clean.drop_copies on 1 1 {MARKUP}" in corpus
     assert "d_model 512" in text(visit(client, f"/runs/{store.strong}/configuration"))
+
+
+def test_a_batch_shows_its_counts_and_output_and_offers_no_model(store, client):
+    page = visit(client, f"/runs/{store.batch}")
+    assert "12,000" in text(part(page, "figures")) and f"/out/{MARKUP}" in text(part(page, "notices"))
+    assert commands(page) == []
+    assert "12,000 lines" in text(part(visit(client, "/"), f"job-{store.batch}"))
 
 
 def test_a_failed_run_gives_its_cause_and_its_unknown_cluster_is_not_trusted(store, client):
