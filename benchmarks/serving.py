@@ -1,8 +1,6 @@
 """The endpoint under a bounded load on loopback, on a stack of its own: speed, version swaps, scaling and memory."""
 
 import argparse
-import os
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -16,10 +14,10 @@ from tabulate import tabulate
 
 from benchmarks.counting_model import save_counting_model
 from benchmarks.interleaving import hardware, per_second, spread, table, take_turns
+from benchmarks.own_stack import own_stack
 from benchmarks.serving_load import Answer, Client, ask_all, steady_load
 from benchmarks.translation import VOCABULARIES, multi30k
 from orchestrator.client.startup import started_cluster
-from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.ray_api import Cluster
 from orchestrator.serving.deploy.control import endpoint_health, serve_models, served_models
 from orchestrator.serving.settings import EndpointSettings
@@ -178,14 +176,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
-            os.environ.pop(name, None)
-        os.environ["TRANSDUCE_HOME"] = f"{scratch}/home"
-        try:
-            measure(Path(scratch), options)
-        finally:
-            EmbeddedStack().down()
+    with own_stack() as scratch:
+        measure(scratch, options)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ It works on an embedded stack of its own, and kills only processes that descend 
 """
 
 import argparse
-import json
 import os
 import random
 import sys
@@ -43,12 +42,6 @@ class Fault:
     delay: float = 0.0  # and this many seconds after
 
 
-def stack_processes() -> list[psutil.Process]:
-    services = json.loads((EmbeddedStack().folder / "stack.json").read_text())["services"].values()
-    leaders = [psutil.Process(service["pid"]) for service in services]
-    return [process for leader in leaders for process in (leader, *leader.children(recursive=True))]
-
-
 def processes_showing(processes: Sequence[psutil.Process], wanted: Callable[[list[str]], bool]) -> list[psutil.Process]:
     found = []
     for process in processes:
@@ -71,7 +64,7 @@ def _inflict(kind: str, job: Submitted, generator: random.Random) -> None:
     if kind == "stop":
         job.stop()
         return
-    victims = stack_processes()
+    victims = EmbeddedStack().members()
     if kind == "worker":
         victims = [generator.choice(processes_showing(victims, lambda words: "RayTrainWorker" in words[0]))]
     elif kind == "driver":

@@ -18,11 +18,12 @@ import torch
 from benchmarks.eole_peer import eole_config, logged_rates, start_eole
 from benchmarks.interleaving import Contender, hardware, per_second, ratios, spread, table, take_turns
 from benchmarks.plain_loop import PlainLoop
-from benchmarks.soak import processes_showing, stack_processes
+from benchmarks.soak import processes_showing
 from benchmarks.steps import PLAIN, Batch, first_batches, stepping
 from jobs.files.job_files import load_job
 from model.kernels.products import product
 from orchestrator.client.submission import submit
+from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.job_stops import stop_stack
 from orchestrator.kinds.train.train_kind import train_request
 from orchestrator.spec.job import Job
@@ -54,7 +55,7 @@ def peak_mebibytes(processes: Callable[[], Sequence[psutil.Process]], is_running
 
 
 def train_workers() -> list[psutil.Process]:
-    return processes_showing(stack_processes(), lambda words: "RayTrainWorker" in words[0])
+    return processes_showing(EmbeddedStack().members(), lambda words: "RayTrainWorker" in words[0])
 
 
 def run_ours(job: Job, peaks: list[float]) -> float:

@@ -36,9 +36,9 @@ def write_yaml(path, content):
     return path
 
 
-def eventually(check, seconds=240):
+def eventually(check, seconds=240, pause=0.5):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.5)
+        time.sleep(pause)
     return result

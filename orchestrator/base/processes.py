@@ -72,7 +72,7 @@ def end(services: Iterable[Started], folders: Sequence[Path]) -> None:
     """Ends services and all they started. An orphan counts if it came from them and works in `folders`."""
     services = list(services)
     leaders = [process for service in services if (process := service.process())]
-    doomed = _family(leaders, services, folders)
+    doomed = members(services, folders)
     for process in leaders or doomed:
         with suppress(psutil.Error):
             process.terminate()
@@ -86,20 +86,26 @@ def end(services: Iterable[Started], folders: Sequence[Path]) -> None:
             break
 
 
+def members(services: Iterable[Started], folders: Sequence[Path]) -> list[psutil.Process]:
+    """All that `end` would end."""
+    services = list(services)
+    return _family([process for service in services if (process := service.process())], services, folders)
+
+
 def _family(known: list[psutil.Process], services: list[Started], folders: Sequence[Path]) -> list[psutil.Process]:
     sessions = {service.pid for service in services}
-    members = set(known)
+    found = set(known)
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if not any(map(Path(process.cwd()).is_relative_to, folders)):
                 continue
             # A job's driver starts a session of its own, but inherits the folder that only this Ray was given.
             if os.getsid(process.pid) in sessions or Path(process.environ().get("RAY_TMPDIR", "")) in folders:
-                members.add(process)
-    for process in list(members):
+                found.add(process)
+    for process in list(found):
         with suppress(psutil.Error):
-            members.update(process.children(recursive=True))
-    return list(filter(_is_alive, members))
+            found.update(process.children(recursive=True))
+    return list(filter(_is_alive, found))
 
 
 def _wait(processes: list[psutil.Process], seconds: float) -> bool:

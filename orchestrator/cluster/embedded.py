@@ -1,20 +1,23 @@
 """Brings the embedded stack up and down, and remembers which processes are its own."""
 
 import hashlib
+import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import httpx
+import psutil
 from filelock import FileLock
 
 from orchestrator.base import processes
 from orchestrator.base.access import KEY_VARIABLE
 from orchestrator.base.processes import Started
+from orchestrator.cluster import warm
 from orchestrator.cluster.crashes import keep_logs
 from orchestrator.cluster.services import Service, dashboard_service, mlflow_service, ray_service
 from orchestrator.tracking.store import embedded_artifacts, embedded_database, users_tracking_uri
@@ -76,6 +79,10 @@ class EmbeddedStack:
         service = self._services.get(name)
         return service.url if service and service.process() else None
 
+    def members(self) -> list[psutil.Process]:
+        """Every process of it."""
+        return processes.members(self._services.values(), list(filter(None, [self.folder, self._ray_temporary])))
+
     def up(self, with_ray: bool, dashboard_command: Sequence[str] | None, say: Callable[[str], None]) -> None:
         """Starts whichever services are missing, and returns once they answer."""
         wanted = {"ray": with_ray, "mlflow": not users_tracking_uri(), "dashboard": dashboard_command is not None}
@@ -134,10 +141,18 @@ class EmbeddedStack:
         if name == "ray":
             parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= MAX_TEMPORARY_PARENT else "/tmp"
             self._ray_temporary = Path(tempfile.mkdtemp(prefix="transduce-", dir=parent)).resolve()
-            return ray_service(self.folder, self.token_file, self._ray_temporary)
+            service = ray_service(self.folder, self.token_file, self._ray_temporary)
+            return self._with_warm_starts(service, self._ray_temporary / "warm") if warm.are_wanted() else service
         if name == "mlflow":
             return mlflow_service(embedded_database(), embedded_artifacts())
         return dashboard_service(dashboard_command)
+
+    def _with_warm_starts(self, ray: Service, folder: Path) -> Service:
+        """With Ray's environment, and in its folder, the server counts as one of Ray's processes and ends with them."""
+        self._save()
+        warm.start_server(folder, self._logs / "warm.log", ray.environment())
+        path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+        return replace(ray, settings=ray.settings | {"PYTHONPATH": path})
 
     def _wait_until_ready(self, name: str, service: Service) -> None:
         headers = {"Authorization": f"Bearer {self.token_file.read_text()}"} if name == "ray" else {}

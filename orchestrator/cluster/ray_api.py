@@ -19,6 +19,7 @@ import httpx
 
 from orchestrator.base.code_archive import code_archive, code_hash
 from orchestrator.base.credentials import runtime_env, without_credentials
+from orchestrator.cluster import warm
 from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.resources import Node
 from orchestrator.tracking.store import tracking_uri
@@ -33,10 +34,7 @@ TIMEOUT = httpx.Timeout(120, connect=5)
 JOB_SETTINGS = {
     # Each report from a worker waits for the next health check, 2 s away by default.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
-    # Keeps freed tensors' memory in the process: taking it from the kernel again slows a CPU step.
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": "4000000000",
-    "MALLOC_ARENA_MAX": "1",
+    **warm.ALLOCATOR_SETTINGS,
     # A trial that fails, or ends before its first validation, has reported no metric. That must not end its sweep.
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "PYTHONUNBUFFERED": "1",
@@ -163,6 +161,7 @@ class Cluster:
             passed_on["TRANSDUCE_DATA_MIRROR"] = str(Path(mirror).expanduser().resolve()) if mirror else ""
         if self.embedded:  # whose own HOME is private
             passed_on |= {"HOME": str(Path.home()), "TRANSDUCE_HOME": str(transduce_home())}
+            passed_on[warm.SWITCH] = str(int(warm.are_wanted()))
         return JOB_SETTINGS | passed_on
 
     def _request(self, method: str, path: str, missing_ok: bool = False, **content: Any) -> httpx.Response:

@@ -40,7 +40,7 @@ from workers.base.program_output import last_words
 if TYPE_CHECKING:
     from orchestrator.tracking.registry import Registry
 
-WATCH_SECONDS = 3
+WATCH_SECONDS = 1
 MAX_TRIES = 3
 RETRY_SECONDS = 3
 

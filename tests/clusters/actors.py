@@ -1,11 +1,18 @@
-"""Finds a run's workers through Ray's state API."""
+"""Finds a job's workers through Ray's state API."""
 
 import psutil
 
 ACTORS = "/api/v0/actors?limit=10000"
 
 
-def train_workers(reply):
+def live_actors(reply, kind):
     actors = reply.json()["data"]["result"]["result"]
-    live = [each for each in actors if (each["class_name"], each["state"]) == ("RayTrainWorker", "ALIVE")]
-    return [psutil.Process(each["pid"]) for each in live]
+    return [each for each in actors if each["class_name"].startswith(kind) and each["state"] == "ALIVE"]
+
+
+def train_workers(reply):
+    return [psutil.Process(each["pid"]) for each in live_actors(reply, "RayTrainWorker")]
+
+
+def engines(reply):
+    return live_actors(reply, "MapWorker")

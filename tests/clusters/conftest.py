@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 # Later modules change what the stack serves, and the last two take it apart. Any selection works in this order.
-ORDER = ("quickstart", "endpoint", "parallel", "sweeps", "swaps", "tutorial", "journey", "faults", "stack", "cluster")
-ORDER += ("gpu_nodes",)
+ORDER = ("quickstart", "endpoint", "parallel", "batch", "sweeps", "swaps", "tutorial", "journey", "faults", "stack")
+ORDER += ("cluster", "gpu_nodes")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -18,3 +18,11 @@ def pytest_collection_modifyitems(items):
     for item in ours:
         item.add_marker(pytest.mark.slow)
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
+@pytest.fixture(scope="package", autouse=True)
+def equal_priority():
+    """Ray's workers would otherwise give way to the tests that run beside them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_worker_niceness", "0")
+        yield

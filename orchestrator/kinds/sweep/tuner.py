@@ -53,12 +53,14 @@ class _HaltingAsha(ASHAScheduler):
         return self.CONTINUE
 
 
-def run_trial(config: dict[str, Any], side_by_side: int) -> None:
+def run_trial(config: dict[str, Any], side_by_side: int, has_scheduler: bool) -> None:
     records, run_id = Records(patient=True), config["run_id"]
     # The run says why it failed, and the sweep goes on.
     with suppress(BadInput, WorkFailed), closing_run(records, run_id):
         job = validated(Job, records.config(run_id))
-        run_training(records, run_id, job, side_by_side=side_by_side, callbacks=[TuneReportCallback()])
+        # Reports go through a process of their own, which Tune then polls.
+        callbacks = [TuneReportCallback()] if has_scheduler else []
+        run_training(records, run_id, job, side_by_side=side_by_side, callbacks=callbacks)
 
 
 def run_trials(records: Records, sweep_id: str, sweep: Sweep) -> Sweep:
@@ -75,7 +77,8 @@ def run_trials(records: Records, sweep_id: str, sweep: Sweep) -> Sweep:
     records.update(sweep_id, RunState(side_by_side=sharers))
     tuner = tune.Tuner(
         tune.with_resources(
-            tune.with_parameters(run_trial, side_by_side=sharers), tune.PlacementGroupFactory([DRIVER_RESOURCES])
+            tune.with_parameters(run_trial, side_by_side=sharers, has_scheduler=sweep.asha is not None),
+            tune.PlacementGroupFactory([DRIVER_RESOURCES]),
         ),
         tune_config=tune.TuneConfig(
             search_alg=searcher,

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import ray
 from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError, UserCallback
+from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from orchestrator.cluster.resources import WorkerShape
@@ -18,11 +20,25 @@ from workers.training.plan import TrainingPlan
 from workers.training.train_config import TrainConfig
 
 
+class _Cleaner(PlacementGroupCleanerCallback):
+    """Frees the workers' CPUs if their controller dies. Ray's own asks every second, and a run's end waits for that."""
+
+    def __init__(self) -> None:
+        super().__init__(check_interval_s=5)
+
+    def _stop_cleaner(self) -> None:
+        if self._cleaner:
+            ray.kill(self._cleaner)
+
+
 class _Trainer(DataParallelTrainer):
     def _create_default_callbacks(self) -> list[Any]:
-        # That one starts a process, with seconds of imports, to deal out Ray datasets. We have none.
-        callbacks = super()._create_default_callbacks()
-        return [callback for callback in callbacks if type(callback).__name__ != "DatasetsCallback"]
+        # The first starts a process, with seconds of imports, to deal out Ray datasets. We have none.
+        unwanted = ("DatasetsCallback", PlacementGroupCleanerCallback.__name__)
+        return [
+            _Cleaner(),
+            *(each for each in super()._create_default_callbacks() if type(each).__name__ not in unwanted),
+        ]
 
 
 class _FailureNotice(UserCallback):

@@ -5,8 +5,9 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 
+from orchestrator.cluster.embedded import EmbeddedStack
 from tests.clusters.embedded.tutorial_commands import run_tutorial
-from tests.clusters.warm_starts import warm_starts
+from tests.clusters.warm_starts import use_server
 from tests.command import transduce, transduce_json
 from tests.dashboards.conftest import browser, page  # noqa: F401
 
@@ -14,15 +15,9 @@ USUAL_PORTS = (5000, 5001, 6379, 8265, 8300, 10001, 52365)
 PRIVACY_SETTINGS = ("RAY_USAGE_", "RAY_ENABLE_", "RAY_AUTH_", "MLFLOW_", "GLOO_", "NCCL_")
 
 
-@pytest.fixture(scope="package")
-def warm():
-    with pytest.MonkeyPatch.context() as patch, warm_starts(patch) as starts:
-        yield starts
-
-
 @pytest.fixture(scope="package", autouse=True)
-def quickstart(warm, tmp_path_factory):
-    """The result of one real quickstart, whose stack all these tests share. No process of it has a warm start.
+def quickstart(tmp_path_factory):
+    """The result of one real quickstart, whose stack all these tests share.
 
     It runs beside a model.py of the user's, with the usual ports taken, in a home that is open to all and has a long
     path with spaces. It gets none of the settings that a careful user might have made.
@@ -40,7 +35,7 @@ def quickstart(warm, tmp_path_factory):
             for name in [name for name in os.environ if name.startswith(PRIVACY_SETTINGS)]:
                 careless.delenv(name)
             result = transduce_json("quickstart", cwd=folder, executable=True)
-        warm.begin()
+        use_server(patch, EmbeddedStack().private_folder / "warm")
         yield result | {"folder": folder}
 
 

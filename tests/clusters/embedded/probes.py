@@ -24,9 +24,8 @@ def driver(job_id, attempt=1):
     return psutil.Process(int(ray_api("GET", f"/api/jobs/{job_id}-{attempt}").json()["driver_info"]["pid"]))
 
 
-def all_processes(warm):
-    leaders = [service(name) for name in ("ray", "mlflow", "dashboard")]
-    return [*leaders, *(process for leader in leaders for process in leader.children(recursive=True)), *warm.forks()]
+def all_processes():
+    return EmbeddedStack().members()
 
 
 def addresses_listened_on(processes):

@@ -39,7 +39,7 @@ def remember_a_sound_and_a_vanished_model():
 
 
 @pytest.fixture(scope="module")
-def run(warm, tmp_path_factory):
+def run(tmp_path_factory):
     """It has no end until its last resume sets one, so every fault finds it running."""
     folder, records, seen = tmp_path_factory.mktemp("faults"), Records(), SimpleNamespace()
     raw = toy_job(folder, steps=10**6, **KEYS)
@@ -67,7 +67,7 @@ def run(warm, tmp_path_factory):
     resume("--detach")
 
     wait_for_a_checkpoint(restarts=3)
-    kill(all_processes(warm))
+    kill(all_processes())
     seen.remembered = remember_a_sound_and_a_vanished_model()
     seen.last = store.newest_step() + 10
     resume(f"train.steps={seen.last}", "--detach")

@@ -103,8 +103,8 @@ def test_mlflow_and_the_dashboard_answer_no_other_account_and_mlflow_no_other_si
         assert httpx.get(urls["mlflow"], headers=foreign).status_code == 403
 
 
-def test_the_services_listen_on_loopback_and_are_told_not_to_call_home(warm):
-    assert addresses_listened_on(all_processes(warm)) <= LOOPBACK_ADDRESSES
+def test_the_services_listen_on_loopback_and_are_told_not_to_call_home():
+    assert addresses_listened_on(all_processes()) <= LOOPBACK_ADDRESSES
     ray = service("ray").environ()
     assert (Path(ray["HOME"]) / "ray_bootstrap_config.yaml").is_file()
     assert ray["RAY_USAGE_STATS_REPORT_URL"] == "disabled"

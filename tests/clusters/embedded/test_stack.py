@@ -52,13 +52,13 @@ def test_ctrl_c_leaves_the_job_running_and_says_how_to_go_on(job):
     assert "still running" in transduce("jobs", "resume", job.id, expect=2).stderr
 
 
-def test_a_job_listens_only_on_loopback(job, warm):
-    assert addresses_listened_on(all_processes(warm)) <= LOOPBACK_ADDRESSES
+def test_a_job_listens_only_on_loopback(job):
+    assert addresses_listened_on(all_processes()) <= LOOPBACK_ADDRESSES
 
 
-def test_a_password_reaches_the_job_through_a_file_and_not_through_ray(job, warm):
+def test_a_password_reaches_the_job_through_a_file_and_not_through_ray(job):
     # A fork shows its server's environment, so this asks the stand-in.
-    [driver] = (each for each in set(all_processes(warm)) if each.cmdline()[-1:] == [job.id])
+    [driver] = (each for each in set(all_processes()) if each.cmdline()[-1:] == [job.id])
     assert SECRET in Path(driver.environ()[credentials.FILE_VARIABLE]).read_text()
     assert SECRET not in ray_api("GET", "/api/jobs/").text
 
@@ -73,8 +73,8 @@ def test_services_that_crash_or_get_other_settings_come_back_without_costing_ray
     assert embedded_cluster().attempt(f"{job.id}-1").is_live
 
 
-def test_down_leaves_nothing_but_the_records_even_after_a_crash(job, warm):
-    stack, started, served = EmbeddedStack(), all_processes(warm), remembered()
+def test_down_leaves_nothing_but_the_records_even_after_a_crash(job):
+    stack, started, served = EmbeddedStack(), all_processes(), remembered()
     earlier_crashes = set(stack.folder.glob("logs/crash-*/gcs_server.out"))
     service("ray").kill()
     # The job's driver may live just long enough to record the failure.

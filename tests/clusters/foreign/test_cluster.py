@@ -14,20 +14,23 @@ import orchestrator
 from benchmarks.soak import doubled_points
 from orchestrator.base.code_archive import CODE_ROOT, SHIPPED_PACKAGES
 from orchestrator.base.processes import free_port
+from orchestrator.client.submission import Submitted
 from orchestrator.spec.job import job_from
 from orchestrator.tracking.logged_models import log_model
 from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from tests.clusters.actors import ACTORS, engines
 from tests.clusters.foreign.site import BUCKET, Site, can_hide_folders
 from tests.clusters.warm_starts import warm_starts
 from tests.command import eventually, transduce, transduce_json, write_yaml
 from tests.needs import need, need_program
 from tests.public_models import tiny_model
-from tests.toy import toy_job, untrained_model
+from tests.toy import toy_job, toy_pairs, untrained_model
 from tests.training import plan_of, train_on_rank, weights
 from workers.base.errors import BadInput
 from workers.base.locations import Location
+from workers.bulk.shards import SHARD_ITEMS
 from workers.training.checkpoints import CheckpointStore
 
 STORAGE = f"s3://{BUCKET}/team"
@@ -47,9 +50,8 @@ def site(tmp_path_factory, laptop):
     with (
         tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp") as temporary,
         pytest.MonkeyPatch.context() as patch,
-        warm_starts(patch) as warm,
+        warm_starts(patch),
     ):
-        warm.begin()
         site = Site(tmp_path_factory.mktemp("site"), Path(temporary), hidden)
         try:
             site.start()
@@ -188,6 +190,21 @@ def test_a_sweep_fine_tunes_a_public_models_folder_on_local_and_stored_corpora(s
     sweep = write_yaml(laptop / "sweep.yaml", {"job": job, "variants": variants, "metric": "dev_perplexity"})
     report = transduce_json("sweep", sweep, "--address", site.ray_url)
     assert (report["winner"], [row["status"] for row in report["rows"]]) == ("learns", ["succeeded"] * 2)
+
+
+def test_a_batch_runs_on_both_nodes_from_s3_and_the_laptop_into_s3(site, two_nodes, laptop):
+    model, there = untrained_model(laptop / "translator"), ("--address", site.ray_url, "--storage", STORAGE)
+    (text := laptop / "long.en").write_text("".join(f"{line}\n" for line, _ in toy_pairs(3 * SHARD_ITEMS)))
+    (document := laptop / "notes.md").write_text("# one two\n\n- three `code`\n")
+    Location(stored := f"{STORAGE}/long.en").write_bytes(text.read_bytes())
+    assert "cannot write to --output" in transduce("batch", model, stored, "-o", laptop, *there, expect=2).stderr
+    submitted = transduce_json("batch", model, stored, document, "-o", f"{STORAGE}/out", *there, "--detach")
+    eventually(lambda: len({each["node_id"] for each in engines(site.ask_ray(ACTORS))}) == 2, pause=0.1)
+    assert Submitted(Records(), submitted["job_id"]).wait(timeout=600)["status"] == "succeeded"
+    for file in (text, document):
+        assert (
+            Location(f"{STORAGE}/out/{file.name}").read_bytes().decode() == transduce("translate", model, file).stdout
+        )
 
 
 def test_the_cluster_serves_a_registered_model_and_one_in_s3_but_no_folder_of_the_users(site, two_nodes, laptop):

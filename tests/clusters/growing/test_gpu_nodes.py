@@ -62,9 +62,8 @@ def cluster(tmp_path_factory):
     with (
         tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp") as temporary,
         pytest.MonkeyPatch.context() as patch,
-        warm_starts(patch) as warm,
+        warm_starts(patch),
     ):
-        warm.begin()
         patch.setenv("TRANSDUCE_HOME", str(folder / "home"))
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/mlflow.db")
         patch.setenv("RAY_AUTH_TOKEN_PATH", str(folder / "token"))
