@@ -19,7 +19,7 @@ from orchestrator.tracking.records import Record, Records, unless_missing
 from orchestrator.tracking.registry import Registry
 from orchestrator.tracking.store import anything_recorded, users_tracking_uri
 from workers.base.files import draft_of
-from workers.base.home import transduce_home
+from workers.base.home import CONVERTED_FOLDER, transduce_home
 from workers.bulk.pinned import PINNED_FOLDER
 from workers.bulk.shards import SHARDS_FOLDER, WAITING_FOLDER
 from workers.dataset.teachers import TRANSLATIONS_FOLDER
@@ -65,6 +65,9 @@ class Cleaning:
 
 def clean(dry_run: bool) -> Cleaning:
     cleaning, home = Cleaning(dry_run), transduce_home(create=False)
+    # A process that has one open keeps its pages.
+    cleaning.remove(_matching(home / CONVERTED_FOLDER, HASHED), "a converted model, which is made again when needed")
+    _clean_drafts(cleaning, [home / CONVERTED_FOLDER])
     if not anything_recorded():
         return cleaning
     records = Records()

@@ -6,8 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 PRIVATE = 0o700
+CONVERTED_FOLDER = "converted"
 FOLDERS = (
-    *("cache", "clusters", "converted", "corpora", "digests", "downloads", "inputs"),
+    *("cache", "clusters", CONVERTED_FOLDER, "corpora", "digests", "downloads", "inputs"),
     *("mlflow", "models", "pinned", "prepared", "pretrained", "runs", "stack", "translations"),
 )
 

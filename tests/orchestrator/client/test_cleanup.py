@@ -119,3 +119,10 @@ def test_copies_stay_for_a_served_model_and_for_a_clusters_job_but_not_for_a_col
     assert not clean(dry_run=False).removed
     records.close(shared, "succeeded")
     assert [each.path for each in clean(dry_run=False).removed] == [str(corpus)] and model.exists()
+
+
+def test_converted_models_go_even_from_a_home_that_has_never_had_a_job(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRANSDUCE_HOME", str(tmp_path))
+    converted, own = folder(tmp_path / "converted" / ("a" * 20)), folder(tmp_path / "converted/mine")
+    assert [waste.path for waste in clean(dry_run=False).removed] == [str(converted)]
+    assert own.exists() and not converted.exists()

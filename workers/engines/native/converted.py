@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from workers.base.files import build_once, write_json
-from workers.base.home import transduce_home
+from workers.base.home import CONVERTED_FOLDER, transduce_home
 from workers.engines.members import Member
 from workers.engines.native.layout import Plan, write_network
 from workers.engines.native.library import Build, Network, filled
@@ -40,7 +40,7 @@ def _cached(member: Member, build: Build) -> tuple[Plan, mmap.mmap] | None:
     if not member.weights_sha256 or member.config.parameter_count < CACHED_PARAMETERS:
         return None
     identity = repr([FORMAT_VERSION, member.weights_sha256, member.config, build])
-    folder = transduce_home() / "converted" / hashlib.sha256(identity.encode()).hexdigest()[:20]
+    folder = transduce_home() / CONVERTED_FOLDER / hashlib.sha256(identity.encode()).hexdigest()[:20]
 
     def write(draft: Path) -> None:
         with (draft / BYTES_FILE).open("wb") as sink:
