@@ -1,14 +1,11 @@
-"""`transduce batch` against `transduce translate`, each as a whole command; or a batch's memory at two sizes.
-
-Both use the stack of TRANSDUCE_HOME, and start it if need be. Give them a home of their own.
-"""
+"""`transduce batch` against `transduce translate`, each as a whole command; or a batch's memory at two sizes."""
 
 import argparse
 import json
+import os
 import random
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,7 +18,11 @@ import psutil
 from tabulate import tabulate
 
 from benchmarks.interleaving import hardware, per_second, table, take_turns
+from benchmarks.own_stack import own_stack
 from orchestrator.client.submission import Submitted
+from orchestrator.cluster.embedded import EmbeddedStack
+from orchestrator.cluster.warm import SWITCH
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from workers.corpora.catalogue import resolve_data
 from workers.textfiles.lines import read_lines
@@ -44,18 +45,16 @@ def write_lines(path: Path, lines: Iterable[str]) -> Path:
     return path
 
 
-def speed(model: str, count: int, rounds: int, folder: Path) -> None:
+def speed(model: Path, count: int, rounds: int, folder: Path) -> None:
     """Multi30k's training sentences, as often as it takes. Neither command remembers a line that it has seen."""
     english = resolve_data(["multi30k:train"], "en", "de")[0]
-    file, direction = (
-        write_lines(folder / "in.en", islice(cycle(read_lines(english)), count)),
-        "--source=en --target=de",
-    )
+    file = write_lines(folder / "in.en", islice(cycle(read_lines(english)), count))
+    direction = "--source=en", "--target=de"
     commands = {
-        "translate": ("translate", model, file, "--output", folder / "translated", *direction.split()),
-        "batch": ("batch", model, file, "--output", folder / "out", *direction.split()),
+        "translate": ("translate", model, file, "--output", folder / "translated", *direction),
+        "batch": ("batch", model, file, "--output", folder / "out", *direction),
     }
-    transduce("translate", model, write_lines(folder / "one.en", ["A dog."]), *direction.split())  # converts the model
+    transduce("translate", model, write_lines(folder / "one.en", ["A dog."]), *direction)  # converts the model
     contenders = {name: per_second(partial(transduce, *words), count) for name, words in commands.items()}
     print(table(take_turns(contenders, rounds, warm_up=False), "lines a second", ["translate"]))
     if (folder / "translated").read_bytes() != (folder / "out" / file.name).read_bytes():
@@ -65,6 +64,7 @@ def speed(model: str, count: int, rounds: int, folder: Path) -> None:
 
 def memory(counts: list[int], folder: Path) -> None:
     """A model that writes one word, and lines of one made-up word, so that a million take minutes."""
+    os.environ[SWITCH] = "0"  # a fork would show neither its own command line nor its own size
     from benchmarks.counting_model import save_counting_model
     from workers.tokenizers.subwords import Tokenizer
 
@@ -88,11 +88,10 @@ def peak_megabytes(job: Submitted) -> dict[str, float]:
     """The largest resident size of any process in each role, looked at twice a second."""
     peaks = dict.fromkeys(ROLES, 0.0)
     while (record := job.record()).status == "running":
-        for process in psutil.process_iter():
+        for process in EmbeddedStack().members():
             with suppress(psutil.Error):
                 for role in (role for role, mark in ROLES.items() if mark in " ".join(process.cmdline())):
-                    if process.environ().get("TRANSDUCE_HOME") == record.state.home:
-                        peaks[role] = max(peaks[role], process.memory_info().rss / 1e6)
+                    peaks[role] = max(peaks[role], process.memory_info().rss / 1e6)
         time.sleep(0.5)
     if record.status != "succeeded":
         raise SystemExit(record.state.error)
@@ -108,12 +107,13 @@ def main() -> None:
     timing.add_argument("--rounds", type=int, default=2)
     modes.add_parser("memory").add_argument("--lines", type=int, nargs="+", default=[100_000, 1_000_000])
     arguments = parser.parse_args()
-    transduce("up")
-    with tempfile.TemporaryDirectory() as folder:
-        if arguments.mode == "speed":
-            speed(arguments.model, arguments.lines, arguments.rounds, Path(folder))
+    model = locate_model(arguments.model).folder if arguments.mode == "speed" else None
+    with own_stack() as folder:
+        transduce("up")
+        if model:
+            speed(model, arguments.lines, arguments.rounds, folder)
         else:
-            memory(arguments.lines, Path(folder))
+            memory(arguments.lines, folder)
     print(f"\n{hardware()}")
 
 

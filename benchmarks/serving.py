@@ -1,4 +1,7 @@
-"""The endpoint under a bounded load on loopback, on a stack of its own: speed, version swaps, scaling and memory."""
+"""The endpoint under a bounded load on loopback, on a stack of its own: speed, version swaps, scaling and memory.
+
+python -m benchmarks.serving MODEL multi30k:dev
+"""
 
 import argparse
 import time
@@ -9,28 +12,31 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-import torch
 from tabulate import tabulate
 
 from benchmarks.counting_model import save_counting_model
 from benchmarks.interleaving import hardware, per_second, spread, table, take_turns
 from benchmarks.own_stack import own_stack
-from benchmarks.serving_load import Answer, Client, ask_all, steady_load
-from benchmarks.translation import VOCABULARIES, multi30k
+from benchmarks.serving_load import DIRECTION, Answer, Client, ask_all, steady_load
+from benchmarks.translation import multi30k
 from orchestrator.client.startup import started_cluster
+from orchestrator.cluster.embedded import EmbeddedStack
 from orchestrator.cluster.ray_api import Cluster
 from orchestrator.serving.deploy.control import endpoint_health, serve_models, served_models
 from orchestrator.serving.settings import EndpointSettings
 from orchestrator.tracking.logged_models import log_model
+from orchestrator.tracking.model_folders import locate_model
 from orchestrator.tracking.records import Records
 from orchestrator.tracking.registry import Registry
+from workers.corpora.catalogue import resolve_data
+from workers.corpora.reader import read_pairs
 from workers.engines import ENGINES
 from workers.tasks.stored_models import open_translator
 from workers.tokenizers.subwords import Tokenizer
 from workers.translation.requests import TextRequest
 
 CLIENTS = 32
-REQUESTS_PER_CLIENT = 4
+LIST_SENTENCES = 16
 SINGLE_REQUESTS = 40
 MEMORY_REQUESTS, MEMORY_SAMPLES = 10_000, 5
 PATIENCE_SECONDS = 300
@@ -39,22 +45,23 @@ PROCESSES = {"replica": "ray::ServeReplica", "proxy": "ray::ProxyActor", "board"
 
 
 def speed(url: str, folder: Path, texts: list[str], settings: EndpointSettings, rounds: int) -> None:
-    torch.set_num_threads(settings.threads)
-    translator = open_translator(folder, "cpu", settings.engine)
+    translator = open_translator(folder, "cpu", settings.engine, settings.threads).towards(*DIRECTION)
 
     def in_process(texts: list[str]) -> None:
         for start in range(0, len(texts), CLIENTS):
             batch = list(map(TextRequest, texts[start : start + CLIENTS]))
             translator.translate_requests(batch, translator.decode)
 
-    many = texts[: CLIENTS * REQUESTS_PER_CLIENT]
+    size = min(LIST_SENTENCES, max(1, len(texts) // CLIENTS))
+    lists = [texts[start : start + size] for start in range(0, len(texts), size)]
     contenders = {
-        "in-process": per_second(partial(in_process, many), len(many)),
-        f"{CLIENTS} clients": per_second(partial(ask_all, url, many, CLIENTS), len(many)),
+        "in-process": per_second(partial(in_process, texts), len(texts)),
+        f"{CLIENTS} clients, one sentence a request": per_second(partial(ask_all, url, texts, CLIENTS), len(texts)),
+        f"{CLIENTS} clients, lists of {size}": per_second(partial(ask_all, url, lists, CLIENTS), len(texts)),
     }
-    in_process(many[:CLIENTS])
-    ask_all(url, many[:CLIENTS], CLIENTS)
-    print(f"\n{translator.engine.name}, {settings.threads} threads, one replica; in-process batches of {CLIENTS}\n")
+    in_process(texts[:CLIENTS])
+    ask_all(url, texts[:CLIENTS], CLIENTS)
+    print(f"\n{translator.engine_name}, {settings.threads} threads, one replica; in-process batches of {CLIENTS}\n")
     print(table(take_turns(contenders, rounds, warm_up=False), "sentences/s", ["in-process"]))
     [counts] = served_models(url) or []
     print(f"\nThe endpoint made {counts['batches']} batches of {counts['requests']} requests")
@@ -68,7 +75,7 @@ def speed(url: str, folder: Path, texts: list[str], settings: EndpointSettings, 
         singly = {"in-process": per_second(partial(in_process, texts[:1]), 1), "HTTP": per_second(over_http, 1)}
         direct, served = ([1000 / rate for rate in rates] for rates in take_turns(singly, SINGLE_REQUESTS).values())
     added = median(there - here for here, there in zip(direct, served, strict=True))
-    print(f"\nOne client, ms: in-process {spread(direct, 0)}, HTTP {spread(served, 0)}, median added {added:.1f}")
+    print(f"\nOne client, ms: in-process {spread(direct, 1)}, HTTP {spread(served, 1)}, median added {added:.1f}")
 
 
 def swaps(cluster: Cluster, folder: Path, texts: list[str], settings: EndpointSettings) -> None:
@@ -87,7 +94,7 @@ def swaps(cluster: Cluster, folder: Path, texts: list[str], settings: EndpointSe
             wait_until(partial(_answered_since, answers, moved, model))
             seconds.append(time.perf_counter() - moved)
             wait_until(lambda: (endpoint_health(cluster) or {})["replicas"] == {"RUNNING": 1})
-    print(f"\nThree swaps under {CLIENTS} clients: {_outcome(answers)}; seconds to take effect {spread(seconds, 0)}")
+    print(f"\nThree swaps under {CLIENTS} clients: {_outcome(answers)}; seconds to take effect {spread(seconds, 1)}")
 
     with steady_load(url, texts, CLIENTS) as answers:
         wait_until(lambda: len(answers) >= CLIENTS)
@@ -123,7 +130,7 @@ def wait_until(condition: Callable[[], bool]) -> None:
     while not condition():
         if time.monotonic() > deadline:
             raise SystemExit(f"The endpoint did not get there in {PATIENCE_SECONDS} s.")
-        time.sleep(0.5)
+        time.sleep(0.2)
 
 
 def _answered_since(answers: list[Answer], moment: float, model: str) -> bool:
@@ -138,46 +145,45 @@ def _outcome(answers: list[Answer]) -> str:
 def _processes(title: str) -> list[psutil.Process]:
     """Among those of our own stack."""
     found = []
-    for process in psutil.Process().children(recursive=True):
+    for process in EmbeddedStack().members():
         with suppress(psutil.Error):
             if " ".join(process.cmdline()).startswith(title):
                 found.append(process)
     return found
 
 
-def measure(scratch: Path, options: argparse.Namespace) -> None:
-    pairs = multi30k("train")
-    texts = [source for source, _ in multi30k("dev")]
-
-    def model(name: str, vocabulary: int, **shape: int) -> Path:
-        tokenizer = Tokenizer.learn((side for pair in pairs for side in pair), vocabulary)
-        return save_counting_model(scratch / name, tokenizer, **shape)
-
-    tiny = model("tiny", 1000, **TINY)
-    base = model("base", VOCABULARIES["base"]) if options.parts != ["memory"] else tiny
+def measure(scratch: Path, model: Path, texts: list[str], options: argparse.Namespace) -> None:
     settings = EndpointSettings(engine=options.engine, max_replicas=1, cpus_per_replica=options.threads)
     cluster = started_cluster(None)
     print(hardware())
     if "speed" in options.parts:
-        speed(serve_models(cluster, [str(base)], settings), base, texts, settings, options.rounds)
+        speed(serve_models(cluster, [str(model)], settings), model, texts, settings, options.rounds)
     if "swaps" in options.parts:
-        swaps(cluster, base, texts, settings)
+        swaps(cluster, model, texts, settings)
     if "scaling" in options.parts:
-        scaling(cluster, base, texts, settings)
+        scaling(cluster, model, texts, settings)
     if "memory" in options.parts:
+        pairs = multi30k("train")
+        tokenizer = Tokenizer.learn((side for pair in pairs for side in pair), 1000)
+        tiny = save_counting_model(scratch / "tiny", tokenizer, **TINY)
         memory(serve_models(cluster, [str(tiny)], settings), list(dict.fromkeys(source for source, _ in pairs)))
 
 
 def main() -> None:
     parts = ["speed", "swaps", "scaling", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", help="a MODEL that translates English to German")
+    parser.add_argument("data", nargs="+", help="a test set, as for `transduce evaluate`")
+    parser.add_argument("--every", type=int, default=1, help="take only each so-manyth sentence")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--engine", choices=ENGINES, default="auto")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
+    model = locate_model(options.model).folder
+    texts = [pair.source for pair in read_pairs(resolve_data(options.data, *DIRECTION), *DIRECTION)]
     with own_stack() as scratch:
-        measure(scratch, options)
+        measure(scratch, model, texts[:: options.every], options)
 
 
 if __name__ == "__main__":

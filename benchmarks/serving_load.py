@@ -12,6 +12,7 @@ from itertools import cycle, takewhile
 from urllib.parse import urlsplit
 
 TIMEOUT_SECONDS = 120
+DIRECTION = "en", "de"
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,9 @@ class Client:
     def __init__(self, url: str) -> None:
         self._connection = HTTPConnection(urlsplit(url).netloc, timeout=TIMEOUT_SECONDS)
 
-    def ask(self, text: str) -> Answer:
-        body, sent = json.dumps({"q": text, "source": "en", "target": "de"}).encode(), time.perf_counter()
+    def ask(self, text: str | list[str]) -> Answer:
+        source, target = DIRECTION
+        body, sent = json.dumps({"q": text, "source": source, "target": target}).encode(), time.perf_counter()
         try:
             self._connection.request("POST", "/translate", body, {"Content-Type": "application/json"})
             reply = json.loads(self._connection.getresponse().read())
@@ -39,8 +41,8 @@ class Client:
         self._connection.close()
 
 
-def ask_all(url: str, texts: Sequence[str], clients: int) -> list[Answer]:
-    """Each client sends one text at a time, and its next as soon as it has the answer. None may fail."""
+def ask_all(url: str, texts: Sequence[str | list[str]], clients: int) -> list[Answer]:
+    """Each client sends one request at a time, and its next as soon as it has the answer. None may fail."""
 
     def share(number: int) -> list[Answer]:
         with closing(Client(url)) as client:

@@ -26,7 +26,6 @@ from workers.translation.translator import Translator
 
 Translate = Callable[[list[str]], list[str]]
 
-VOCABULARIES = {"base": 32_000}
 BARE_BATCH_SIZES = (16, 32, 64)
 TRIAL_ROUNDS = 2
 
