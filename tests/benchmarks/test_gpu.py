@@ -14,15 +14,16 @@ from tests.forks import FORKS
 from tests.needs import need_program
 
 
-def without_ray_or_mlflow(_):
-    sys.modules.update(ray=None, mlflow=None)  # importing either is then an error
+def without_large_libraries(_):
+    """Importing one is then an error."""
+    sys.modules.update(dict.fromkeys(["ray", "mlflow", "pyarrow", "ctranslate2"]))
     return {}
 
 
 @pytest.mark.slow
-def test_the_whole_proof_passes_on_a_cpu_without_ray_or_mlflow(tmp_path, monkeypatch):
+def test_the_whole_proof_passes_on_a_cpu_without_large_libraries(tmp_path, monkeypatch):
     need_program("cc")
-    monkeypatch.setattr("benchmarks.gpu.__main__.PARTS", {"alone": without_ray_or_mlflow} | PARTS)
+    monkeypatch.setattr("benchmarks.gpu.__main__.PARTS", {"alone": without_large_libraries} | PARTS)
     status = main(["--device", "cpu", "--output", str(tmp_path / "report.json")], FORKS)
     report = json.loads((tmp_path / "report.json").read_text())
     assert {name: part for name, part in report["parts"].items() if part["status"] != "passed"} == {}

@@ -59,24 +59,37 @@ class Location:
         return Path(self.path).exists() if self.is_local else self._info().type.name != "NotFound"
 
     def children(self) -> list["Location"]:
+        if self.is_local:
+            with suppress(FileNotFoundError):
+                return [self / each.name for each in sorted(Path(self.path).iterdir())]
+            return []
         from pyarrow.fs import FileSelector
 
         found = self.filesystem.get_file_info(FileSelector(self.path, allow_not_found=True))
         return [self / name for name in sorted(info.base_name for info in found)]
 
     def read_bytes(self) -> bytes:
+        if self.is_local:
+            return Path(self.path).read_bytes()
         with self.filesystem.open_input_stream(self.path, compression=None) as stream:
             return bytes(stream.read())
 
     def write_bytes(self, content: bytes) -> None:
         if self.is_local:
             Path(self.path).parent.mkdir(parents=True, exist_ok=True)
+            Path(self.path).write_bytes(content)
+            return
         with self.filesystem.open_output_stream(self.path, compression=None) as stream:
             stream.write(content)
 
     def remove(self) -> None:
         with suppress(FileNotFoundError):
-            (self.filesystem.delete_file if self._info().is_file else self.filesystem.delete_dir)(self.path)
+            if not self.is_local:
+                (self.filesystem.delete_file if self._info().is_file else self.filesystem.delete_dir)(self.path)
+            elif (path := Path(self.path)).is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
 
     @contextmanager
     def writing_file(self, writer: str = "") -> Iterator[IO[bytes]]:
