@@ -129,7 +129,7 @@ def _trained(bench: Bench, plan: TrainingPlan) -> Delivery:
 
 def resume(bench: Bench) -> dict[str, Any]:
     """Whole runs, with dropout and checkpoints. A GPU's kernels add in no fixed order, so it is near but not exact."""
-    keys = *CHECKED, "model.dropout=0.1", "train.warmup=4", "train.learning_rate=3e-4", "train.average_last=1"
+    keys = [*CHECKED, "model.dropout=0.1", "train.warmup=4", "train.learning_rate=3e-4", "train.average_last=1"]
     keys += STEADY_ADAM, "decode.beam=1", "decode.extra_length=0", f"train.compile={str(not bench.is_small).lower()}"
     weights = []
     for name, steps in (("broken", 4), ("broken", 8), ("straight", 8)):

@@ -65,9 +65,9 @@ def check_batch(batch: Batch, are_uploaded: bool = False) -> None:
     for file in batch.files:
         _check_file(batch, file, is_here=not is_uri(file) and (Path(file).exists() or not are_uploaded))
     check_outputs(batch.files, batch.term_files, Location(batch.output))
-    for path, read in ((batch.glossary, read_glossary), (batch.memory, Memory.read)):
-        if path and not is_uri(path) and (Path(path).exists() or not are_uploaded):
-            read(Path(path), *batch.languages)
+    for terms, read in ((batch.glossary, read_glossary), (batch.memory, Memory.read)):
+        if terms and not is_uri(terms) and (Path(terms).exists() or not are_uploaded):
+            read(Path(terms), *batch.languages)
     check_writable(Location(batch.output), "--output")
 
 

@@ -22,6 +22,8 @@ MIN_CHUNK_ROWS = 512
 BUCKET_ELEMENTS = {"cpu": 5_000_000, "gpu": 50_000_000}
 # A CPU is no faster with more. A GPU's limit keeps a micro-batch within the 65,535 sentences that attention takes.
 MICRO_BATCH_TOKENS = {"cpu": 4096, "gpu": 65_536}
+# FlashAttention's backward pass keeps 128 rows for each sentence, and short ones have about 8 tokens.
+FLASH_ROWS_PER_TOKEN = 1 + 128 // 8
 # Of a GPU's memory. The rest is for what the estimate misses.
 USABLE_SHARE = 0.8
 # A shorter run would hardly win back the time that compiling takes.
@@ -90,6 +92,7 @@ def worker_memory(model: TransformerConfig, train: TrainConfig, device: Device) 
     # A chunk's logits and log-probabilities, and the shared matrix's gradient from the loss and from each look-up.
     loss = 4 * model.vocab_size * (2 * logit_rows + 2 * model.d_model)
     sharding = 2 * 4 * BUCKET_ELEMENTS[device] + (int(CPU_ZERO_COPIES * whole) if device == "cpu" else 0)
+    flash = 4 * FLASH_ROWS_PER_TOKEN * tokens * model.heads * model.key_size if device == "gpu" and is_bf16 else 0
     # Recorded passes keep their memory, beside that of a pass on a new shape.
     copies = 2 if device == "gpu" and compiles(model, train, device) and not train.activation_checkpointing else 1
     return WorkerMemory(
@@ -99,7 +102,7 @@ def worker_memory(model: TransformerConfig, train: TrainConfig, device: Device) 
         # Two moments, and under ZeRO a master copy of the shard.
         optimizer=3 * shard if stage else 2 * whole,
         activations=copies * tokens * activation_bytes(model, is_bf16, device, train.activation_checkpointing),
-        buffers=loss + (sharding if stage else 0),
+        buffers=loss + flash + (sharding if stage else 0),
         runtime=RUNTIME_BYTES[device],
     )
 

@@ -101,14 +101,15 @@ class _Run:
         done = config.progress(position.step, position.seconds) >= 1 or position.is_out_of(config.patience)
         clock_zero = time.perf_counter() - position.seconds
         longest_pause = 0.0  # for a checkpoint and a validation
-        started = step_time = 0.0
+        started = last_step_time = 0.0
+        is_compiling = self.stepper.compiles  # the first step then says nothing of how long the next will take
         stage = config.stage(position.step, position.seconds)
 
         def word() -> list[float]:
             """All ranks go by rank 0's clock and word, so that they decide alike."""
             now = time.perf_counter()
             # A GPU has only been given this step, so the last one says more of how long a step takes.
-            step_estimate = max(now - started, step_time if self.device.type == "cuda" else 0)
+            step_estimate = max(now - started, last_step_time if self.device.type == "cuda" else 0)
             return [now - clock_zero, step_estimate, self.observer.wants_halt(), self.writer.has_failed]
 
         while not done:
@@ -131,6 +132,8 @@ class _Run:
             step_time = time.perf_counter() - started
             position.tokens += step.tokens
             position.step_seconds += step_time
+            last_step_time, step_estimate = (0.0, 0.0) if is_compiling else (step_time, step_estimate)
+            is_compiling = False
 
             # A time limit is a promise, so a step that might overrun it is not begun.
             done = config.progress(position.step, position.seconds + 2 * step_estimate) >= 1

@@ -36,12 +36,13 @@ class Passes:
         except Exception as error:
             if not (self.compiles and any(batch.source.layout.is_rounded for batch in micro_batches)):
                 raise
-            # Triton needs a C compiler and Python's headers, and supports only some cards.
             cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
-        self.compiles, self.replays = False, None
-        loss = self._accumulate(micro_batches, scale)
-        self._notice(f"Steps will be slower, as they could not be compiled. {cause}")
-        return loss
+        # Triton needs a C compiler and Python's headers, and supports only some cards.
+        self.compiles, self.replays = self.replays is not None and self.replays.has_failed, None
+        self._notice(
+            f"Steps will be slower, as they could not be {'recorded' if self.compiles else 'compiled'}. {cause}"
+        )
+        return self.accumulate(micro_batches, scale)
 
     def _accumulate(self, micro_batches: Sequence[MicroBatch], scale: float) -> Tensor:
         self._gradient.zero_()

@@ -1,5 +1,6 @@
 """CUDA graphs: a pass is recorded once for each shape of micro-batch, and from then on takes one launch."""
 
+import gc
 from collections.abc import Callable
 from copy import deepcopy
 
@@ -18,6 +19,7 @@ class Replays:
         self._work = work
         self._stream = torch.cuda.Stream()
         self._graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, MicroBatch]] = {}
+        self.has_failed = False  # to record a pass that had just run
         self.forget()
 
     def __len__(self) -> int:
@@ -52,9 +54,24 @@ class Replays:
                 # Recording runs nothing, so this is the batch's pass. It also does what a recording must not: it
                 # compiles, tunes kernels, and fills tables and workspaces.
                 self._work(inputs)
-                # Other threads go on using CUDA: NCCL's watchdog, and the writer of checkpoints.
-                with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-                    self._work(inputs)
+                self._capture(graph, inputs)
         finally:
             usual.wait_stream(self._stream)
         self._graphs[batch.shape] = graph, inputs
+
+    def _capture(self, graph: torch.cuda.CUDAGraph, inputs: MicroBatch) -> None:
+        collects = gc.isenabled()
+        gc.disable()  # freeing another graph would spoil this one
+        try:
+            # Other threads go on using CUDA: NCCL's watchdog, and the writer of checkpoints.
+            with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+                self._work(inputs)
+        except Exception as error:
+            self.has_failed = not isinstance(error, torch.OutOfMemoryError)
+            # PyTorch 2.11 leaves them marked as recording, and would refuse all further dropout.
+            for generator in torch.cuda.default_generators:
+                generator.graphsafe_set_state(generator.clone_state())
+            raise
+        finally:
+            if collects:
+                gc.enable()

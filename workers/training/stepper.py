@@ -40,8 +40,8 @@ class Stepper:
         config = plan.train.with_epochs_as_steps(feed.batches.steps_per_epoch)
         self.engine = ShardedEngine(objective, config, device, notice)
         is_wanted = compiles(plan.model, config, "gpu" if device.type == "cuda" else "cpu")
-        self._rounds = is_wanted and never_pads(plan.model, feed.longest, device, self.engine.dtype)
-        if config.compile is True and not self._rounds:
+        self.compiles = is_wanted and never_pads(plan.model, feed.longest, device, self.engine.dtype)
+        if config.compile is True and not self.compiles:
             notice("train.compile has no effect: it needs train.zero_stage 0 or 1, and attention that does not pad.")
         gpu_bytes = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None
         tokens = first_micro_batch_tokens(plan.model, config.model_copy(update={"workers": self._ranks}), gpu_bytes)
@@ -96,7 +96,7 @@ class Stepper:
         feed, passes = self._feed, self.engine.passes
         batch = feed.batches.batch(step)
         parts = feed.batches.deal(batch, self._ranks, self.micro_batch_tokens)[self._rank]
-        rounded = self._rounds and passes is not None and passes.compiles
+        rounded = self.compiles and passes is not None and passes.compiles
         return [feed.micro_batch(part, step, self._device, rounded) for part in parts], feed.target_tokens(batch)
 
     def _half(self, step: int) -> int | None:

@@ -1,6 +1,7 @@
 """A step as a GPU takes it, and memory that runs out, on plain ranks."""
 
 import operator
+import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
@@ -112,6 +113,38 @@ def test_a_rank_that_cannot_compile_says_so_and_goes_on(ranks, plan, roomy):
     [notice] = ranks(2).run(train_without_a_compiler, planned)
     assert "could not be compiled" in notice and "no Triton" in notice
     assert_close(weights(planned), roomy, rtol=0, atol=2e-5)
+
+
+def train_without_graphs(plan):
+    with as_on_a_gpu(), patch("torch.cuda.graph", side_effect=RuntimeError("capture invalidated")):
+        return train_on_rank(plan)[1].notices
+
+
+def test_a_pass_that_cannot_be_recorded_stays_compiled_and_counts_once(ranks, plan, roomy):
+    need_program("cc")
+    planned = plan(compile=True, **EXACT)
+    [notice] = ranks(1).run(train_without_graphs, planned)
+    assert "could not be recorded" in notice and "capture invalidated" in notice
+    assert_close(weights(planned), roomy, rtol=0, atol=2e-5)
+
+
+def train_compiling_for(plan, seconds):
+    clock, delays = time.perf_counter, []
+
+    def slow_at_first(part, *arguments, **keys):
+        delays[:] = [seconds]
+        return part(*arguments, **keys)
+
+    with (
+        patch("workers.training.passes.call_compiled", slow_at_first),
+        patch("time.perf_counter", lambda: clock() + sum(delays)),
+    ):
+        return list(train_on_rank(plan)[1].points)
+
+
+def test_the_time_to_compile_is_not_taken_for_that_of_a_step(ranks, plan):
+    need_program("cc")
+    assert ranks(1).run(train_compiling_for, plan(compile=True, minutes=10, **EXACT), 250) == [1, 2, 3, 4]
 
 
 def train_cramped(plan, room, after=0):
