@@ -8,11 +8,12 @@ from orchestrator.cluster.checks import Subject, problems
 from orchestrator.cluster.checks.gpus import count_gpus
 from orchestrator.cluster.node_probes import described, probe
 from orchestrator.cluster.ray_api import Cluster, embedded_cluster
-from orchestrator.cluster.resources import Node, check_gpu_count, least_shape, places, worker_shape
+from orchestrator.cluster.resources import Node, WorkerShape, check_gpu_count, least_shape, places, worker_shape
 from workers.base.errors import BadInput
 from workers.training.train_config import TrainConfig
 
 MAX_WORKERS_ASKED_FOR = 1024
+GROWING = "The cluster's autoscaler is adding nodes for this job, which waits for them."
 GPU_FAULTS: dict[Subject, str] = {
     "libraries": "lack libraries",
     **dict.fromkeys(("driver", "gpus", "nccl"), "cannot use their GPUs"),
@@ -47,12 +48,29 @@ def place(cluster: Cluster, configs: Sequence[TrainConfig]) -> Placement:
             notices.append(f"This job trains on CPUs. {faults}")
     for config in configs:
         shape = least_shape(config, nodes)
-        if places(nodes, shape) < config.fewest_workers and _will_provide(cluster, config, shape.resources):
+        # All of them even under train.min_workers: Ray Train asks for all, and the autoscaler grants all or nothing.
+        if places(nodes, shape) < config.fewest_workers and _will_provide(cluster, config.workers, shape):
             nodes = [*nodes, *[shape.resources] * (config.workers - places(nodes, shape))]
-            notices.append("The cluster's autoscaler is adding nodes for this job, which waits for them.")
+            notices.append(GROWING)
     for config in configs:
         worker_shape(config, nodes)
     return Placement(nodes, list(dict.fromkeys(notices)))
+
+
+def place_engines(cluster: Cluster, device: str, workers: int | None) -> Placement:
+    """The autoscaler is asked if no engine fits, or fewer than `workers`."""
+    nodes, notices = cluster.nodes(), []
+    if device != "cpu" and (faults := gpu_faults(cluster, nodes)[0]):
+        if device == "cuda":
+            raise BadInput(f"{faults}\nTo translate on CPUs, give --device cpu.")
+        nodes, device = [{**node, "GPU": 0} for node in nodes], "cpu"
+        notices.append(f"This job translates on CPUs. {faults}")
+    shapes = [WorkerShape(1, gpus) for gpus in {"auto": (1, 0), "cuda": (1,), "cpu": (0,)}[device]]
+    for shape in [shape for shape in shapes if places(nodes, shape)][:1] or shapes:
+        missing = (workers or 1) - places(nodes, shape)
+        if missing > 0 and _will_provide(cluster, workers or 1, shape):
+            return Placement([*nodes, *[shape.resources] * missing], [*notices, GROWING])
+    return Placement(nodes, notices)
 
 
 def gpu_faults(cluster: Cluster, nodes: Sequence[Node]) -> tuple[str, bool]:
@@ -64,7 +82,6 @@ def gpu_faults(cluster: Cluster, nodes: Sequence[Node]) -> tuple[str, bool]:
     return "\n".join(described(findings, GPU_FAULTS)), any(each.subject == "gpus" for found in sound for each in found)
 
 
-def _will_provide(cluster: Cluster, config: TrainConfig, resources: dict[str, int]) -> bool:
-    # All of them even under train.min_workers: Ray Train asks for all, and the autoscaler grants all or nothing.
-    can_ask = not cluster.embedded and config.workers <= MAX_WORKERS_ASKED_FOR
-    return can_ask and probe(cluster, Questions(workers=[resources] * config.workers)).will_provide
+def _will_provide(cluster: Cluster, workers: int, shape: WorkerShape) -> bool:
+    can_ask = not cluster.embedded and workers <= MAX_WORKERS_ASKED_FOR
+    return can_ask and probe(cluster, Questions(workers=[shape.resources] * workers)).will_provide

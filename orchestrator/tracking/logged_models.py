@@ -69,6 +69,8 @@ def stored_description(records: Records, run_id: str, artifact: str) -> dict[str
 
 
 def model_artifact(record: Record) -> str:
+    if record.state.output:
+        raise BadInput(f"Job {record.run_id} is a batch job, which makes files and no model.")
     if not record.state.model_artifact:
         raise BadInput(f"Job {record.run_id} has delivered no model: its status is {record.status}.")
     return record.state.model_artifact

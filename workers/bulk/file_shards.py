@@ -40,15 +40,18 @@ class CutFile:
     copy: Location | None = None
 
     def join(self, backlog: Backlog, output: IO[bytes], warn: Callable[[str], None]) -> None:
-        results = map(backlog.result, self.shards)
-        if self.copy:
-            found = [Translation([Candidate(text, 0.0, 0.0)], warnings) for text, warnings in chain(*results)]
-            write_document(_document(self.copy.read_bytes(), self.name, self.options), found, output, warn)
-            return
-        for result in results:
+        texts, notices = [], set()
+        for result in map(backlog.result, self.shards):
+            if result["notice"] and result["notice"] not in notices:  # nodes may differ
+                notices.add(result["notice"])
+                warn(result["notice"])
+            texts += result["texts"]
             output.write(result["output"].encode(*_ANY_BYTES))
             for warning in result["warnings"]:
                 warn(warning)
+        if self.copy:
+            found = [Translation([Candidate(text, 0.0, 0.0)], warnings) for text, warnings in texts]
+            write_document(_document(self.copy.read_bytes(), self.name, self.options), found, output, warn)
 
 
 def cut(file: Input, options: FileOptions, backlog: Backlog, copies: Location) -> CutFile:
@@ -114,13 +117,14 @@ class FileAnswer:
         return Translating(translator, request, matches, options.search, options.n_best, options.batch_size, print)
 
     def __call__(self, shard: dict[str, Any]) -> Any:
-        output, warnings = BytesIO(), list[str]()
+        output, warnings, texts = BytesIO(), list[str](), []
         translating = replace(self._translating, warn=warnings.append)
         if "requests" in shard:
             requests = [TextRequest(**each, glossary=translating.options.glossary) for each in shard["requests"]]
-            return [[each.text, each.warnings] for each in translating.texts(requests, shard["places"], shard["name"])]
-        if "page" in shard:
+            texts = [[each.text, each.warnings] for each in translating.texts(requests, shard["places"], shard["name"])]
+        elif "page" in shard:
             translating.page(shard["page"], shard["name"], output)
         else:
             translating.window(shard["groups"], shard["name"], shard["read"], shard["ending"], output)
-        return {"output": output.getvalue().decode(*_ANY_BYTES), "warnings": warnings}
+        written = output.getvalue().decode(*_ANY_BYTES)
+        return {"output": written, "texts": texts, "warnings": warnings, "notice": translating.translator.notice}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from workers.base.directions import Direction
 from workers.base.files import write_json
+from workers.base.language import Language
 from workers.base.pair import Pair, has_empty_side
 from workers.corpora.dev_split import DevSplit
 from workers.dataset.corpus_files import Source
@@ -28,6 +29,17 @@ def split_sets(directions: Sequence[Direction], train: Sequence[Source], split: 
         for pair in source.turned(each for each in source.pairs() if split.takes(each) and not has_empty_side(each)):
             first[source.direction].setdefault(pair.source, pair)
     return {direction: list(pairs.values()) for direction, pairs in first.items()}
+
+
+def seen_from(direction: Direction, sets: ByDirection) -> list[Pair]:
+    """All that must stay out of a direction's training: its own pairs, and the others' sides in its languages."""
+    pairs, own = list(sets[direction]), list(map(Language.of, direction))
+    for other in (each for each in sets if each != direction):
+        theirs = list(map(Language.of, other))
+        for pair in sets[other] if set(theirs) & set(own) else ():
+            sides = dict(zip(theirs, pair[:2], strict=True))
+            pairs.append(Pair(sides.get(own[0], ""), sides.get(own[1], ""), pair.line))
+    return pairs
 
 
 def write_sets(path: Path, sets: ByDirection) -> None:

@@ -22,7 +22,7 @@ from workers.dataset.augmentation import Variants
 from workers.dataset.chunk_encoder import Encoded, Encoder
 from workers.dataset.corpus_files import Source, Sources, Watch, locate, nothing_but_overlap
 from workers.dataset.data_config import TOKENIZER_KINDS, DataConfig
-from workers.dataset.held_out_sets import ByDirection, read_sets, split_sets, write_sets
+from workers.dataset.held_out_sets import ByDirection, read_sets, seen_from, split_sets, write_sets
 from workers.dataset.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedData, content_hash, writing_side
 from workers.dataset.spool import Spool, sampled_sentences
 from workers.dataset.teachers import DOUBTFUL, Teachers, rules_for_synthetic
@@ -173,7 +173,8 @@ class _Preparation:
         test, general = (read_sets(config.wanted, each) for each in (sources.test, sources.general))
         for name, sets in {"dev": dev, "test": test, **({"general": general} if sources.general else {})}.items():
             write_sets(self.folder / f"{name}.json", sets)
-        held_out = {direction: dev[direction] + test[direction] + general[direction] for direction in config.wanted}
+        own = {direction: dev[direction] + test[direction] + general[direction] for direction in config.wanted}
+        held_out = {direction: seen_from(direction, own) for direction in own}
         with ExitStack() as stack:
             corpora = [
                 _Corpus(

@@ -90,13 +90,16 @@ class _Attempt:
 
     def _deliver(self, file: CutFile, backlog: Backlog, results: Location) -> None:
         """What an earlier attempt wrote stays, since someone may be correcting it already."""
-        receipt = results / f"written-{json_hash([file.name, file.shards, file.copy and file.copy.name])}"
-        if receipt.exists() and places_of(file.name, self._output)[0].exists():
-            self._warnings[file.name] = int(receipt.read_bytes())
+        receipt = self._folder / SHARDS_FOLDER / "receipts" / json_hash(file.name)
+        version = json_hash([results.name, file.shards, file.copy and file.copy.name])
+        written, _, warnings = receipt.read_bytes().decode().partition(" ") if receipt.exists() else ("", "", "")
+        if written == version and places_of(file.name, self._output)[0].exists():
+            self._warnings[file.name] = int(warnings)
             return
+        receipt.remove()
         self._warnings[file.name] = deliver(file, backlog, self._output, self._run_id)
         with receipt.writing_file() as stream:
-            stream.write(str(self._warnings[file.name]).encode())
+            stream.write(f"{version} {self._warnings[file.name]}".encode())
 
     def _report(self, backlog: Backlog) -> None:
         progress = backlog.progress

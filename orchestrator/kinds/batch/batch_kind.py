@@ -8,7 +8,7 @@ from orchestrator.base.validation import Origins, flattened, overridden, validat
 from orchestrator.cluster import Questions
 from orchestrator.cluster.checks import problems
 from orchestrator.cluster.node_probes import probe_with_storage
-from orchestrator.cluster.placement import Placement, gpu_faults
+from orchestrator.cluster.placement import Placement, place_engines
 from orchestrator.cluster.ray_api import Cluster
 from orchestrator.kinds.diagnosis import Diagnosis, Remains, diagnosed
 from orchestrator.kinds.engine_pool import EnginePool
@@ -45,13 +45,9 @@ class BatchKind(JobKind):
         batch = cast(Batch, plan.config)
         if not cluster.embedded and (output := Location(batch.output)).is_local:
             _check_shared(output, cluster)
-        nodes, notices = cluster.nodes(), []
-        if batch.device != "cpu" and (faults := gpu_faults(cluster, nodes)[0]):
-            if batch.device == "cuda":
-                raise BadInput(f"{faults}\nTo translate on CPUs, give --device cpu.")
-            nodes, notices = [{**node, "GPU": 0} for node in nodes], [f"This job translates on CPUs. {faults}"]
-        EnginePool.on(nodes, batch.device)
-        return Placement(nodes, notices)
+        placement = place_engines(cluster, batch.device, batch.workers)
+        EnginePool.on(placement.nodes, batch.device)
+        return placement
 
     def continuation(
         self, records: Records, record: Record, overrides: Mapping[str, Any], origins: Origins

@@ -14,8 +14,10 @@ import pytest
 import orchestrator
 from orchestrator.base import processes
 from orchestrator.base.code_archive import CODE_ROOT
+from orchestrator.cluster.placement import GROWING, place_engines
 from orchestrator.cluster.ray_api import running_cluster
 from orchestrator.cluster.services import ray_service
+from orchestrator.kinds.engine_pool import EnginePool
 from orchestrator.tracking.records import Records
 from tests.clusters.foreign.site import answer
 from tests.clusters.warm_starts import warm_starts
@@ -38,11 +40,11 @@ AUTOSCALER = {
 def autoscaling_config(gcs_port):
     """`ray.cluster_utils.AutoscalingCluster` is not used, as it ends every Ray on the machine."""
     provider = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
-    node_types = {"ray.head.default": ({"CPU": 1}, 0), "gpu": ({"CPU": 4, "GPU": GPUS}, 1)}
+    node_types = {"ray.head.default": ({"CPU": 1}, 0), "gpu": ({"CPU": 4, "GPU": GPUS}, 1), "cpu": ({"CPU": 1}, 1)}
     commands = ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
     return {
         "cluster_name": "growing",
-        "max_workers": 1,
+        "max_workers": 2,
         "idle_timeout_minutes": 60,
         "provider": {"type": "external", "module": provider, "gcs_address": f"127.0.0.1:{gcs_port}"}
         | {"use_node_id_as_ip": True, "disable_node_updaters": True, "launch_multiple": True},
@@ -135,3 +137,9 @@ def test_doctor_names_the_node_and_the_remedy(cluster, from_zero):
     subjects = {check["subject"] for check in report["checks"] if check["machine"] == problem["machine"]}
     assert subjects >= {"libraries", "compiler", "disk", "ports", "storage", "mlflow"}
     assert len({check["machine"] for check in report["checks"]}) == 3
+
+
+def test_a_batch_has_a_node_started_for_the_engines_that_it_asks_for(cluster, from_zero):
+    placement = place_engines(cluster, "cpu", workers=6)
+    assert (EnginePool.on(placement.nodes, "cpu").size, placement.notices) == (6, [GROWING])
+    eventually(lambda: sum(node["CPU"] for node in cluster.nodes()) == 6)

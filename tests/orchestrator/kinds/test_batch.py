@@ -80,11 +80,14 @@ def site(tmp_path, monkeypatch):
             run_batch(records, run_id, pool)
         return records.get(run_id)
 
-    def resume(run_id, **overrides):
+    def reopen(run_id, **overrides):
         resumption.resume(run_id, overrides, {}, None, lambda address: cluster)
+
+    def resume(run_id, **overrides):
+        reopen(run_id, **overrides)
         return run(run_id)
 
-    return SimpleNamespace(records=records, submit=submit, run=run, resume=resume, answered=answered)
+    return SimpleNamespace(records=records, submit=submit, run=run, reopen=reopen, resume=resume, answered=answered)
 
 
 def write_lines(path, lines):
@@ -195,6 +198,26 @@ def test_a_changed_glossary_leaves_no_old_term_and_a_bad_line_is_named_before_an
     with pytest.raises(BadInput, match=r"in\.en, line 2001: this is not UTF-8"):
         site.run(site.submit(model, file))
     assert not site.answered
+
+
+def test_an_edit_that_is_undone_between_resumes_is_undone_in_the_output(site, model, tmp_path):
+    long, short = write_lines(tmp_path / "long.en", LINES[:12]), tmp_path / "short.en"
+    run_id = site.submit(model, long, write_lines(short, LINES[:2]))
+    for lines in (LINES[:1], LINES[:2]):
+        with pytest.raises(Lost):
+            site.run(run_id, lost_after=1)
+        write_lines(short, lines)
+        site.reopen(run_id)
+    site.run(run_id)
+    assert_as_translate(model, short)
+    with pytest.raises(BadInput, match="is a batch job"):
+        cli("translate", run_id, short)
+
+
+def test_an_engine_that_gave_way_to_another_is_warned_of_once(site, model, tmp_path):
+    file, other = write_lines(tmp_path / "in.en", LINES[:7]), untrained_model(tmp_path / "other", attention="additive")
+    site.run(site.submit(other, file, "--engine", "ctranslate2"))
+    assert (tmp_path / "out/in.en.warnings").read_text().count("in place of") == 1
 
 
 def test_what_would_lose_a_file_or_cannot_be_translated_is_refused_before_anything_is_recorded(site, model, tmp_path):

@@ -156,6 +156,17 @@ def test_a_distilled_corpus_gives_its_own_references_to_the_dev_set(site, teache
     assert corpora_of(data) == [[(english, german[:-1]) for english, german in pairs if (english, german) not in dev]]
 
 
+@pytest.mark.parametrize("is_taught", [True, False])
+def test_one_directions_dev_set_is_not_trained_on_in_the_other(site, teacher, tmp_path, is_taught):
+    pairs, how = distinct_pairs(200, 1), {"distill": teacher, "keep": 1} if is_taught else {}
+    forth = {"files": write_tsv(tmp_path / "forth.tsv", pairs), "source": "en", "target": "de"}
+    back = {"files": write_tsv(tmp_path / "back.tsv", [pair[::-1] for pair in pairs]), "source": "de", "target": "en"}
+    data = site.data(job_of(forth | how, back | how, directions=["en-de", "de-en"]))
+    trained = {side for corpus in corpora_of(data) for pair in corpus for side in pair}
+    assert len(trained) > 300 and dev_pairs(data)
+    assert trained.isdisjoint(side for pair in dev_pairs(data) for side in pair)
+
+
 def test_an_entry_serves_only_its_own_direction_and_keeps_its_weight(site, teacher, tmp_path):
     pairs, real = distinct_pairs(20, 5), write_tsv(tmp_path / "real.tsv", distinct_pairs(60, 6))
     mono = write_lines(tmp_path / "mono.en", [english for english, _ in pairs])

@@ -41,7 +41,9 @@ def test_each_direction_gets_its_pairs_and_a_dev_set_that_none_trains_on(tmp_pat
             pair = [data.tokenizer.decode(side[index]) for side in (data.source, data.target)]
             assert (pair[0][:2], pair[1][:2]) == reading.direction and frozenset(pair) not in held_out
         first += size
-    assert data.corpus_sizes[0] == data.corpus_sizes[1] == 380 and 50 < data.corpus_sizes[2] < 60
+    # Beside the 20 of their own dev set, they lose those whose English is in the French one.
+    assert data.corpus_sizes[0] == data.corpus_sizes[1] == 380 - len(data.held_out("dev", Direction("en", "fr")))
+    assert 50 < data.corpus_sizes[2] < 60
 
 
 def test_an_entry_in_the_other_order_is_turned_round(tmp_path):
