@@ -41,8 +41,8 @@ def test_each_direction_gets_its_pairs_and_a_dev_set_that_none_trains_on(tmp_pat
             pair = [data.tokenizer.decode(side[index]) for side in (data.source, data.target)]
             assert (pair[0][:2], pair[1][:2]) == reading.direction and frozenset(pair) not in held_out
         first += size
-    # Beside the 20 of their own dev set, they lose those whose English is in the French one.
-    assert data.corpus_sizes[0] == data.corpus_sizes[1] == 380 - len(data.held_out("dev", Direction("en", "fr")))
+    english = {example.source for example in dev if example.direction.source == "en"}
+    assert data.corpus_sizes[0] == data.corpus_sizes[1] == 400 - len(english)
     assert 50 < data.corpus_sizes[2] < 60
 
 
