@@ -9,7 +9,7 @@ from orchestrator.base.validation import flattened, overridden
 from orchestrator.spec.job import Job
 from workers.base.key_rules import Rule, keys_with
 from workers.base.locations import is_uri
-from workers.dataset.data_config import MODEL_KEYS, TOKENIZER_KINDS, is_catalogue_name, is_catalogue_split
+from workers.dataset.data_config import MODEL_KEYS, TOKENIZER_KINDS, is_catalogue_split
 
 CORPUS_KEYS = keys_with(Job, Rule.CORPUS)
 # From a key and a path or URI under it to what should stand there.
@@ -63,8 +63,6 @@ def _corpus_paths(key: str, value: Any, change: Change) -> Any:
     if isinstance(value, list | tuple):
         return [_corpus_paths(key, item, change) for item in value]
     if isinstance(value, Mapping):
-        if any(map(value.get, MODEL_KEYS)) and is_catalogue_name(value.get("files")):
-            return value
         return {name: _corpus_paths(key, item, change) if name == "files" else item for name, item in value.items()}
     if isinstance(value, str) and is_catalogue_split(value):
         return value

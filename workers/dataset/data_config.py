@@ -112,8 +112,6 @@ class Corpus(ReadOptions):
 
     @property
     def names(self) -> Sequence[str]:
-        if self.teacher and is_catalogue_name(self.files):
-            return [f"{self.files}:train"]
         return [self.files] if isinstance(self.files, str) else self.files
 
     @property

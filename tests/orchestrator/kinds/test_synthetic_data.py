@@ -225,13 +225,13 @@ def test_a_parser_learns_from_its_own_most_confident_trees(site, tmp_path, monke
 def test_a_catalogue_corpus_keeps_its_dev_and_test_sets_and_models_are_found_beside_the_job_file(tmp_path):
     for name in "ab":
         (tmp_path / name).mkdir()
-    content = {"extends": "cpu-quick", "data": {"train": [{"files": "multi30k", "distill": "a+b+en-de/3"}]}}
+    content = {"extends": "cpu-quick", "data": {"train": [{"files": "multi30k:train", "distill": "a+b+en-de/3"}]}}
     data = load_job(str(write_yaml(tmp_path / "job.yaml", content))).data
     assert data.training_corpora[0].distill == f"{tmp_path}/a+{tmp_path}/b+en-de/3"
     names = Counter(each.corpus.names[0] for split in ("train", "dev", "test") for each in data.readings(split))
     assert names == {"multi30k:train": 1, "multi30k:dev": 1, "multi30k:test": 1}
     assert not data.augment
-    assert not job_from(job_of({"files": "mine.tsv"}, {"files": "multi30k", "distill": "a"})).data.readings("dev")
+    assert not job_from(job_of({"files": "mine.tsv"}, {"files": "multi30k:train", "distill": "a"})).data.readings("dev")
 
 
 @pytest.mark.parametrize(
