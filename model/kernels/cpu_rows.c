@@ -85,8 +85,18 @@ void transpose(int64_t threads, Array out, Array x, int64_t rows, int64_t width)
             turn(FLOATS(out) + i * rows + row, rows, FLOATS(x) + row * width + i, width);
 }
 
-/* Replaces logits by their softmax, less `bonus` at the label. A row's loss is log(sum of exponentials) - bonus * the
-   label's logit. `scratch` has a row of whole vectors for each thread. */
+/* Replaces a row of logits by `total` times their softmax. Returns log(sum of exponentials) - bonus * the label's logit. */
+INLINE float exponentiate(float *own, int64_t width, int64_t label, double bonus, float *total) {
+    for (int64_t i = width; i < ROUNDED(width); i++) own[i] = -__builtin_inff();
+    Floats largest = AT(own), sum = {0};
+    EACH_VECTOR(i) largest = larger(AT(own + i), largest);
+    float peak = largest_of(largest), of_label = own[label];
+    EACH_VECTOR(i) sum += AT(own + i) = exponential(AT(own + i) - peak);
+    *total = sum_of(sum);
+    return peak + __builtin_logf(*total) - bonus * of_label;
+}
+
+/* Replaces logits by their softmax, less `bonus` at the label. `scratch` has a row of whole vectors for each thread. */
 void softmax_gradient(int64_t threads, Array logits, Array losses, Array labels, Array scratch, int64_t rows,
                       int64_t width, double bonus) {
     IN_PARALLEL for (int64_t thread = 0; thread < threads; thread++) {
@@ -98,15 +108,47 @@ void softmax_gradient(int64_t threads, Array logits, Array losses, Array labels,
                 continue;
             }
             load_row(own, logits, row * width, width);
-            for (int64_t i = width; i < ROUNDED(width); i++) own[i] = -__builtin_inff();
-            Floats largest = AT(own), sum = {0};
-            EACH_VECTOR(i) largest = larger(AT(own + i), largest);
-            float peak = largest_of(largest), of_label = own[label];
-            EACH_VECTOR(i) sum += AT(own + i) = exponential(AT(own + i) - peak);
-            float total = sum_of(sum);
-            FLOATS(losses)[row] = peak + __builtin_logf(total) - bonus * of_label;
+            float total;
+            FLOATS(losses)[row] = exponentiate(own, width, label, bonus, &total);
             own[label] -= bonus * total;
             store_row(logits, row * width, own, width, 1 / total);
+        }
+    }
+}
+
+/* The same for twin rows a and b, with softmaxes p and q. Their losses also share pull * sum (p - q)(a - b), which is
+   KL(p, q) + KL(q, p). `scratch` has three rows for each thread. */
+void twin_softmax_gradient(int64_t threads, Array logits, Array losses, Array labels, Array scratch, int64_t rows,
+                           int64_t width, double bonus, double pull) {
+    IN_PARALLEL for (int64_t thread = 0; thread < threads; thread++) {
+        float *p = FLOATS(scratch) + 3 * thread * ROUNDED(width), *q = p + ROUNDED(width), *gap = q + ROUNDED(width);
+        for (int64_t pair = rows / 2 * thread / threads; pair < rows / 2 * (thread + 1) / threads; pair++) {
+            float *loss = FLOATS(losses) + 2 * pair, *twins[] = {p, q}, totals[2], mean_gaps[2];
+            int64_t label = ((int64_t *)labels.data)[2 * pair];
+            if (label < 0 || label >= width) {
+                loss[0] = loss[1] = __builtin_nanf("");
+                continue;
+            }
+            for (int twin = 0; twin < 2; twin++) load_row(twins[twin], logits, (2 * pair + twin) * width, width);
+            EACH_VECTOR(i) AT(gap + i) = AT(p + i) - AT(q + i);
+            for (int twin = 0; twin < 2; twin++) {
+                float *own = twins[twin];
+                loss[twin] = exponentiate(own, width, label, bonus, totals + twin);
+                Floats sum = {0};
+                EACH_VECTOR(i) sum += AT(own + i) * AT(gap + i);
+                mean_gaps[twin] = sum_of(sum) / totals[twin];
+            }
+            const float weight = pull, of_p = 1 / totals[0], of_q = 1 / totals[1];
+            EACH_VECTOR(i) {
+                Floats a = AT(p + i) * of_p, b = AT(q + i) * of_q;
+                AT(p + i) = a + weight * (a - b + a * (AT(gap + i) - mean_gaps[0]));
+                AT(q + i) = b + weight * (b - a - b * (AT(gap + i) - mean_gaps[1]));
+            }
+            for (int twin = 0; twin < 2; twin++) {
+                loss[twin] += weight / 2 * (mean_gaps[0] - mean_gaps[1]);
+                twins[twin][label] -= bonus;
+                store_row(logits, (2 * pair + twin) * width, twins[twin], width, 1);
+            }
         }
     }
 }

@@ -65,6 +65,8 @@ class Job(Section):
         limit = self.model.position_limit
         if limit is not None and self.data.max_length >= limit:
             raise BadKey("model.max_positions", f"({limit}) must be above data.max_length ({self.data.max_length})")
+        if self.train.consistency and not (self.model.dropout or self.model.attention_dropout):
+            raise BadKey("train.consistency", "needs model.dropout above 0, or its two passes would be the same")
         return self
 
     @property

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 from model.kernels import chunked_loss
 from model.kernels.packing import Packed
-from model.loss import smoothed_cross_entropy
+from model.loss import Objective, smoothed_cross_entropy
 from model.schedule import inverse_sqrt_rate, linear_rate, paper_peak_rate
 from model.search.ensemble import log_likelihoods
 from tests.model.reference import CPU, reference_loss, smoothed_loss, tiny_network
@@ -29,6 +29,19 @@ def test_chunked_loss_equals_the_formula_and_pytorch(smoothing):
     # PyTorch spreads its smoothing over all 13 tokens, the right one included.
     assert_close(ours, F.cross_entropy(states @ weight.T, labels, label_smoothing=smoothing * 13 / 12, reduction="sum"))
     assert_close(torch.autograd.grad(0.3 * ours, [states, weight]), torch.autograd.grad(0.3 * plain, [states, weight]))
+
+
+def test_consistency_adds_the_divergence_of_two_passes_to_their_mean_loss():
+    network, targets = tiny_network(dropout=0.3, output_bias=True).train(), [[7, 8, 9, 10, 11, 2], [2]]
+    source, target = Packed.of([[3, 2], [4, 5, 6, 2]], CPU), Packed.of(targets, CPU)
+    torch.manual_seed(1)
+    ours = Objective(network, 1, 0.1, consistency=3.0)(source, target)
+    torch.manual_seed(1)
+    a, b = (network.logits(network.states(source, target.shifted(1))).log_softmax(-1) for _ in range(2))
+    divergence = sum(F.kl_div(*pair, log_target=True, reduction="sum") for pair in [(a, b), (b, a)]) / 2
+    plain = (smoothed_loss(a, target.ids, 0.1) + smoothed_loss(b, target.ids, 0.1)).sum() / 2 + 3 * divergence
+    assert divergence > 1
+    assert_close(*([loss, *torch.autograd.grad(loss, list(network.parameters()))] for loss in (ours, plain)))
 
 
 def test_log_likelihoods_are_unsmoothed_and_per_sentence():

@@ -142,7 +142,7 @@ class Deliverer:
 
     def _flops(self, tokens: int) -> float:
         source, target = (float(side.lengths.mean()) for side in (self._data.source, self._data.target))
-        return self._plan.model.training_flops(source, target) * tokens / target
+        return self._plan.model.training_flops(source, target) * self._plan.train.passes * tokens / target
 
     def _save(self, model: LoadedModel, origin: dict[str, object]) -> None:
         plan = self._plan

@@ -66,7 +66,8 @@ class _Run:
         self.last_update = self.position.step
         self.network = on_each(lambda: self._first_network(checkpoint))
         observer.started(self.position.step, self.ranks, checkpoint.state.unreported if checkpoint else [])
-        objective = Objective(self.network, self.data.tokenizer.start_id, self.config.label_smoothing)
+        start_id = self.data.tokenizer.start_id
+        objective = Objective(self.network, start_id, self.config.label_smoothing, self.config.consistency)
         self.stepper = Stepper(plan, self.feed, objective, device, observer.notice)
         self.engine = self.stepper.engine
         if checkpoint:

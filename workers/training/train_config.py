@@ -52,6 +52,8 @@ class TrainConfig(Section):
     """Clips the gradient to this norm."""
     label_smoothing: Fraction = 0.1
     """The share of each target's probability that is spread over the other tokens."""
+    consistency: float = Field(0.0, ge=0, le=100)
+    """Passes each batch twice, and adds this many times the KL divergence that dropout causes between the two."""
     subword_dropout: Fraction = 0.0  # of sources only, so that a batch keeps its number of target tokens
     """The chance that a source subword is split in two, and each half likewise. It is drawn anew at each step."""
     seed: Annotated[int, Rule.FIXED] = Field(1, ge=0, lt=2**32)
@@ -126,6 +128,11 @@ class TrainConfig(Section):
     @property
     def fewest_workers(self) -> int:
         return self.min_workers or self.workers
+
+    @property
+    def passes(self) -> int:
+        """Over each batch."""
+        return 2 if self.consistency else 1
 
     @property
     def delivers_best(self) -> bool:

@@ -159,3 +159,8 @@ def test_fine_tuning_takes_the_parents_languages_unless_the_user_names_others(tm
 def test_a_section_with_all_its_lines_commented_out_changes_nothing(job_file):
     job = load_job(job_file("extends: cpu-quick\ntrain:\n  # steps: 5\nmodel: {}\n"), ["train.workers=2"])
     assert (job.train.minutes, job.train.workers, job.model.d_model) == (10, 2, 128)
+
+
+def test_consistency_is_refused_without_dropout():
+    with pytest.raises(BadInput, match=r"train\.consistency.*needs model\.dropout"):
+        load_job("cpu-quick", ["train.consistency=1", "model.dropout=0"])

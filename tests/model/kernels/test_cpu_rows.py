@@ -3,11 +3,12 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.distributions import Categorical, kl_divergence
 from torch.testing import assert_close
 
 from model.config import Architecture
 from model.kernels import cpu_rows
-from model.kernels.chunked_loss import softmax_gradient
+from model.kernels.chunked_loss import softmax_gradient, twin_softmax_gradient
 from model.kernels.dropout import dropout
 from model.kernels.norms import Norm
 from model.kernels.products import Linear
@@ -115,6 +116,21 @@ def test_the_losss_rows_follow_the_formula_and_a_bad_one_spoils_only_itself(widt
     assert_near([ours[:6]], [losses[:6]], torch.float32)
     assert_near([gradient[:6]], [torch.autograd.grad(losses.sum(), exact)[0][:6]], dtype)
     assert ours[6:].isnan().all() and gradient[6:8].isnan().all()
+
+
+@TYPES
+@pytest.mark.parametrize("width", [2, 16, 53])
+def test_twin_rows_share_their_divergence_and_a_bad_pair_spoils_only_itself(width, dtype):
+    logits, labels = (3 * torch.randn(10, width)).to(dtype), torch.randint(width, (5,)).repeat_interleave(2)
+    exact = logits.double().requires_grad_()
+    p, q = (Categorical(logits=exact[twin::2]) for twin in (0, 1))
+    shared = 0.7 * (kl_divergence(p, q) + kl_divergence(q, p)).repeat_interleave(2) / 2
+    losses = exact.logsumexp(1) - 0.9 * exact[range(10), labels.clone()] + shared
+    logits[6, -1], labels[8:] = torch.nan, width
+    ours, gradient = twin_softmax_gradient(logits, labels, 0.9, 0.7)
+    assert_near([ours[:6]], [losses[:6]], torch.float32)
+    assert_near([gradient[:6]], [torch.autograd.grad(losses.sum(), exact)[0][:6]], dtype)
+    assert ours[6:].isnan().all()
 
 
 def test_the_number_of_threads_changes_no_bit():

@@ -52,14 +52,15 @@ def test_a_sentence_longer_than_the_bound_is_refused():
         {"guide": "open_phrase", "output_size": 20},
     ],
 )
-def test_filler_changes_neither_the_loss_nor_a_gradient(variant):
+@pytest.mark.parametrize("consistency", [0, 1])
+def test_filler_changes_neither_the_loss_nor_a_gradient(variant, consistency):
     need_program("cc")
     draw, network = random.Random(0), tiny_network(**variant).train()
     sides = [[draw.choices(range(3, 19), k=draw.randint(1, 9)) for _ in range(20)] for _ in range(2)]
     pointers = [draw.choices(range(20), k=5) for target in sides[1] for _ in target]
 
     def loss_and_gradients(*batch):
-        loss = Objective(network, 1, 0.1)(*batch)
+        loss = Objective(network, 1, 0.1, consistency)(*batch)
         return [each.float() for each in (loss, *torch.autograd.grad(loss, list(network.parameters())))]
 
     padded = loss_and_gradients(Packed.of(sides[0], CPU), Packed.of(sides[1], CPU, pointers))
@@ -118,7 +119,8 @@ def test_a_pass_reads_no_number_and_gives_flash_attention_what_it_takes():
 
 
 @pytest.mark.slow
-def test_an_epoch_compiles_three_whole_graphs_and_none_again():
+@pytest.mark.parametrize("consistency", [0, 1])
+def test_an_epoch_compiles_three_whole_graphs_and_none_again(consistency):
     network = tiny_network(heads=2, dropout=0.1, vocab_size=37_000).train().to(META, torch.bfloat16)
     network.call, compiler, shapes = call_compiled, CompileCounterWithBackend("eager"), set()
     torch.compiler.reset()
@@ -127,7 +129,7 @@ def test_an_epoch_compiles_three_whole_graphs_and_none_again():
         for sides in epoch(14_000):
             source, target = rounded_batch(*sides, 250, META)
             if (shape := (len(source.ids), len(target.ids), source.layout.batch)) not in shapes:
-                Objective(network, 1, 0.1)(source, target).backward()
+                Objective(network, 1, 0.1, consistency)(source, target).backward()
             shapes.add(shape)
     assert all(len(set(sizes)) > 1 for sizes in list(zip(*shapes, strict=True))[::2])
     assert (compiler.frame_count, dict(counters["graph_break"])) == (3, {})

@@ -29,7 +29,7 @@ def train_on_rank(config, shape, rates, device_type="cpu"):
     from workers.training.sharded_engine import ShardedEngine
 
     device = torch.device("cuda", dist.get_rank()) if device_type == "cuda" else torch.device("cpu")
-    engine = ShardedEngine(Objective(tiny_network(**shape).float(), 1, 0.1), config, device)
+    engine = ShardedEngine(Objective(tiny_network(**shape).float(), 1, 0.1, config.consistency), config, device)
     torch.manual_seed(dist.get_rank())
     batches = [
         MicroBatch.of(*([side[index] for index in part] for side in (SOURCES, TARGETS)), device)
@@ -69,6 +69,11 @@ def gradient_error(group, config, shape, device="cpu"):
 )
 def test_gradients_equal_plain_pytorchs(ranks, workers, stage, clip, shape):
     assert gradient_error(ranks(workers), TrainConfig(zero_stage=stage, clip_norm=clip), shape) < 1e-5
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+def test_two_passes_without_dropout_have_the_gradient_of_one(ranks, stage):
+    assert gradient_error(ranks(2), TrainConfig(zero_stage=stage, consistency=1), {}) < 1e-5
 
 
 def gradient_of_unequal_shares():

@@ -43,12 +43,13 @@ def test_activations_are_what_pytorch_keeps_for_the_backward_pass(change, is_bf1
     assert estimate.activation_bytes(config, is_bf16, "cpu") == pytest.approx(per_token, rel=0.1)
 
 
-def test_flops_are_those_that_pytorch_counts():
+@pytest.mark.parametrize("consistency", [0, 1])
+def test_flops_are_those_that_pytorch_counts(consistency):
     config = TransformerConfig(**SHAPE)
     # PyTorch does not count its fused attention on a CPU, nor oneDNN's products, which are only of float32.
     with FlopCounterMode(display=False) as counter, torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-        Objective(Transformer(config).double(), 1, 0.1)(batch(), batch()).backward()
-    estimated = estimate.step_flops(config, TrainConfig(batch_tokens=8 * LENGTH))
+        Objective(Transformer(config).double(), 1, 0.1, consistency)(batch(), batch()).backward()
+    estimated = estimate.step_flops(config, TrainConfig(batch_tokens=8 * LENGTH, consistency=consistency))
     assert estimated == pytest.approx(counter.get_total_flops(), rel=0.02)
 
 
