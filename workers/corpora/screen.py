@@ -106,6 +106,11 @@ class Screening:
         self._matches[rule].add(pair)
         self._dropped[rule] += 1
 
+    def refuse_swapped(self, name: object) -> None:
+        """Once all pairs have been seen."""
+        self._language.refuse_swapped(name)
+        self._held_out_language.refuse_swapped("the dev or test set")
+
     def report(self) -> dict[str, Any]:
         identified, language_warnings = self._language.conclude()
         language_warnings = language_warnings or [

@@ -227,6 +227,7 @@ class _Preparation:
                 corpus.spool.add(chunk)
                 self._tell_if_due(f"reading the corpus: {sum(each.spool.pairs for each in corpora):,} pairs")
             corpus.require_pairs(corpus.spool.pairs)
+            corpus.screening.refuse_swapped(source)
 
     def _learn(self, corpora: list[_Corpus]) -> Tokenizer:
         self._tell("learning the vocabulary")

@@ -1,10 +1,12 @@
 import shutil
+from random import Random
 
 import pytest
 
 from tests.toy import dev_pairs, toy_pairs, write_tsv
 from tests.trees import toy_trees, write_trees
 from workers.base.errors import BadInput
+from workers.corpora.synthetic.grammar import sentence
 from workers.dataset.corpus_files import check_corpora
 from workers.dataset.data_config import DataConfig
 from workers.dataset.preparation import prepare
@@ -117,6 +119,15 @@ def test_a_split_off_dev_set_shares_no_source_with_training(tmp_path):
     dev_sources = {source for source, _ in dev_pairs(data)}
     assert dev_sources
     assert not dev_sources & {source for source, _ in decoded(data)}
+
+
+@pytest.mark.parametrize(("key", "name"), [("train", "swapped.tsv"), ("dev", "the dev or test set")])
+def test_a_set_whose_languages_are_plainly_swapped_is_refused(tmp_path, key, name):
+    pairs = [tuple(sentence(Random(seed))) for seed in range(200)]
+    sets = {"train": write_tsv(tmp_path / "right.tsv", pairs[:100])}
+    sets[key] = write_tsv(tmp_path / "swapped.tsv", [pair[::-1] for pair in pairs[100:]])
+    with pytest.raises(BadInput, match=f"{name} are swapped"):
+        prepared(tmp_path, **sets)
 
 
 def test_a_mix_keeps_its_corpora_apart_each_with_its_own_options(tmp_path):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from workers.base.errors import BadInput
 from workers.base.language import Language
 from workers.base.pair import Pair, excerpt
 from workers.corpora.corpus_config import option
@@ -15,6 +16,8 @@ SAMPLE_PAIRS = 400
 _PASSAGE_CHARACTERS = 80
 _MIN_CHARACTERS = 40
 _WARNING_SHARE = 0.2
+# Of at least this many passages on each side.
+_CERTAIN_SHARE, _CERTAIN_PASSAGES = 0.9, 10
 # Languages that the identifier often takes for one another.
 _CLOSE_LANGUAGES = (
     {"no", "nb", "nn", "da"},
@@ -50,6 +53,26 @@ class LanguageCheck:
         }
         return shares, self._language_warnings(sides) + self._encoding_warnings()
 
+    def refuse_swapped(self, name: object) -> None:
+        """Where there is no doubt. A model would learn the opposite of what its name says."""
+        sides = [self._identify(0), self._identify(1)]
+        if min(map(len, sides)) >= _CERTAIN_PASSAGES and self._swapped(sides)[0] >= _CERTAIN_SHARE:
+            source, target = self._languages
+            raise BadInput(
+                f"The languages of {name} are swapped: its source side reads as '{target}', and its target side as "
+                f"'{source}'. Give two files in the other order. Give a table a first row that names each column's "
+                "language, or `columns: [2, 1]`. Or exchange data.source and data.target."
+            )
+
+    def _swapped(self, sides: list[list[tuple[str, int]]]) -> tuple[float, int]:
+        """The share that reads as the other side's language on both sides, and its first line."""
+        source, target = (Language.of(language).code for language in self._languages)
+        swapped = [
+            [line for code, line in side if code == other] for side, other in zip(sides, (target, source), strict=True)
+        ]
+        share = min(len(lines) / len(side) for lines, side in zip(swapped, sides, strict=True))
+        return (share, swapped[0][0]) if share and source != target else (0, 0)
+
     def _identify(self, side: int) -> list[tuple[str, int]]:
         """The language and first line of each passage."""
         passages: list[tuple[str, int]] = []
@@ -67,13 +90,10 @@ class LanguageCheck:
             return []
         source, target = (Language.of(language).code for language in self._languages)
         known = {Language.of(label).code for label in identifier().labels}
-        swapped = [
-            [line for code, line in side if code == other] for side, other in zip(sides, (target, source), strict=True)
-        ]
-        share = min(len(lines) / len(side) for lines, side in zip(swapped, sides, strict=True))
-        if source != target and share >= _WARNING_SHARE:
+        share, first = self._swapped(sides)
+        if share >= _WARNING_SHARE:
             return [
-                f"The languages look swapped in {share:.0%} of a sample, first near line {swapped[0][0]}: the source "
+                f"The languages look swapped in {share:.0%} of a sample, first near line {first}: the source "
                 f"side reads as '{target}' and the target side as '{source}'. Exchange the files or columns, "
                 f"or {option('source')} and {option('target')}."
             ]
