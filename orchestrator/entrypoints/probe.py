@@ -33,7 +33,8 @@ def findings_here(questions: Questions, gpus: int) -> list[Finding]:
     return list(_findings(questions, gpus))
 
 
-def main(questions: Questions) -> None:
+def main(argument: str) -> None:
+    questions = Questions(*json.loads(argument))
     ray.init()
     task = ray.remote(num_cpus=0)(findings_here)
     asked = {
@@ -55,4 +56,4 @@ def main(questions: Questions) -> None:
 
 if __name__ == "__main__":
     credentials.receive()
-    main(Questions(*json.loads(sys.argv[1])))
+    main(sys.argv[1])

@@ -72,11 +72,16 @@ def cut_to(answer, model):
         *(pytest.param(f"jobs status {job['run_id']} --json", id=name) for name, job in JOBS.items()),
         pytest.param(f"report {SWEEP} --json", id="report"),
         pytest.param(f"report {SWEEP} --format csv", id="report as CSV"),
-        "translate en-de/1 test.en",
     ],
 )
 def test_a_command_prints_what_the_release_printed(home, command):
     assert as_today(command) == as_released(command)
+
+
+def test_a_version_translates_as_it_did_on_the_releases_engine_and_natively_as_in_pytorch(home):
+    command = "translate en-de/1 test.en"
+    assert transduce(f"{command} --engine ctranslate2-int8") == PRINTED[command]
+    assert transduce(f"{command} --engine native") == transduce(f"{command} --engine pytorch")
 
 
 def test_the_champion_scores_as_it_did(home):

@@ -44,10 +44,10 @@ def test_the_overview_lists_jobs_without_trials_and_finds_them(store, client):
     def listed(query):
         return [link.text for link in part(visit(client, f"/{query}"), "jobs").iterfind(".//tbody/tr/th/a")]
 
-    assert listed("") == ["failed", "ablation", MARKUP, "weak"]
+    assert listed("") == ["failed", "ablation", MARKUP, "weak", MARKUP]
     assert listed("?status=stopped") == ["ablation"]
     assert listed("?name=WEA") == ["weak"]
-    assert listed("?name=%27%22%25") == [MARKUP]
+    assert listed("?name=%27%22%25") == [MARKUP, MARKUP]
     assert listed(f"?name=+{store.weak[:8].upper()}") == listed(f"?name={store.weak}") == ["weak"]
     assert listed(f"?name={store.weak}&status=failed") == []
     trial = store.records.children(store.sweep)[0]

@@ -17,7 +17,7 @@ from tests.dashboards.reading import client_of, part, rows, text, visit
 def test_with_ray_away_the_page_says_so_and_shows_the_jobs(store, closed_url):
     page = visit(client_of(address=closed_url.replace("//", "//me:secret@")), "/")
     assert "Ray is not answering" in text(part(page, "problems"))
-    assert len(rows(part(page, "jobs"))) == 4
+    assert len(rows(part(page, "jobs"))) == 5
     assert "secret" not in text(page) + "".join(link.get("href") for link in page.iter("a"))
 
 

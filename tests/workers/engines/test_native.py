@@ -139,10 +139,13 @@ def test_an_id_that_the_network_lacks_never_reaches_the_c_code(trained, tokenize
 
 
 def test_a_search_that_is_dropped_or_interrupted_ends_its_threads(tokenizer):
-    engine, before = native("native-int8", untrained(tokenizer), tokenizer, threads=2), psutil.Process().num_threads()
+    def threads():  # by id, as those of earlier tests may end meanwhile
+        return {thread.id for thread in psutil.Process().threads()}
+
+    engine, before = native("native-int8", untrained(tokenizer), tokenizer, threads=2), threads()
     endless = [[290] * 200] * 3000, [1000] * 3000, SearchConfig(beam=16), 1, 8, [[291] * 1000] * 3000
     waiting = engine.start(*endless)
-    assert psutil.Process().num_threads() == before + 2
+    assert len(threads() - before) == 2
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -153,7 +156,7 @@ def test_a_search_that_is_dropped_or_interrupted_ends_its_threads(tokenizer):
     engine.start(*endless)
     gc.collect()
     time.sleep(0.05)  # a thread that has been joined is listed a moment longer
-    assert psutil.Process().num_threads() == before
+    assert threads() <= before
 
 
 def test_without_a_compiler_ctranslate2_takes_over_and_says_why(trained, tokenizer, monkeypatch):
