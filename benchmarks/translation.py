@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import warnings
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -26,7 +27,7 @@ from workers.translation.translator import Translator
 
 Translate = Callable[[list[str]], list[str]]
 
-BARE_BATCH_SIZES = (16, 32, 64)
+BARE_BATCH_SIZES = (4, 8, 16, 32, 64)
 TRIAL_ROUNDS = 2
 
 
@@ -87,7 +88,8 @@ def measure(options: argparse.Namespace, exported: Path) -> None:
 
     translators = list(map(opened, options.engines))
     ours: dict[str, Translate] = {each.engine_name: each.translate for each in translators}
-    export(str(located.folder), exported)
+    with redirect_stdout(None):
+        export(str(located.folder), exported)
     layouts = {f"{threads} workers": (threads, 1), f"one worker of {threads} threads": (1, threads)}
     bare = {name: bare_ctranslate2(exported, translators[0], *layout) for name, layout in layouts.items()}
     print(f"{hardware()}. Medians of {options.rounds} rounds, with their range.\n\n{len(texts):,} sentences\n")
