@@ -1,13 +1,11 @@
 """Training speed and memory of `small` on Multi30k: real jobs on an embedded stack, Eole, and a plain loop."""
 
 import argparse
-import os
 import re
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import harmonic_mean, median
@@ -17,6 +15,7 @@ import torch
 
 from benchmarks.eole_peer import eole_config, logged_rates, start_eole
 from benchmarks.interleaving import Contender, hardware, per_second, ratios, spread, table, take_turns
+from benchmarks.own_stack import own_stack
 from benchmarks.plain_loop import PlainLoop
 from benchmarks.soak import processes_showing
 from benchmarks.steps import PLAIN, Batch, first_batches, stepping
@@ -24,7 +23,6 @@ from jobs.files.job_files import load_job
 from model.kernels.products import product
 from orchestrator.client.submission import submit
 from orchestrator.cluster.embedded import EmbeddedStack
-from orchestrator.cluster.job_stops import stop_stack
 from orchestrator.kinds.train.train_kind import train_request
 from orchestrator.spec.job import Job
 from orchestrator.tracking.records import Records
@@ -96,10 +94,7 @@ def main() -> None:
     options = parser.parse_args()
     peaks: dict[str, list[float]] = defaultdict(list)
     bests: list[float] = []
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        os.environ["TRANSDUCE_HOME"] = str(scratch / "home")
-        stack.callback(stop_stack)
+    with own_stack() as scratch:
         (scratch / "dev.tsv").write_text("A dog runs.\tEin Hund rennt.\n")
         keys = [f"train.steps={options.steps}", f"train.log_every={INTERVAL}", f"data.dev={scratch / 'dev.tsv'}"]
         jobs = {name: load_job("small", [*keys, *layout]) for name, layout in LAYOUTS.items()}
