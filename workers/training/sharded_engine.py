@@ -76,7 +76,7 @@ def _deepspeed_config(config: TrainConfig, device: torch.device) -> dict[str, An
 def _optimizer(groups: Sequence[Sequence[Tensor]], config: TrainConfig) -> torch.optim.Optimizer:
     """PyTorch's Adam, because DeepSpeed's own needs a compiler. A second group holds the layers' matrices."""
     is_muon = config.optimizer == "muon"
-    settings = {"weight_decay": 0.0}, {"weight_decay": config.weight_decay, ORTHOGONAL: is_muon}
+    settings = {"weight_decay": config.embedding_decay}, {"weight_decay": config.weight_decay, ORTHOGONAL: is_muon}
     listed = [{"params": list(group), **own} for group, own in zip(groups, settings, strict=False)]
     kind = Muon if is_muon else torch.optim.AdamW
     return kind(listed, lr=0.0, betas=config.adam_betas, eps=config.adam_epsilon, fused=True)
@@ -114,7 +114,7 @@ class ShardedEngine:
         trained = {name: parameter for name, parameter in self._parameters.items() if parameter.requires_grad}
         matrices = [m.weight for m in network.modules() if isinstance(m, nn.Linear) and m.weight.requires_grad]
         # Each group costs ZeRO a collective of its own.
-        apart = set(matrices) if config.optimizer == "muon" or config.weight_decay else set()
+        apart = set(matrices) if config.optimizer == "muon" or config.weight_decay != config.embedding_decay else set()
         groups: list[list[Any]] = [[each for each in trained.values() if each not in apart], *[matrices] * bool(apart)]
         stacks = Stacks(groups) if self._stage < 2 else None
         # What DeepSpeed holds each parameter in, and where: `holder[index]` is the parameter.

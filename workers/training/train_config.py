@@ -44,6 +44,8 @@ class TrainConfig(Section):
     """`muon` (Jordan et al. 2024) updates the layers' matrices, and Adam the rest at that rate. Not with ZeRO-3."""
     weight_decay: float = Field(0.0, ge=0, le=10)
     """Decoupled weight decay, of the layers' matrices only."""
+    embedding_decay: float = Field(0.0, ge=0, le=10)
+    """The same for all other weights: the embeddings, and with them the norms and the biases."""
     adam_betas: tuple[Fraction, Fraction] = (0.9, 0.98)
     """Adam's β₁ and β₂."""
     adam_epsilon: float = Field(1e-9, gt=0)

@@ -19,7 +19,7 @@ def train_plainly(config):
     matrices = [layer.weight for layer in network.modules() if isinstance(layer, nn.Linear)]
     settings = {"betas": (0.9, 0.98), "eps": config.adam_epsilon}
     optimizers = [
-        torch.optim.Adam(set(network.parameters()) - set(matrices), **settings),
+        torch.optim.AdamW(set(network.parameters()) - set(matrices), weight_decay=config.embedding_decay, **settings),
         torch.optim.Muon(matrices, weight_decay=config.weight_decay, adjust_lr_fn="match_rms_adamw")
         if config.optimizer == "muon"
         else torch.optim.AdamW(matrices, weight_decay=config.weight_decay, **settings),
@@ -47,9 +47,22 @@ def test_singular_values_come_near_one_and_the_vectors_stay(shape):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("optimizer", "stage"), [("muon", 0), ("muon", 1), ("muon", 2), ("adam", 2), ("adam", 3)])
-def test_sharded_updates_with_weight_decay_equal_plain_ones(ranks, optimizer, stage):
-    config = TrainConfig(optimizer=optimizer, zero_stage=stage, weight_decay=0.5, adam_epsilon=1e-4)
+@pytest.mark.parametrize(
+    ("optimizer", "stage", "matrices", "others"),
+    [
+        ("muon", 0, 0.5, 0),
+        ("muon", 1, 0.5, 5),
+        ("muon", 2, 0.5, 0),
+        ("adam", 1, 0, 0.5),
+        ("adam", 1, 0.5, 0.5),
+        ("adam", 2, 0.5, 0),
+        ("adam", 3, 0.5, 0.2),
+    ],
+)
+def test_sharded_updates_with_weight_decay_equal_plain_ones(ranks, optimizer, stage, matrices, others):
+    config = TrainConfig(
+        optimizer=optimizer, zero_stage=stage, weight_decay=matrices, embedding_decay=others, adam_epsilon=1e-4
+    )
     sharded = ranks(2).run(engine.train_on_rank, config, {}, RATES)
     whole = ranks(1).run(engine.train_on_rank, config.model_copy(update={"zero_stage": 0}), {}, RATES)
     assert_close(sharded, whole, atol=2e-4, rtol=0)
