@@ -10,7 +10,8 @@ from orchestrator.serving.http import api, uploads
 from orchestrator.serving.replica import metrics
 from tests.orchestrator.serving.local import endpoint, metric, served, soon
 
-HEAD = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 12\r\n\r\n"
+HEAD = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 12\r\nExpect: 100-continue\r\n\r\n"
+GO_ON = b"HTTP/1.1 100 Continue\r\n\r\n"
 
 
 @pytest.fixture(params=["front", "replica alone"])
@@ -23,8 +24,11 @@ def client(request, translator, monkeypatch):
 
 def stalled(client):
     connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=60)
-    connection.sendall(HEAD + b'{"q": ')
-    client.get("/a-path").read()  # by when the server has seen it
+    connection.sendall(HEAD)
+    # The server sends this once it waits for the body, so the uploads join its queue in the order that they are made.
+    with connection.makefile("rb") as reply:
+        assert reply.read(len(GO_ON)) == GO_ON
+    connection.sendall(b'{"q": ')
     return connection
 
 
