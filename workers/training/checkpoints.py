@@ -12,7 +12,7 @@ from workers.base.locations import Location
 from workers.models.folder import WEIGHTS_FILE
 from workers.training.position import Position
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 STATE_FILE = "state.json"
 MOMENTS_FILE = "optimizer.safetensors"
 DIVERGED_FILE = "diverged"

@@ -51,7 +51,7 @@ class Deliverer:
             "tokens_per_second": position.tokens_per_second,
             "training_seconds": position.seconds,
             "target_tokens": position.tokens,
-            "training_flops": self._flops(position.tokens + position.repeated_tokens),
+            "training_flops": self._flops(position.tokens),
         }
         if len(checkpoints) > 1:
             metrics |= self._scored(checkpoints[:1])[1].metrics("unaveraged_dev")
@@ -142,7 +142,7 @@ class Deliverer:
 
     def _flops(self, tokens: int) -> float:
         source, target = (float(side.lengths.mean()) for side in (self._data.source, self._data.target))
-        return self._plan.model.training_flops(source, target) * tokens / target
+        return self._plan.model.training_flops(source, target) * self._plan.train.passes * tokens / target
 
     def _save(self, model: LoadedModel, origin: dict[str, object]) -> None:
         plan = self._plan

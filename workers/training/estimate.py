@@ -87,7 +87,7 @@ def worker_memory(model: TransformerConfig, train: TrainConfig, device: Device) 
     """Weights, gradients and Adam's state are fp32 at either precision; bf16 adds a copy of the weights."""
     whole = 4 * model.parameter_count
     shard, stage = whole // train.workers, train.zero_stage
-    is_bf16, tokens = precision_on(train, device) == "bf16", train.most_passes * micro_batch_tokens(train, device)
+    is_bf16, tokens = precision_on(train, device) == "bf16", train.passes * micro_batch_tokens(train, device)
     logit_rows = min(tokens, max(MIN_CHUNK_ROWS, CHUNK_LOGITS[device] // model.vocab_size))
     # A chunk's logits and log-probabilities, and the shared matrix's gradient from the loss and from each look-up.
     loss = 4 * model.vocab_size * (2 * logit_rows + 2 * model.d_model)
@@ -136,5 +136,5 @@ def checkpoint_bytes(model: TransformerConfig) -> int:
 
 
 def step_flops(model: TransformerConfig, train: TrainConfig) -> float:
-    sentences = train.mean_passes * train.batch_tokens / SENTENCE_TOKENS
+    sentences = train.passes * train.batch_tokens / SENTENCE_TOKENS
     return model.training_flops(SENTENCE_TOKENS, SENTENCE_TOKENS) * sentences

@@ -66,7 +66,8 @@ class _Run:
         self.last_update = self.position.step
         self.network = on_each(lambda: self._first_network(checkpoint))
         observer.started(self.position.step, self.ranks, checkpoint.state.unreported if checkpoint else [])
-        objective = Objective(self.network, self.data.tokenizer.start_id, self.config.label_smoothing)
+        start_id = self.data.tokenizer.start_id
+        objective = Objective(self.network, start_id, self.config.label_smoothing, self.config.consistency)
         self.stepper = Stepper(plan, self.feed, objective, device, observer.notice)
         self.engine = self.stepper.engine
         if checkpoint:
@@ -115,9 +116,6 @@ class _Run:
         while not done:
             started = time.perf_counter()
             rate = config.rate(position.step + 1, position.seconds, self.plan.model)
-            consistency = config.consistency_at(position.step + 1, position.seconds)
-            if consistency != self.stepper.consistency:
-                self.stepper.consistency, is_compiling = consistency, self.stepper.compiles
             step = self.stepper.take(position.step + 1, rate, word)
             seconds, step_estimate, halt, write_failed = step.word
             if write_failed:
@@ -134,7 +132,6 @@ class _Run:
                 self._note_skip()
             step_time = time.perf_counter() - started
             position.tokens += step.tokens
-            position.repeated_tokens += step.tokens if consistency else 0
             position.step_seconds += step_time
             last_step_time, step_estimate = (0.0, 0.0) if is_compiling else (step_time, step_estimate)
             is_compiling = False

@@ -9,7 +9,6 @@ from workers.metrics.measures import is_better
 class Position:
     step: int = 0
     tokens: int = 0
-    repeated_tokens: int = 0  # those of them that `train.consistency` passed a second time
     seconds: float = 0.0  # what `train.minutes` limits: steps, validations and checkpoints
     step_seconds: float = 0.0
     skipped: int = 0  # steps that changed nothing, as their gradient was not finite

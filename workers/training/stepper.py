@@ -36,7 +36,6 @@ class Stepper:
         self, plan: TrainingPlan, feed: Feed, objective: Objective, device: torch.device, notice: Callable[[str], None]
     ) -> None:
         self._plan, self._feed, self._device, self._notice = plan, feed, device, notice
-        self._objective = objective
         self._rank, self._ranks = dist.get_rank(), dist.get_world_size()
         config = plan.train.with_epochs_as_steps(feed.batches.steps_per_epoch)
         self.engine = ShardedEngine(objective, config, device, notice)
@@ -53,15 +52,6 @@ class Stepper:
         dist.all_reduce(least, dist.ReduceOp.MIN)
         self.micro_batch_tokens = int(least)
         self._upcoming: dict[int, tuple[list[MicroBatch], int]] = {}
-
-    @property
-    def consistency(self) -> float:
-        return self._objective.consistency
-
-    @consistency.setter
-    def consistency(self, weight: float) -> None:
-        self._objective.consistency = weight
-        self._forget_replays()  # they would go on with the loss that they were recorded with
 
     def take(self, step: int, rate: float, word: Callable[[], Sequence[float]] = tuple) -> Step:
         """Rank 0's `word` reaches all ranks with the loss. It is asked for when the passes have been queued."""
@@ -116,10 +106,7 @@ class Stepper:
         if not (half := self._half(step)):
             raise WorkFailed(f"At step {step}, a worker has no memory for even one sentence pair. {MEMORY_ADVICE}")
         self.micro_batch_tokens, self._upcoming = half, {}
-        self._forget_replays()
-        self._notice(f"Memory ran out at step {step}, so a micro-batch now has {half:,} tokens. Batches stay the same.")
-
-    def _forget_replays(self) -> None:
         if self.engine.passes and self.engine.passes.replays is not None:
             self.engine.passes.replays.forget()
         torch.cuda.empty_cache()
+        self._notice(f"Memory ran out at step {step}, so a micro-batch now has {half:,} tokens. Batches stay the same.")

@@ -56,8 +56,6 @@ class TrainConfig(Section):
     """The share of each target's probability that is spread over the other tokens."""
     consistency: float = Field(0.0, ge=0, le=100)
     """Passes each batch twice, and adds this many times the KL divergence that dropout causes between the two."""
-    consistency_from: Fraction = 0.0
-    """The share of the run after which `train.consistency` begins. The steps before it cost half as much."""
     subword_dropout: Fraction = 0.0  # of sources only, so that a batch keeps its number of target tokens
     """The chance that a source subword is split in two, and each half likewise. It is drawn anew at each step."""
     seed: Annotated[int, Rule.FIXED] = Field(1, ge=0, lt=2**32)
@@ -134,14 +132,9 @@ class TrainConfig(Section):
         return self.min_workers or self.workers
 
     @property
-    def most_passes(self) -> int:
-        """Over a batch."""
+    def passes(self) -> int:
+        """Over each batch."""
         return 2 if self.consistency else 1
-
-    @property
-    def mean_passes(self) -> float:
-        """In a run that is limited by steps."""
-        return 2 - self.consistency_from if self.consistency else 1
 
     @property
     def delivers_best(self) -> bool:
@@ -173,6 +166,3 @@ class TrainConfig(Section):
         if self.schedule == "linear":
             return linear_rate(step, peak, max(1, self.warmup), self.progress(step - 1, seconds))
         return inverse_sqrt_rate(step, peak, self.warmup)
-
-    def consistency_at(self, step: int, seconds: float) -> float:
-        return self.consistency if self.progress(step - 1, seconds) >= self.consistency_from else 0.0

@@ -107,9 +107,3 @@ def test_a_dry_run_estimates_for_each_device_that_the_job_could_get():
     assert result["training_flops"] == pytest.approx(6 * 63e6 * 25_000 * 100_000, rel=0.05)
     text = transduce("train", "cpu-quick", "train.gpus_per_worker=0", "--dry-run").stdout
     assert "CPU, fp32" in text and "GPU," not in text and "FLOPs a step\n" in text
-
-
-def test_a_late_consistency_loss_doubles_only_its_own_steps():
-    config, late = TransformerConfig(**SHAPE), TrainConfig(steps=8, consistency=1, consistency_from=0.25)
-    assert [late.consistency_at(step, 0) for step in range(1, 9)] == [0, 0, 1, 1, 1, 1, 1, 1]
-    assert 8 * estimate.step_flops(config, late) == pytest.approx(14 * estimate.step_flops(config, TrainConfig()))

@@ -57,19 +57,6 @@ def test_subword_dropout_changes_the_run_alike_on_any_worker_count_and_across_a_
     assert (weights(plain)["embedding.weight"] - weights(straight)["embedding.weight"]).abs().max() > 1e-3
 
 
-@pytest.mark.parametrize("stage", [1, 3])
-def test_a_late_consistency_loss_equals_a_resume_that_turns_it_on_and_counts_its_work(ranks, plan, stage):
-    late = plan("late", zero_stage=stage, steps=4, consistency=2, consistency_from=0.5)
-    delivery, _ = ranks(2).run(train_on_rank, late)
-    half, _ = ranks(2).run(train_on_rank, plan("resumed", zero_stage=stage, steps=2))
-    resumed = plan("resumed", zero_stage=stage, steps=4, consistency=2)
-    ranks(2).run(train_on_rank, resumed)
-    assert_close(weights(late), weights(resumed), rtol=0, atol=0)
-    once, twice = half.position.tokens, delivery.position.tokens - half.position.tokens
-    assert twice == delivery.position.repeated_tokens
-    assert delivery.metrics["training_flops"] == pytest.approx(half.metrics["training_flops"] * (1 + 2 * twice / once))
-
-
 def test_the_delivered_model_is_the_mean_of_the_last_checkpoints_with_one_shared_matrix(ranks, plan):
     planned = plan(zero_stage=3, steps=7, checkpoint_every=2, average_last=3)
     ranks(2).run(train_on_rank, planned)

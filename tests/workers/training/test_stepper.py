@@ -44,14 +44,6 @@ def test_replayed_passes_give_the_same_weights_through_validations_and_a_resume(
     assert_close(weights(plan("replayed")), weights(plan("run")), rtol=0, atol=0)
 
 
-def test_passes_recorded_before_the_consistency_loss_began_are_not_replayed_after(ranks, plan):
-    need_program("cc")
-    keys = {"compile": True, "micro_batch_tokens": 70, "steps": 6, "consistency": 2, "consistency_from": 0.5}
-    assert ranks(1).run(train_replaying, plan("run", **keys), False) == 0
-    assert ranks(1).run(train_replaying, plan("replayed", **keys), True) >= 6
-    assert_close(weights(plan("replayed")), weights(plan("run")), rtol=0, atol=0)
-
-
 class Launches(TorchDispatchMode):
     def __init__(self):
         super().__init__()
