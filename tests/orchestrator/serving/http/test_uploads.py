@@ -26,8 +26,7 @@ def stalled(client):
     connection = socket.create_connection((client.base_url.host, client.base_url.port), timeout=60)
     connection.sendall(HEAD)
     # The server sends this once it waits for the body, so the uploads join its queue in the order that they are made.
-    with connection.makefile("rb") as reply:
-        assert reply.read(len(GO_ON)) == GO_ON
+    assert connection.recv(len(GO_ON)) == GO_ON
     connection.sendall(b'{"q": ')
     return connection
 
